@@ -46,6 +46,9 @@ endif()
 # Strict C11 would keep the portable tiles from using fused multiply-add where a CPU always has it.
 set_source_files_properties(src/backend/cpu/kernels/tiles_portable.c
                             PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
+file(GLOB page_assets src/report/*.css src/report/*.js)
+set_source_files_properties(src/report/page.c PROPERTIES OBJECT_DEPENDS "${page_assets}"
+                            COMPILE_DEFINITIONS GS_PAGE_ASSETS="${PROJECT_SOURCE_DIR}/src/report")
 list(REMOVE_ITEM sources src/cli/main.c)
 include(cmake/kernels.cmake)
 

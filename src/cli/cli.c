@@ -16,6 +16,16 @@ void gs_print_plain(FILE *out, const char *text) {
     }
 }
 
+void gs_print_line(FILE *out, const char *format, ...) {
+    char text[2048];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(text, sizeof text, format, args);
+    va_end(args);
+    gs_print_plain(out, text);
+    fputc('\n', out);
+}
+
 static void print_message(const char *prefix, const char *text) {
     fputs(prefix, stderr);
     gs_print_plain(stderr, text);

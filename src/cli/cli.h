@@ -5,9 +5,11 @@
 
 enum {
     GS_EXIT_OK = 0,
+    GS_EXIT_GATE = 1,
     GS_EXIT_USAGE = 2,
     GS_EXIT_WRONG = 3,
     GS_EXIT_DEVICE = 4,
+    GS_EXIT_UNCLEAR = 5,
     GS_EXIT_INTERRUPTED = 130,
 };
 
@@ -17,6 +19,10 @@ int gs_devices_command(const gs_options *options);
 int gs_shapes_command(const gs_options *options);
 int gs_timers_command(const gs_options *options);
 int gs_trace_command(const gs_options *options);
+int gs_roofline_command(const gs_options *options);
+int gs_report_command(const gs_options *options);
+int gs_compare_command(const gs_options *options);
+int gs_list_known_devices(const gs_options *options);
 
 /* Prints err unless status is GS_OK, and returns the exit status that goes with it. */
 int gs_report(gs_status status, const gs_error *err);
@@ -25,6 +31,7 @@ void gs_warn(const char *format, ...) GS_PRINTF(1, 2);
 
 /* Prints text that may have come from a file, with control characters made harmless. */
 void gs_print_plain(FILE *out, const char *text);
+void gs_print_line(FILE *out, const char *format, ...) GS_PRINTF(2, 3);
 
 /* Pushes standard output out, and says whether all of it could be written. */
 gs_status gs_flush_output(gs_error *err);

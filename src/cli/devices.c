@@ -1,6 +1,10 @@
 /* gemmscope devices */
 #include "cli/cli.h"
+#include "cli/measuring.h"
+#include "cli/pages.h"
 #include "measure/peaks.h"
+#include "report/hardware_page.h"
+#include "results/part_rows.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -122,8 +126,8 @@ static void print_description(const json_t *row) {
 }
 
 /* An absent back end is a row like any other, unless it is the one that the user asked for. */
-static gs_status probe(const gs_options *options, const char *kind, int ordinal, int *device_count,
-                       json_t *rows, gs_error *err) {
+static gs_status probe(const gs_options *options, const gs_catalog *catalog, const char *kind,
+                       int ordinal, int *device_count, json_t *rows, gs_error *err) {
     gs_crew *crew = malloc(sizeof *crew);
     if (!crew) return gs_out_of_memory(err);
     gs_device_options device = options->device;
@@ -135,6 +139,7 @@ static gs_status probe(const gs_options *options, const char *kind, int ordinal,
     json_t *row = new_device_row(id);
     gs_status status = gs_crew_open(crew, &device, &watch, err);
     bool opened = status == GS_OK;
+    if (opened) gs_use_users_peaks(catalog, crew);
     if (opened) status = describe(crew, options, row, err);
     if (!options->ordinal_given)
         *device_count = (int)gs_max(*device_count, crew->device.device_count);
@@ -152,15 +157,28 @@ static gs_status probe(const gs_options *options, const char *kind, int ordinal,
     return only_a_row ? GS_OK : status;
 }
 
+static gs_status draw_hardware(gs_page *page, const void *rows, gs_error *err) {
+    if (page->markup == GS_SVG)
+        return gs_fail(err, GS_INVALID, "with --skip-benchmark there is no chart to draw");
+    gs_write_hardware_page(page, rows);
+    return GS_OK;
+}
+
 int gs_devices_command(const gs_options *options) {
+    if (options->known) return gs_list_known_devices(options);
+    for (int i = 0; i < options->output_count; i++)
+        gs_warn("%s is not written: with --skip-benchmark there are no rows", options->outputs[i]);
     gs_error err;
-    gs_status status = GS_OK;
+    gs_catalog catalog;
+    gs_pages pages = {0};
+    gs_status status = gs_load_catalog(options->device_table, gs_warn, &catalog, &err);
+    if (status == GS_OK) status = gs_open_pages(options, &pages, &err);
     json_t *rows = json_array();
     for (const gs_backend *const *backend = gs_backends; *backend && status == GS_OK; backend++) {
         if (options->device.kind[0] && *backend != gs_find_backend(options->device.kind)) continue;
         for (int i = 0, count = 1; i < count && status == GS_OK; i++)
-            status =
-                probe(options, (*backend)->kind, options->device.ordinal + i, &count, rows, &err);
+            status = probe(options, &catalog, (*backend)->kind, options->device.ordinal + i, &count,
+                           rows, &err);
     }
 
     json_t *columns = gs_keys_of(json_array_get(rows, 0));
@@ -171,6 +189,9 @@ int gs_devices_command(const gs_options *options) {
         else
             gs_write_row(stdout, options->format, columns, json_array_get(rows, i));
     }
+    if (status == GS_OK) status = gs_write_pages(&pages, draw_hardware, rows, &err);
+    gs_close_pages(&pages);
+    gs_catalog_free(&catalog);
     json_decref(columns);
     json_decref(rows);
     return gs_report(status, &err);

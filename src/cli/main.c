@@ -18,6 +18,11 @@ static const command_row commands[] = {
     {"devices", "", "list what is here, with its peaks, providers and timers", GS_DEVICES,
      gs_devices_command},
     {"shapes", "FILE", "print the cases that a config yields", GS_SHAPES, gs_shapes_command},
+    {"roofline", "[FILE]", "predict the limits of cases on a --target, with no hardware",
+     GS_ROOFLINE, gs_roofline_command},
+    {"report", "FILE...", "explain result files, with charts", GS_REPORT, gs_report_command},
+    {"compare", "OLD NEW", "say which cases have become slower or faster", GS_COMPARE,
+     gs_compare_command},
     {"timers", "[ROWS]", "time the same kernels under every timer, and compare them", GS_TIMERS,
      gs_timers_command},
     {"trace", "FILE", "read device times out of a profiler's file", GS_TRACE, gs_trace_command},
@@ -29,15 +34,18 @@ static void print_help(const command_row *named) {
     } else {
         puts("gemmscope: how fast does this device multiply matrices, and how far is its limit?\n");
         for (size_t i = 0; i < GS_COUNT(commands); i++)
-            printf("  gemmscope %-8s%-8s%s\n", commands[i].name, commands[i].arguments,
+            printf("  gemmscope %-9s%-9s%s\n", commands[i].name, commands[i].arguments,
                    commands[i].summary);
         puts("\nOptions with no command mean `run`. Each command has its own --help.");
     }
     putchar('\n');
     gs_print_options(stdout, (named ? named : commands)->command);
     puts("\nTIME is 0.5, 10s, 30m or 2h.\n"
-         "Exit status: 0 fine; 2 bad usage, input or output; 3 a wrong product or an impossible\n"
-         "figure; 4 a device or provider is absent, crashed or hung; 130 interrupted.");
+         "Exit status: 0 fine; 1 a case is slower or missing; 2 bad usage, input or output; 3 a "
+         "wrong\n"
+         "product or an impossible figure; 4 a device or provider is absent, crashed or hung; 5 "
+         "too\n"
+         "noisy to decide; 130 interrupted.");
 }
 
 static gs_status find_command(const char *word, const command_row **named, gs_error *err) {

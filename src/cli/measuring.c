@@ -1,19 +1,30 @@
 #include "cli/measuring.h"
 
 #include "cli/cli.h"
+#include "results/part_rows.h"
 
 static bool keep_going(void *progress) {
     gs_progress_draw(progress);
     return !gs_was_interrupted();
 }
 
-gs_status gs_open_device(const gs_options *options, gs_progress *progress, gs_crew *crew,
-                         gs_error *err) {
+bool gs_use_users_peaks(const gs_catalog *catalog, gs_crew *crew) {
+    const gs_part *part = gs_catalog_find(catalog, crew->device.name);
+    crew->listed = part && part->given ? part : NULL;
+    return crew->listed;
+}
+
+gs_status gs_open_device(const gs_options *options, gs_progress *progress, gs_catalog *catalog,
+                         gs_crew *crew, gs_error *err) {
+    GS_TRY(gs_load_catalog(options->device_table, gs_warn, catalog, err));
     gs_watch watch = gs_watch_for_interrupts(options);
     watch.keep_going = keep_going;
     watch.context = progress;
     GS_TRY(gs_crew_open(crew, &options->device, &watch, err));
     if (crew->device.caution[0]) gs_warn("%s", crew->device.caution);
+    if (!gs_use_users_peaks(catalog, crew) && options->device_table)
+        gs_warn("%s has no device named \"%s\", so the usual peaks apply", options->device_table,
+                crew->device.name);
     return GS_OK;
 }
 

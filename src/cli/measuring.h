@@ -3,11 +3,16 @@
 
 #include "cli/options.h"
 #include "cli/progress.h"
+#include "hardware/catalog.h"
 #include "results/summary.h"
 
-/* gs_crew_open, with a crew that draws the bar while it waits and gives up on Ctrl-C. */
-gs_status gs_open_device(const gs_options *options, gs_progress *progress, gs_crew *crew,
-                         gs_error *err);
+/* gs_crew_open, with a crew that draws the bar while it waits and gives up on Ctrl-C. It loads the
+ * catalog, which must outlive the crew and be freed whatever the status. */
+gs_status gs_open_device(const gs_options *options, gs_progress *progress, gs_catalog *catalog,
+                         gs_crew *crew, gs_error *err);
+
+/* Makes an open crew grade against the user's peaks, and says whether there are any for it. */
+bool gs_use_users_peaks(const gs_catalog *catalog, gs_crew *crew);
 
 /* Loads those that were enlisted. */
 gs_status gs_load_providers(gs_crew *crew, gs_error *err);

@@ -1,7 +1,7 @@
 #include "cli/option_values.h"
 
 #include "backend/cpu/topology.h"
-#include "results/reader.h"
+#include "cli/pages.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -74,11 +74,19 @@ static gs_status add_shape(const char *item, gs_field field, json_t *list, gs_er
     return json_array_append_new(list, shape) == 0 ? GS_OK : gs_out_of_memory(err);
 }
 
-static gs_status add_provider(const char *item, gs_field field, json_t *list, gs_error *err) {
+static gs_status add_name(const char *item, gs_field field, json_t *list, gs_error *err) {
     (void)field;
     if (strlen(item) >= PATH_MAX) return refuse(item, "a shorter name", err);
     return json_array_append_new(list, json_string_nocheck(item)) == 0 ? GS_OK
                                                                        : gs_out_of_memory(err);
+}
+
+static gs_status add_shard_count(const char *item, gs_field field, json_t *list, gs_error *err) {
+    enum { MOST_PREDICTED_SHARDS = 1 << 20 };
+    (void)field;
+    int64_t count = 0;
+    GS_TRY(read_integer(item, 1, MOST_PREDICTED_SHARDS, &count, err));
+    return json_array_append_new(list, json_integer(count)) == 0 ? GS_OK : gs_out_of_memory(err);
 }
 
 static gs_status read_axis(gs_options *options, gs_field field, const char *flag, const char *text,
@@ -100,13 +108,15 @@ static gs_status read_device(const char *text, gs_device_options *device, gs_err
 }
 
 static gs_status add_output(gs_options *options, const char *path, gs_error *err) {
-    gs_row_format format = GS_JSONL;
-    GS_TRY(gs_format_of_path(path, &format, err));
-    for (int i = 0; i < options->output_count; i++)
-        if (strcmp(options->outputs[i], path) == 0) return GS_OK;
-    if (options->output_count == GS_MAX_OUTPUTS)
+    bool of_rows = false;
+    GS_TRY(gs_check_output_name(options->command, path, &of_rows, err));
+    const char **paths = of_rows ? options->outputs : options->pages;
+    int *count = of_rows ? &options->output_count : &options->page_count;
+    for (int i = 0; i < *count; i++)
+        if (strcmp(paths[i], path) == 0) return GS_OK;
+    if (options->output_count + options->page_count == GS_MAX_OUTPUTS)
         return gs_fail(err, GS_INVALID, "the limit is %d files", GS_MAX_OUTPUTS);
-    options->outputs[options->output_count++] = path;
+    paths[(*count)++] = path;
     return GS_OK;
 }
 
@@ -114,6 +124,45 @@ static gs_status read_path(const char *text, char *path, gs_error *err) {
     /* Room is left for the names of the files in a folder. */
     if (!text[0] || strlen(text) >= PATH_MAX / 2) return refuse(text, "a path", err);
     gs_format(path, PATH_MAX, "%s", text);
+    return GS_OK;
+}
+
+static gs_status read_share(const char *text, double *share, gs_error *err) {
+    if (gs_parse_percent(text, share)) return GS_OK;
+    return refuse(text, "a percentage below 100, such as 5% or 0.5%", err);
+}
+
+static gs_status take_analysis_option(gs_options *options, gs_option option, const char *value,
+                                      gs_error *err) {
+    switch (option) {
+    case GS_OPT_DEVICE_TABLE:
+        if (options->device_table || !value[0]) return refuse(value, "one file", err);
+        options->device_table = value;
+        break;
+    case GS_OPT_KNOWN:
+        options->known = true;
+        break;
+    case GS_OPT_TARGET:
+        return read_list(value, add_name, GS_FIELDS, &options->targets, err);
+    case GS_OPT_NETWORK:
+        if (gs_parse_link_rate(value, &options->network_gbps)) break;
+        return refuse(value, "a rate in bits or bytes, such as 400Gb/s or 50GB/s", err);
+    case GS_OPT_THRESHOLD:
+        return read_share(value, &options->threshold, err);
+    case GS_OPT_DRIFT:
+        return read_share(value, &options->drift, err);
+    case GS_OPT_FORCE:
+        options->force = true;
+        break;
+    case GS_OPT_CSV:
+        if (gs_has_extension(value, "csv")) return add_output(options, value, err);
+        return refuse(value, "a name that ends in .csv", err);
+    case GS_OPT_SKIP_BENCHMARK:
+        options->skip_benchmark = true;
+        break;
+    default:
+        break;
+    }
     return GS_OK;
 }
 
@@ -150,12 +199,14 @@ static gs_status take_pjrt_option(gs_options *options, gs_option option, const c
         options->shard_axis_given = true;
         break;
     case GS_OPT_SHARDS:
+        options->shards_given = true;
+        if (options->command == GS_ROOFLINE)
+            return read_list(value, add_shard_count, GS_FIELDS, &options->shard_counts, err);
         GS_TRY(read_integer(value, 1, GS_MAX_SHARDS, &number, err));
         device->shards = (int)number;
-        options->shards_given = true;
         break;
     default:
-        break;
+        return take_analysis_option(options, option, value, err);
     }
     return GS_OK;
 }
@@ -213,7 +264,7 @@ gs_status gs_take_option(gs_options *options, gs_option option, const char *flag
         options->ordinal_given = strchr(value, ':');
         return read_device(value, &options->device, err);
     case GS_OPT_PROVIDER:
-        return read_list(value, add_provider, GS_FIELDS, &options->providers, err);
+        return read_list(value, add_name, GS_FIELDS, &options->providers, err);
     case GS_OPT_THREADS:
         GS_TRY(read_integer(value, 1, GS_MAX_THREADS, &number, err));
         options->device.threads = (int)number;
@@ -238,6 +289,8 @@ gs_status gs_take_option(gs_options *options, gs_option option, const char *flag
         return read_integer(value, 0, GS_MAX_ITERATIONS, &options->warmup, err);
     case GS_OPT_PROF_ITER:
         return read_integer(value, 1, GS_MAX_ITERATIONS, &options->prof_iter, err);
+    case GS_OPT_MIN_TIME:
+        return read_duration(value, &options->min_time_s, err);
     case GS_OPT_MAX_TIME:
         return read_duration(value, &options->max_time_s, err);
     case GS_OPT_TIMEOUT:
@@ -262,7 +315,10 @@ gs_status gs_take_option(gs_options *options, gs_option option, const char *flag
         return add_output(options, value, err);
     case GS_OPT_RESUME:
         options->resume = true;
-        return value[0] ? add_output(options, value, err) : GS_OK;
+        if (!value[0]) break;
+        if (gs_has_extension(value, "jsonl") || gs_has_extension(value, "csv"))
+            return add_output(options, value, err);
+        return refuse(value, "a name that ends in .jsonl or .csv", err);
     case GS_OPT_FORMAT:
         GS_TRY(read_choice(value, gs_row_format_names, GS_FORMAT_COUNT, &choice, err));
         options->format = (gs_row_format)choice;

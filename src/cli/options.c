@@ -3,6 +3,7 @@
 #include "cli/option_values.h"
 
 #include <getopt.h>
+#include <math.h>
 #include <string.h>
 #include <strings.h>
 
@@ -14,11 +15,12 @@ typedef struct option_row {
 } option_row;
 
 enum {
-    CONFIGS = GS_RUN | GS_SHAPES,
+    CONFIGS = GS_RUN | GS_SHAPES | GS_ROOFLINE,
     MEASURING = GS_RUN | GS_TIMERS,
     CASES = CONFIGS | MEASURING,
     DEVICE = MEASURING | GS_DEVICES,
-    ALL = CASES | DEVICE | GS_TRACE
+    READING = GS_REPORT | GS_COMPARE,
+    ALL = CASES | DEVICE | GS_TRACE | READING
 };
 
 /* clang-format off */
@@ -37,7 +39,8 @@ static const option_row rows[GS_OPTION_COUNT] = {
     [GS_OPT_SCALING] = {"--scaling", "NAME,...", CASES,
         "of FP8: tensor (default), row or block128"},
     [GS_OPT_FAST_ACCUM] = {"--fast-accum", NULL, CASES, "sum FP8 products faster, in fewer bits"},
-    [GS_OPT_QUICK] = {"--quick", NULL, GS_RUN, "a short sweep sized for the device (the default)"},
+    [GS_OPT_QUICK] = {"--quick", NULL, GS_RUN | GS_ROOFLINE,
+        "a short sweep sized for the device (the default)"},
 
     [GS_OPT_OP] = {"--op", "NAME", CONFIGS,
         "gemm (default) or topk-softmax, which takes these four:"},
@@ -54,6 +57,11 @@ static const option_row rows[GS_OPTION_COUNT] = {
         "                          xla, stablehlo:PATH on the others"},
     [GS_OPT_THREADS] = {"--threads", "N", DEVICE, "default: one for each core that may be used"},
     [GS_OPT_ISA] = {"--isa", "NAME", DEVICE, "hold native and onednn to avx512, avx2 or portable"},
+    [GS_OPT_DEVICE_TABLE] = {"--device-table", "FILE", DEVICE | GS_ROOFLINE | GS_REPORT,
+        "add to the table of peaks, or override it"},
+    [GS_OPT_KNOWN] = {"--known", NULL, GS_DEVICES, "list that table, and not what is here"},
+    [GS_OPT_TARGET] = {"--target", "NAME,...", GS_ROOFLINE,
+        "such as h100-sxm or tpu-v6e; `devices --known` lists them"},
 
     [GS_OPT_CUDA_LIB_DIR] = {"--cuda-lib-dir", "DIR", DEVICE, "take CUDA's libraries from here"},
     [GS_OPT_KERNEL_MODULE] = {"--kernel-module", "FILE", DEVICE,
@@ -62,10 +70,13 @@ static const option_row rows[GS_OPTION_COUNT] = {
     [GS_OPT_PJRT_PLUGIN] = {"--pjrt-plugin", "PATH", DEVICE, "the library behind --device pjrt:N"},
     [GS_OPT_PJRT_OPTION] = {"--pjrt-option", "KEY=VALUE", DEVICE, "for its client; repeatable"},
     [GS_OPT_TPU_PRESET] = {"--tpu-preset", "peak", DEVICE, "set libtpu's flags for peak speed"},
-    [GS_OPT_PRECISION] = {"--precision", "NAME", MEASURING,
+    [GS_OPT_PRECISION] = {"--precision", "NAME", MEASURING | GS_ROOFLINE,
         "of float32 on a TPU: default, high or highest"},
-    [GS_OPT_SHARD] = {"--shard", "AXIS", GS_RUN, "m (default), n or k"},
-    [GS_OPT_SHARDS] = {"--shards", "N", GS_RUN, "split each product over N devices along it"},
+    [GS_OPT_SHARD] = {"--shard", "AXIS", GS_RUN | GS_ROOFLINE, "m (default), n or k"},
+    [GS_OPT_SHARDS] = {"--shards", "N", GS_RUN | GS_ROOFLINE,
+        "split each product over N devices along it"},
+    [GS_OPT_NETWORK] = {"--network", "RATE", GS_ROOFLINE,
+        "of each device beyond its own links: 400Gb/s (default), 50GB/s"},
     [GS_OPT_DUMP] = {"--dump", "DIR", GS_RUN, "save programs, optimised HLO and profiles"},
 
     [GS_OPT_TIMER] = {"--timer", "NAME", GS_RUN,
@@ -76,6 +87,8 @@ static const option_row rows[GS_OPTION_COUNT] = {
     [GS_OPT_WARMUP] = {"--warmup", "N", GS_RUN, "exactly N untimed launches (default: by time)"},
     [GS_OPT_PROF_ITER] = {"--prof-iter", "N", GS_RUN,
         "exactly N timed launches (default: until steady)"},
+    [GS_OPT_MIN_TIME] = {"--min-time", "TIME", GS_RUN,
+        "go on sampling that long, however steady; for `compare`"},
     [GS_OPT_MAX_TIME] = {"--max-time", "TIME", MEASURING,
         "sampling for each case and provider (default 1s)"},
     [GS_OPT_TIMEOUT] = {"--timeout", "TIME", DEVICE,
@@ -89,25 +102,47 @@ static const option_row rows[GS_OPTION_COUNT] = {
     [GS_OPT_WHERE] = {"--where", "KEY=TEXT", GS_TRACE | GS_TIMERS,
         "those with TEXT in that stat, or line (== for all of it)"},
 
-    [GS_OPT_OUTPUT] = {"--output", "FILE", MEASURING,
-        "write rows to a .jsonl or .csv file; repeatable"},
+    [GS_OPT_THRESHOLD] = {"--threshold", "PERCENT", GS_COMPARE,
+        "the change in time that matters (default 5%)"},
+    [GS_OPT_DRIFT] = {"--drift", "PERCENT", GS_COMPARE,
+        "how far your repeats differ (default: 5% on a CPU, else 8%)"},
+    [GS_OPT_FORCE] = {"--force", NULL, GS_COMPARE,
+        "compare across timers, cache modes, math, providers and settings"},
+
+    [GS_OPT_OUTPUT] = {"--output", "FILE", MEASURING | READING,
+        "rows (.jsonl, .csv) or a report (.html, .md, .svg); repeatable"},
+    [GS_OPT_CSV] = {"--csv", "FILE", GS_RUN, "the same as --output FILE.csv"},
+    [GS_OPT_SKIP_BENCHMARK] = {"--skip-benchmark", NULL, GS_RUN,
+        "only describe the hardware, in the report too"},
     [GS_OPT_RESUME] = {"--resume", "[FILE]", GS_RUN,
         "keep the rows in the output, and measure the rest"},
-    [GS_OPT_FORMAT] = {"--format", "NAME", ALL,
+    [GS_OPT_FORMAT] = {"--format", "NAME", ALL & ~GS_REPORT,
         "of standard output: table (default), csv or jsonl"},
     [GS_OPT_HELP] = {"--help", NULL, ALL, "show this text"},
     [GS_OPT_VERSION] = {"--version", NULL, ALL, "show the version"},
 };
 
-/* Where an option has another default or meaning in `timers`. */
-static const char *const timers_help[GS_OPTION_COUNT] = {
-    [GS_OPT_SHAPE] = "the GEMMs (default: cubes sized for the device)",
-    [GS_OPT_TOKENS] = "rows of logits in the top-k softmaxes (default: sized likewise)",
-    [GS_OPT_PROVIDER] = "the one that runs the GEMMs",
-    [GS_OPT_NO_TRACE] = "leave out the trace timer, as under another profiler",
-    [GS_OPT_CACHE] = "warm (default), cold, or weights (only B is cold)",
-    [GS_OPT_MAX_TIME] = "sampling for each case and timer (default 0.3s)",
-    [GS_OPT_WHERE] = "which of its events are the device's, if it does not say",
+/* Where an option has another default or meaning in one command. */
+static const struct own_help {
+    gs_command command;
+    gs_option option;
+    const char *help;
+} own_helps[] = {
+    {GS_TIMERS, GS_OPT_SHAPE, "the GEMMs (default: cubes sized for the device)"},
+    {GS_TIMERS, GS_OPT_TOKENS, "rows of logits in the top-k softmaxes (default: sized likewise)"},
+    {GS_TIMERS, GS_OPT_PROVIDER, "the one that runs the GEMMs"},
+    {GS_TIMERS, GS_OPT_NO_TRACE, "leave out the trace timer, as under another profiler"},
+    {GS_TIMERS, GS_OPT_CACHE, "warm (default), cold, or weights (only B is cold)"},
+    {GS_TIMERS, GS_OPT_MAX_TIME, "sampling for each case and timer (default 0.3s)"},
+    {GS_TIMERS, GS_OPT_WHERE, "which of its events are the device's, if it does not say"},
+    {GS_TIMERS, GS_OPT_OUTPUT, "write rows to a .jsonl or .csv file; repeatable"},
+    {GS_ROOFLINE, GS_OPT_QUICK, "the short sweep of `run` on an accelerator (the default)"},
+    {GS_ROOFLINE, GS_OPT_SHARDS, "split each product over N devices along it; may be a list"},
+    {GS_REPORT, GS_OPT_DEVICE_TABLE, "peaks for rows that have none"},
+    {GS_REPORT, GS_OPT_OUTPUT,
+        ".html, .md, or .svg for the roofline alone; repeatable\n"
+        "                          (default: Markdown on standard output)"},
+    {GS_COMPARE, GS_OPT_OUTPUT, ".md, .html, .xml (JUnit), .jsonl or .csv; repeatable"},
 };
 /* clang-format on */
 
@@ -119,8 +154,10 @@ void gs_print_options(FILE *out, gs_command command) {
         if (!(row->commands & command)) continue;
         char usage[64];
         GS_FORMAT(usage, "%s %s", row->flag, row->argument ? row->argument : "");
-        const char *own = command == GS_TIMERS ? timers_help[row - rows] : NULL;
-        fprintf(out, "  %-24s%s\n", usage, own ? own : row->help);
+        const char *help = row->help;
+        for (const struct own_help *own = own_helps; own < own_helps + GS_COUNT(own_helps); own++)
+            if (own->command == command && own->option == row - rows) help = own->help;
+        fprintf(out, "  %-24s%s\n", usage, help);
     }
 }
 
@@ -147,8 +184,7 @@ static gs_status take_option(const char *word, int code, char **argv, gs_options
         return gs_fail(err, GS_INVALID, "%s: expected %s", row->flag,
                        row->argument ? row->argument : "no value");
     gs_option option = (gs_option)(row - rows);
-    if (row->commands & GS_RUN && row->commands != ALL && option != GS_OPT_OUTPUT)
-        out->measuring_flag = row->flag;
+    if (row->commands & GS_RUN && option < GS_OPT_OUTPUT) out->measuring_flag = row->flag;
     const char *value = optarg;
     if (option == GS_OPT_RESUME && !value && names_results(argv[optind])) value = argv[optind++];
     if (gs_take_option(out, option, row->flag, value ? value : "", err) == GS_OK) return GS_OK;
@@ -158,6 +194,12 @@ static gs_status take_option(const char *word, int code, char **argv, gs_options
 
 static gs_status take_positional(const char *word, gs_options *out, gs_error *err) {
     if (out->command & CONFIGS) return gs_take_option(out, GS_OPT_CONFIG, NULL, word, err);
+    if (out->command & READING) {
+        if (!out->inputs) out->inputs = json_array();
+        return json_array_append_new(out->inputs, json_string_nocheck(word)) == 0
+                   ? GS_OK
+                   : gs_out_of_memory(err);
+    }
     if (out->command == GS_TRACE && !out->trace_path) {
         out->trace_path = word;
         return GS_OK;
@@ -181,13 +223,18 @@ static gs_status check_together(const gs_options *options, gs_error *err) {
                        "--cuda-lib-dir and --kernel-module are for --device cuda:N");
     if (options->shard_axis_given && !options->shards_given)
         return gs_fail(err, GS_INVALID, "--shard needs --shards N");
+    if (options->network_gbps > 0 && !options->shards_given)
+        return gs_fail(err, GS_INVALID, "--network needs --shards N");
+    if (options->max_time_s > 0 && options->min_time_s > options->max_time_s)
+        return gs_fail(err, GS_INVALID, "--min-time is more than --max-time");
     if (options->rows_path && options->measuring_flag)
         return gs_fail(err, GS_INVALID, "%s does not apply: with saved rows nothing is measured",
                        options->measuring_flag);
     if (options->where_count > 0 && options->command == GS_TIMERS && !options->trace_path)
         return gs_fail(err, GS_INVALID, "--where needs --trace FILE");
     if (options->resume && options->output_count == 0)
-        return gs_fail(err, GS_INVALID, "--resume: expected a file to continue, or --output");
+        return gs_fail(err, GS_INVALID,
+                       "--resume: expected a file to continue, or --output with rows");
     return GS_OK;
 }
 
@@ -199,6 +246,8 @@ gs_status gs_parse_options(gs_command command, int argc, char **argv, gs_options
                         .warmup = GS_AUTOMATIC,
                         .prof_iter = GS_AUTOMATIC,
                         .device.shards = 1,
+                        .threshold = 0.05,
+                        .drift = NAN,
                         .seed = 1};
     struct option table[GS_COUNT(rows) + 1] = {0};
     for (size_t i = 0; i < GS_COUNT(rows); i++) {
@@ -231,6 +280,9 @@ gs_status gs_parse_options(gs_command command, int argc, char **argv, gs_options
 void gs_options_free(gs_options *options) {
     json_decref(options->shapes);
     json_decref(options->providers);
+    json_decref(options->targets);
+    json_decref(options->shard_counts);
+    json_decref(options->inputs);
     for (int field = 0; field < GS_FIELDS; field++)
         json_decref(options->overrides.fields[field].values);
 }

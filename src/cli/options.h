@@ -10,7 +10,10 @@ typedef enum gs_command {
     GS_DEVICES = 2,
     GS_SHAPES = 4,
     GS_TRACE = 8,
-    GS_TIMERS = 16
+    GS_TIMERS = 16,
+    GS_ROOFLINE = 32,
+    GS_REPORT = 64,
+    GS_COMPARE = 128,
 } gs_command;
 
 enum { GS_MAX_OUTPUTS = 8, GS_MAX_FILTERS = 16 };
@@ -28,11 +31,20 @@ typedef struct gs_options {
     gs_device_options device;
     bool ordinal_given, shard_axis_given, shards_given;
     json_t *providers; /* Names, or NULL. */
+    const char *device_table;
+    bool known, skip_benchmark;
+
+    json_t *targets, *shard_counts; /* Lists, or NULL. */
+    double network_gbps;            /* 0 if not given. */
+
+    json_t *inputs;          /* Paths of result files, or NULL. */
+    double threshold, drift; /* Shares. The drift is NaN if not given. */
+    bool force;
 
     int timer; /* A gs_timer, or GS_AUTOMATIC. */
     gs_cache cache;
-    int64_t warmup, prof_iter;    /* Or GS_AUTOMATIC. */
-    double max_time_s, timeout_s; /* 0 if not given. */
+    int64_t warmup, prof_iter;                /* Or GS_AUTOMATIC. */
+    double min_time_s, max_time_s, timeout_s; /* 0 if not given. */
     int64_t seed;
 
     const char *rows_path;      /* Of an earlier `timers`, or NULL. */
@@ -43,8 +55,9 @@ typedef struct gs_options {
     int where_count;
 
     gs_row_format format;
-    const char *outputs[GS_MAX_OUTPUTS];
-    int output_count;
+    const char *outputs[GS_MAX_OUTPUTS]; /* Files of rows. */
+    const char *pages[GS_MAX_OUTPUTS];   /* Files for people. */
+    int output_count, page_count;
     bool resume;
 } gs_options;
 

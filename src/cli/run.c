@@ -1,9 +1,11 @@
 /* gemmscope run */
 #include "cli/cli.h"
 #include "cli/measuring.h"
+#include "cli/pages.h"
 #include "cli/table.h"
 #include "input/config.h"
 #include "measure/peaks.h"
+
 #include "results/resume.h"
 
 #include <inttypes.h>
@@ -21,7 +23,10 @@ typedef struct run_state {
     gs_method method;
     gs_run run;
     gs_output outputs[GS_MAX_OUTPUTS];
-    uint16_t *done; /* For each case, the providers whose rows a resumed file already has. */
+    gs_pages pages;
+    gs_catalog catalog;
+    gs_collection kept; /* For the pages. */
+    uint16_t *done;     /* For each case, the providers whose rows a resumed file already has. */
     gs_summary summary;
     gs_table table;
     json_t *columns;
@@ -62,30 +67,38 @@ static gs_status choose_method(run_state *state, bool quick, gs_error *err) {
         .max_time_s = quick ? quick_max_time_s : default_max_time_s,
         .strict_time = options->max_time_s > 0,
         .most_batched = device->most_batched,
+        .min_time_s = options->min_time_s,
     };
     if (!device->timers[sampling.timer])
         return gs_fail(err, GS_INVALID, "%s has no %s timer; use --timer %s", device->id,
                        gs_timer_names[sampling.timer], gs_timer_names[device->default_timer]);
     if (sampling.strict_time) sampling.max_time_s = options->max_time_s;
-    if (sampling.strict_time && sampling.samples != GS_AUTOMATIC)
-        gs_warn("--max-time does not apply: prof_iter asks for exactly %" PRId64 " launches",
-                sampling.samples);
+    if ((sampling.strict_time || sampling.min_time_s > 0) && sampling.samples != GS_AUTOMATIC)
+        gs_warn("%s does not apply: prof_iter asks for exactly %" PRId64 " launches",
+                sampling.strict_time ? "--max-time" : "--min-time", sampling.samples);
     state->method =
         (gs_method){sampling, (uint64_t)options->seed, options->timeout_s, options->cache, false};
     return GS_OK;
 }
 
-static gs_status take_resumed_row(void *summary, json_t *row, gs_error *err) {
+static gs_status count_row(run_state *state, json_t *row, gs_error *err) {
+    GS_TRY(gs_summary_add(&state->summary, row, err));
+    return state->options->page_count > 0 ? gs_collect_row(&state->kept, row, err) : GS_OK;
+}
+
+static gs_status take_resumed_row(void *state, json_t *row, gs_error *err) {
     const char *status = gs_get_text(row, "status");
     if (strcmp(status, "wrong") == 0 || strcmp(status, "failed") == 0)
         gs_warn("kept as %s (delete its row to retry): %s %s on %s: %s", status,
                 gs_get_text(row, "dtype"), gs_shape_of(row).text, gs_get_text(row, "provider"),
                 gs_get_text(row, "reason"));
-    return gs_summary_add(summary, row, err);
+    return count_row(state, row, err);
 }
 
 static gs_status begin_outputs(run_state *state, gs_error *err) {
     const gs_options *options = state->options;
+    state->kept.catalog = &state->catalog;
+    GS_TRY(gs_open_pages(options, &state->pages, err));
     for (int i = 0; i < options->output_count; i++)
         GS_TRY(gs_output_open(&state->outputs[i], options->outputs[i], err));
     if (!options->resume) {
@@ -97,7 +110,7 @@ static gs_status begin_outputs(run_state *state, gs_error *err) {
                          .sweep = &state->sweep,
                          .warn = gs_warn,
                          .visit = take_resumed_row,
-                         .context = &state->summary,
+                         .context = state,
                          .done = state->done};
     GS_TRY(gs_resume(&job, state->outputs, options->output_count, err));
     if (job.unlike > 0)
@@ -116,7 +129,7 @@ static gs_status begin_outputs(run_state *state, gs_error *err) {
 static gs_status set_up(run_state *state, gs_error *err) {
     const gs_options *options = state->options;
     GS_TRY(gs_load_sweep(options, &state->sweep, err));
-    GS_TRY(gs_open_device(options, &state->progress, &state->crew, err));
+    GS_TRY(gs_open_device(options, &state->progress, &state->catalog, &state->crew, err));
     bool quick = state->sweep.count == 0;
     if (quick)
         GS_TRY(
@@ -131,12 +144,11 @@ static gs_status set_up(run_state *state, gs_error *err) {
     return state->done ? begin_outputs(state, err) : gs_out_of_memory(err);
 }
 
-static gs_status publish(run_state *state, const gs_case *problem, const json_t *row,
-                         gs_error *err) {
+static gs_status publish(run_state *state, const gs_case *problem, json_t *row, gs_error *err) {
     const gs_options *options = state->options;
     for (int i = 0; i < options->output_count; i++)
         GS_TRY(gs_output_write(&state->outputs[i], row, err));
-    GS_TRY(gs_summary_add(&state->summary, row, err));
+    GS_TRY(count_row(state, row, err));
     if (options->format == GS_TABLE) {
         gs_print_table_row(stdout, &state->table, problem, row);
         return GS_OK;
@@ -173,7 +185,8 @@ static double effort_of(const run_state *state, size_t index, double peak_tflops
     const gs_sampling *sampling = &state->method.sampling;
     double launch_s = (double)gs_case_operations(&state->sweep.cases[index]) * 1e-12 / peak_tflops;
     double sampling_s = sampling->samples == GS_AUTOMATIC
-                            ? fmax(sampling->max_time_s / 2, GS_FEWEST_FOR_INTERVAL * launch_s)
+                            ? fmax(fmax(sampling->max_time_s / 2, sampling->min_time_s),
+                                   GS_FEWEST_FOR_INTERVAL * launch_s)
                             : (double)sampling->samples * launch_s;
     int providers = state->crew.listed_count - __builtin_popcount(state->done[index]);
     double warmup = sampling->warmup == GS_AUTOMATIC ? 1 : (double)sampling->warmup;
@@ -223,7 +236,15 @@ static int measure_and_report(run_state *state, int64_t start_ns) {
     state->progress.enabled = false;
     gs_print_summary(prose, &state->table, &state->summary, gs_seconds_since(start_ns));
     fflush(prose);
-    if (status == GS_OK) return gs_verdict(&state->summary);
+    /* A sweep that was cut short still gets its report. */
+    gs_error page_err;
+    int page_code =
+        state->kept.count == 0
+            ? GS_EXIT_OK
+            : gs_report(gs_write_reports(&state->pages, &state->kept, &page_err), &page_err);
+    int verdict = gs_verdict(&state->summary);
+    if (status == GS_OK)
+        return page_code != GS_EXIT_OK && verdict != GS_EXIT_WRONG ? page_code : verdict;
     if (options->output_count > 0)
         gs_append(err.text, sizeof err.text, "; ",
                   "the same command with --resume goes on from here");
@@ -232,6 +253,7 @@ static int measure_and_report(run_state *state, int64_t start_ns) {
 }
 
 int gs_run_command(const gs_options *options) {
+    if (options->skip_benchmark) return gs_devices_command(options);
     int64_t start_ns = gs_now_ns();
     static run_state state;
     state.options = options;
@@ -243,6 +265,9 @@ int gs_run_command(const gs_options *options) {
     for (int i = 0; i < options->output_count; i++)
         gs_output_close(&state.outputs[i]);
     gs_crew_close(&state.crew);
+    gs_close_pages(&state.pages);
+    gs_collection_free(&state.kept);
+    gs_catalog_free(&state.catalog);
     gs_summary_free(&state.summary);
     gs_sweep_free(&state.sweep);
     json_decref(state.columns);

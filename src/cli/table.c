@@ -23,19 +23,6 @@ gs_table gs_fit_table(const gs_run *run, const gs_sweep *sweep) {
     return table;
 }
 
-gs_short_text gs_figure(double value) {
-    gs_short_text out = {"-"};
-    if (value > 0)
-        GS_FORMAT(out.text, "%.*f", (int)fmin(6, fmax(0, 3 - floor(log10(value)))), value);
-    return out;
-}
-
-static gs_short_text percent(double value) {
-    gs_short_text out = {"-"};
-    if (!isnan(value)) GS_FORMAT(out.text, "%.*f%%", value < 99.95, value);
-    return out;
-}
-
 void gs_print_setting(FILE *out, const gs_run *run) {
     const gs_device_info *device = &run->crew->device;
     fprintf(out, "%s: %s, %s\n", device->id, device->name, device->details);
@@ -75,14 +62,14 @@ static void print_figures(FILE *out, const json_t *row) {
     double time_us = gs_get_number(row, "time_us");
     double reach =
         fmax(gs_get_number(row, "ci_high_us") - time_us, time_us - gs_get_number(row, "ci_low_us"));
-    fprintf(out, FIGURES, gs_figure(time_us).text, percent(100 * reach / time_us).text,
+    fprintf(out, FIGURES, gs_figure(time_us).text, gs_percent(100 * reach / time_us).text,
             gs_figure(gs_get_number(row, "tflops")).text,
             gs_figure(gs_get_number(row, "bandwidth_gbps")).text,
-            percent(gs_get_number(row, "mfu_percent")).text,
+            gs_percent(gs_get_number(row, "mfu_percent")).text,
             isnan(gs_get_number(row, "tflops"))
                 ? " "
                 : widening_mark(gs_get_text(row, "dtype"), gs_get_text(row, "math")),
-            percent(gs_get_number(row, "roofline_percent")).text, gs_get_text(row, "bound"));
+            gs_percent(gs_get_number(row, "roofline_percent")).text, gs_get_text(row, "bound"));
     if (!isnan(gs_get_number(row, "shard_speedup")))
         fprintf(out, " %s TFLOPS a device, %.2fx one device",
                 gs_figure(gs_get_number(row, "tflops_per_device")).text,
@@ -161,7 +148,7 @@ void gs_print_summary(FILE *out, const gs_table *table, const gs_summary *summar
         GS_FORMAT(rows, "%" PRId64, group->tflops.count);
         print_case(out, &columns, group->types.text, rows, group->provider);
         print_spread(out, &group->tflops, gs_figure, 8);
-        print_spread(out, &group->mfu_percent, percent, 6);
+        print_spread(out, &group->mfu_percent, gs_percent, 6);
         fprintf(out, "%s %s\n", widening_mark(group->dtype, group->math), group->best_shape.text);
     }
     print_peak_notes(out, summary);

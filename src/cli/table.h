@@ -15,9 +15,6 @@ typedef struct gs_table {
 
 gs_table gs_fit_table(const gs_run *run, const gs_sweep *sweep);
 
-/* About four significant digits, without an exponent; "-" if unknown. */
-gs_short_text gs_figure(double value);
-
 /* The device and the method, in two lines. */
 void gs_print_setting(FILE *out, const gs_run *run);
 

@@ -17,6 +17,7 @@ typedef struct timers_state {
     const gs_options *options;
     gs_sweep ladder;
     gs_crew crew;
+    gs_catalog catalog;
     gs_progress progress;
     gs_query query;
     gs_sheet sheet;
@@ -29,7 +30,7 @@ static gs_status set_up_device(timers_state *state, gs_error *err) {
     gs_crew *crew = &state->crew;
     if (json_array_size(options->providers) > 1)
         return gs_fail(err, GS_INVALID, "--provider: timers takes one; `run` compares several");
-    GS_TRY(gs_open_device(options, &state->progress, crew, err));
+    GS_TRY(gs_open_device(options, &state->progress, &state->catalog, crew, err));
     GS_TRY(gs_make_ladder(crew->device.quick_size, options->shapes, &options->overrides,
                           &state->ladder, err));
     gs_choose_layouts(&crew->device, &state->ladder);
@@ -173,6 +174,7 @@ int gs_timers_command(const gs_options *options) {
     for (int i = 0; i < options->output_count; i++)
         gs_output_close(&state.outputs[i]);
     gs_crew_close(&state.crew);
+    gs_catalog_free(&state.catalog);
     gs_sheet_free(&state.sheet);
     gs_summary_free(&state.summary);
     gs_sweep_free(&state.ladder);

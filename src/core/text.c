@@ -75,6 +75,33 @@ bool gs_parse_duration(const char *text, double *seconds) {
     return isfinite(*seconds) && *seconds > 0;
 }
 
+bool gs_parse_percent(const char *text, double *share) {
+    char *end = NULL;
+    double percent = strtod(text, &end);
+    if (end == text || !(percent >= 0 && percent < 100)) return false;
+    end += strspn(end, " ");
+    *share = percent / 100;
+    return strcmp(end, "%") == 0 || (!*end && (percent == 0 || percent >= 1));
+}
+
+bool gs_parse_link_rate(const char *text, double *gbps) {
+    static const char prefixes[] = "MGT";
+    static const struct {
+        const char *name;
+        double bytes;
+    } units[] = {{"b/s", 0.125}, {"bps", 0.125}, {"bit/s", 0.125}, {"B/s", 1}, {"Bps", 1}};
+    char *end = NULL;
+    double rate = strtod(text, &end);
+    end += strspn(end, " ");
+    const char *prefix = *end ? strchr(prefixes, *end) : NULL;
+    for (size_t i = 0; prefix && i < GS_COUNT(units); i++) {
+        if (strcmp(end + 1, units[i].name) != 0) continue;
+        *gbps = rate * units[i].bytes * pow(1000, (double)(prefix - prefixes - 1));
+        return *gbps >= 1e-6 && *gbps <= 1e9;
+    }
+    return false;
+}
+
 gs_short_text gs_bytes_text(double bytes) {
     static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
     size_t unit = 0;
@@ -82,5 +109,18 @@ gs_short_text gs_bytes_text(double bytes) {
         bytes /= 1024;
     gs_short_text out;
     GS_FORMAT(out.text, "%.4g %s", round(bytes * 10) / 10, units[unit]);
+    return out;
+}
+
+gs_short_text gs_figure(double value) {
+    gs_short_text out = {"-"};
+    if (value > 0)
+        GS_FORMAT(out.text, "%.*f", (int)fmin(6, fmax(0, 3 - floor(log10(value)))), value);
+    return out;
+}
+
+gs_short_text gs_percent(double value) {
+    gs_short_text out = {"-"};
+    if (!isnan(value)) GS_FORMAT(out.text, "%.*f%%", value < 99.95, value);
     return out;
 }

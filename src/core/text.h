@@ -28,9 +28,30 @@ bool gs_parse_integer(const char *text, int64_t *out);
 /* Reads "0.5", "250ms", "10s", "30m" or "2h" as seconds, above zero. */
 bool gs_parse_duration(const char *text, double *seconds);
 
+/* Reads "5%", "0.5%" or "5" as a share below 1. "0.05" could be either, and is refused. */
+bool gs_parse_percent(const char *text, double *share);
+
+/* Reads "400Gb/s", "400Gbps", "50GB/s" or "1.6Tb/s" as GB/s. "50gb/s" could be either. */
+bool gs_parse_link_rate(const char *text, double *gbps);
+
 typedef struct gs_short_text {
     char text[96];
 } gs_short_text;
 
 /* "1.5 GiB" */
 gs_short_text gs_bytes_text(double bytes);
+
+/* About four significant digits, without an exponent; "-" if unknown. */
+gs_short_text gs_figure(double value);
+
+/* "12.3%", or "-". */
+gs_short_text gs_percent(double value);
+
+static inline const char *gs_plural(int64_t count) {
+    return count == 1 ? "" : "s";
+}
+
+/* Whether a byte of UTF-8 is other than its character's first. */
+static inline bool gs_continues_character(char byte) {
+    return (byte & 0xC0) == 0x80;
+}

@@ -5,6 +5,7 @@
  * worker is replaced when it is next needed. */
 #pragma once
 
+#include "hardware/parts.h"
 #include "measure/process.h"
 
 /* In place of a provider's slot: the device itself. */
@@ -27,8 +28,9 @@ typedef struct gs_crew {
     gs_process processes[1 + GS_MAX_PROVIDERS];
     gs_member members[GS_MAX_PROVIDERS];
     int member_count;
-    int listed_count; /* Those that the user asked for, which come first. */
-    /* The best seen so far. See peaks.h. */
+    int listed_count;      /* Those that the user asked for, which come first. */
+    const gs_part *listed; /* The device in a user's table, or NULL. */
+                           /* The best seen so far. See peaks.h. */
     struct gs_known_peak {
         gs_peak peak;
         int64_t tried_ns; /* 0: never. */

@@ -21,7 +21,16 @@ static gs_request tflops_request(gs_dtype math, double seconds) {
     return (gs_request){.operation = GS_PEAK_TFLOPS, .peak = {math, seconds}};
 }
 
+static gs_peak users_peak(const gs_part *part, double rate) {
+    const double headroom = 1.25; /* As for a GPU's datasheet, since the clock is unknown. */
+    gs_peak peak = {.rate = rate, .headroom = headroom, .source = "user"};
+    GS_FORMAT(peak.basis, "%s", gs_chip_share(part).text);
+    return peak;
+}
+
 gs_peak gs_peak_tflops(gs_crew *crew, gs_dtype math, double achieved) {
+    if (crew->listed && gs_part_tflops(crew->listed->given, math) > 0)
+        return users_peak(crew->listed, gs_part_tflops(crew->listed->given, math));
     struct gs_known_peak *known = &crew->tflops[math];
     bool first = known->tried_ns == 0;
     if (first || (known->peak.measured && gs_seconds_since(known->tried_ns) > refresh_after_s))
@@ -32,6 +41,8 @@ gs_peak gs_peak_tflops(gs_crew *crew, gs_dtype math, double achieved) {
 }
 
 gs_peak gs_peak_gbps(gs_crew *crew, double achieved) {
+    if (crew->listed && crew->listed->given->gbps > 0)
+        return users_peak(crew->listed, crew->listed->given->gbps);
     struct gs_known_peak *known = &crew->gbps;
     const gs_request request = {.operation = GS_PEAK_GBPS};
     if (known->tried_ns == 0) try_peak(crew, request, known);

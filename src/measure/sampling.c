@@ -112,7 +112,7 @@ const char *gs_stop_reason(const gs_sampling *rules, const gs_sampler *const *sa
         return (int64_t)samplers[0]->samples_us.count >= rules->samples ? "count" : NULL;
     /* One long turn is enough, unless turns are to be paired. */
     bool long_turns = rules->timer == GS_TIMER_TRACE && count == 1;
-    bool tight = true;
+    bool tight = elapsed_s >= rules->min_time_s * count;
     bool full = false;
     for (int i = 0; i < count; i++) {
         tight = tight && !samplers[i]->must_go_on &&
@@ -121,7 +121,7 @@ const char *gs_stop_reason(const gs_sampling *rules, const gs_sampler *const *sa
     }
     if (tight) return "converged";
     if (full) return "max_samples";
-    double limit_s = rules->max_time_s;
+    double limit_s = fmax(rules->max_time_s, rules->min_time_s);
     const gs_series *for_interval = long_turns ? &samplers[0]->samples_us : &samplers[0]->turns_us;
     if (!rules->strict_time && for_interval->count < GS_FEWEST_FOR_INTERVAL)
         limit_s = fmax(limit_s, PATIENCE_S);

@@ -10,6 +10,7 @@ typedef struct gs_sampling {
     double max_time_s;       /* For each provider. */
     bool strict_time;        /* Stop then even with too few samples for an interval. */
     int most_batched;        /* Launches in a sample; 0 for any number. */
+    double min_time_s;       /* For each provider, however tight its interval is. */
 } gs_sampling;
 
 /* One provider's launches so far. */

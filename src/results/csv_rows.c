@@ -1,18 +1,30 @@
 #include "results/csv_rows.h"
 
-#include "results/lines.h"
+#include "core/keys.h"
+#include "results/numbers.h"
 
 #include <csv.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
+
+enum { MOST_CELLS = 4096, MOST_TITLE_LINES = 50 };
 
 struct gs_csv_rows {
+    const gs_file_kind *kind;
     struct csv_parser parser;
-    json_t *columns;
-    json_t *cells; /* Of the record being read. */
-    int records;   /* That ended on this line. */
-    bool inside_row;
+    json_t *names;
+    const gs_column *columns[MOST_CELLS]; /* NULL for one that is not wanted. */
+    char decimal_mark;                    /* 0 until a number shows it. */
+    int title_lines;
+    gs_error no_header; /* Why the likeliest of those lines was none. */
+    size_t most_known;  /* The columns that it had. */
+
+    /* The record being read. */
+    char *text;
+    size_t used, capacity, starts[MOST_CELLS], count;
+    int records; /* That ended on this line. */
+    bool inside_row, cut_short, overflowed;
 };
 
 static int never_space(unsigned char c) {
@@ -20,20 +32,25 @@ static int never_space(unsigned char c) {
     return 0;
 }
 
-gs_csv_rows *gs_csv_rows_new(void) {
-    gs_csv_rows *csv = calloc(1, sizeof *csv);
-    if (!csv) return NULL;
+static void start_parser(gs_csv_rows *csv, char delimiter) {
+    csv_free(&csv->parser);
     csv_init(&csv->parser, CSV_STRICT | CSV_STRICT_FINI);
-    csv_set_space_func(&csv->parser, never_space);
-    csv->cells = json_array();
+    csv_set_delim(&csv->parser, (unsigned char)delimiter);
+    if (csv->kind->as_written || delimiter == '\t') csv_set_space_func(&csv->parser, never_space);
+    csv->used = csv->count = 0;
+}
+
+gs_csv_rows *gs_csv_rows_new(const gs_file_kind *kind) {
+    gs_csv_rows *csv = calloc(1, sizeof *csv);
+    if (csv) csv->kind = kind;
     return csv;
 }
 
 void gs_csv_rows_free(gs_csv_rows *csv) {
     if (!csv) return;
     csv_free(&csv->parser);
-    json_decref(csv->columns);
-    json_decref(csv->cells);
+    json_decref(csv->names);
+    free(csv->text);
     free(csv);
 }
 
@@ -41,13 +58,24 @@ bool gs_csv_is_inside_row(const gs_csv_rows *csv) {
     return csv->inside_row;
 }
 
+bool gs_csv_is_cut_short(const gs_csv_rows *csv) {
+    return csv->cut_short;
+}
+
 json_t *gs_csv_columns(const gs_csv_rows *csv) {
-    return csv->columns;
+    return csv->names;
 }
 
 static void end_cell(void *text, size_t length, void *context) {
     gs_csv_rows *csv = context;
-    json_array_append_new(csv->cells, json_stringn_nocheck(length ? text : "", length));
+    gs_error ignored;
+    csv->overflowed |= csv->count == MOST_CELLS ||
+                       GS_RESERVE(csv->text, csv->capacity, csv->used + length + 1, &ignored);
+    if (csv->overflowed) return;
+    csv->starts[csv->count++] = csv->used;
+    if (length) memcpy(csv->text + csv->used, text, length);
+    csv->used += length;
+    csv->text[csv->used++] = '\0';
 }
 
 static void end_record(int terminator, void *context) {
@@ -55,102 +83,166 @@ static void end_record(int terminator, void *context) {
     ((gs_csv_rows *)context)->records++;
 }
 
-static const gs_column *find_column(const char *name) {
-    for (const gs_column *column = gs_result_columns; column->name; column++)
-        if (strcasecmp(column->name, name) == 0) return column;
-    return NULL;
+static char *cell_at(const gs_csv_rows *csv, size_t index) {
+    return csv->text + csv->starts[index];
 }
 
-static bool has_name(const json_t *names, const char *name) {
-    for (size_t i = 0; i < json_array_size(names); i++)
-        if (strcmp(json_string_value(json_array_get(names, i)), name) == 0) return true;
-    return false;
+static bool is_blank_from(const gs_csv_rows *csv, size_t first) {
+    for (size_t i = first; i < csv->count; i++)
+        if (cell_at(csv, i)[strspn(cell_at(csv, i), " \t")]) return false;
+    return true;
 }
 
-static gs_status take_header(gs_csv_rows *csv, gs_error *err) {
+static gs_status split(gs_csv_rows *csv, const char *line, bool ends_record, gs_error *err) {
+    size_t length = strlen(line);
+    csv->records = 0;
+    csv->overflowed = false;
+    bool parsed = csv_parse(&csv->parser, line, length, end_cell, end_record, csv) == length;
+    csv->cut_short =
+        parsed && ends_record && csv_fini(&csv->parser, end_cell, end_record, csv) != 0;
+    if (!parsed || csv->cut_short)
+        return gs_fail(err, GS_INVALID, "expected cells %swith paired quotes",
+                       csv->kind->as_written ? "separated by commas, " : "");
+    if (csv->records > 1) return gs_fail(err, GS_INVALID, "expected lines that end in LF or CRLF");
+    return csv->overflowed ? gs_fail(err, GS_INVALID, "the limit is %d columns", MOST_CELLS)
+                           : GS_OK;
+}
+
+/* Makes the record the header, if it is one. *known counts the columns that it names. */
+static gs_status take_header(gs_csv_rows *csv, size_t *known, gs_error *err) {
     json_t *names = json_array();
-    for (size_t i = 0; i < json_array_size(csv->cells); i++) {
-        const char *cell = json_string_value(json_array_get(csv->cells, i));
-        char name[64];
-        GS_FORMAT(name, "%s", cell);
-        const gs_column *known = find_column(gs_trim(name));
-        json_array_append_new(names, json_string_nocheck(known ? known->name : cell));
+    json_t *present = json_object();
+    const char *repeated = NULL;
+    for (size_t i = 0; i < csv->count; i++) {
+        const gs_column *column = gs_find_column(csv->kind, cell_at(csv, i));
+        json_array_append_new(names, json_string_nocheck(column ? column->name : cell_at(csv, i)));
+        if (column && json_object_get(present, column->name)) repeated = column->name;
+        if (column) json_object_set_new(present, column->name, json_true());
     }
-    /* All of schema 1. A column that a later one adds must not be required here. */
-    const gs_column *missing = gs_result_columns;
-    while (missing->name && has_name(names, missing->name))
-        missing++;
-    if (!missing->name) {
-        csv->columns = names;
-        return GS_OK;
+    *known = json_object_size(present);
+    gs_status status = csv->kind->check_header(present, err);
+    if (status == GS_OK && repeated)
+        status = gs_fail(err, GS_INVALID, "two columns are `%s`", repeated);
+    if (status == GS_OK) {
+        json_decref(csv->names);
+        csv->names = json_incref(names);
+        for (size_t i = 0; i < csv->count; i++)
+            csv->columns[i] = gs_find_column(csv->kind, cell_at(csv, i));
+        csv->decimal_mark = csv->kind->as_written ? '.' : 0;
     }
-    if (has_name(names, "schema"))
-        gs_set_error(err, GS_INVALID, "expected a column `%s`", missing->name);
-    else if (has_name(names, "mfu_percent"))
-        gs_set_error(
-            err, GS_INVALID,
-            "this is the Python tool's CSV, which does not say how its rows were measured");
-    else
-        gs_set_error(err, GS_INVALID,
-                     "expected the header of a gemmscope CSV, separated by commas");
+    json_decref(present);
     json_decref(names);
-    return GS_INVALID;
+    return status;
 }
 
-/* NULL if the text is not of that kind. */
-static json_t *value_of(const char *text, gs_kind kind) {
-    if (text[0] == '\0') return json_null();
-    if (kind == GS_TEXT) return json_string(gs_cell_text(text));
-    if (kind == GS_NESTED) return json_loads(text, 0, NULL);
+/* The header tells the delimiter. What comes before it is a title. */
+static gs_status look_for_header(gs_csv_rows *csv, const char *line, gs_error *err) {
+    if (!line[strspn(line, " \t\r\n,;\"")]) return GS_OK;
+    for (const char *delimiter = csv->kind->as_written ? "," : ",;\t"; *delimiter; delimiter++) {
+        size_t known = 0;
+        start_parser(csv, *delimiter);
+        gs_status status = split(csv, line, true, err);
+        if (status == GS_OK) status = take_header(csv, &known, err);
+        csv->used = csv->count = 0;
+        if (status == GS_OK || csv->kind->as_written) return status;
+        if (known <= csv->most_known) continue;
+        csv->most_known = known;
+        csv->no_header = *err;
+    }
+    return ++csv->title_lines < MOST_TITLE_LINES ? GS_OK : gs_csv_finish(csv, err);
+}
+
+gs_status gs_csv_finish(const gs_csv_rows *csv, gs_error *err) {
+    if (csv->inside_row) return gs_fail(err, GS_INVALID, "a quoted cell is never closed");
+    if (csv->names || csv->title_lines == 0) return GS_OK;
+    if (csv->most_known > 0)
+        return gs_fail(err, GS_INVALID, "no header so far: %.400s", csv->no_header.text);
+    return gs_fail(err, GS_INVALID, "no header so far: expected %s", csv->kind->what);
+}
+
+static bool is_numeric(const gs_column *column) {
+    return column && (column->kind == GS_INTEGER || column->kind == GS_NUMBER);
+}
+
+static gs_status number_of(const gs_csv_rows *csv, char *text, gs_kind kind, json_t **value,
+                           gs_error *err) {
     int64_t integer = 0;
-    if (kind == GS_INTEGER) return gs_parse_integer(text, &integer) ? json_integer(integer) : NULL;
-    char *end = NULL;
-    double number = strtod(text, &end);
-    return *end == '\0' ? json_real(number) : NULL;
+    double number = 0;
+    char mark = csv->decimal_mark;
+    if (!mark && csv_get_delim((struct csv_parser *)&csv->parser) == ',') mark = '.';
+    if (kind == GS_INTEGER && !strchr(text, '.') && gs_parse_integer(text, &integer))
+        *value = json_integer(integer);
+    else if (gs_parse_number(text, mark, &number) && kind == GS_NUMBER)
+        *value = json_real(number);
+    else if (gs_parse_number(text, mark, &number) && number == floor(number) &&
+             fabs(number) < 0x1p53)
+        *value = json_integer((json_int_t)number);
+    else if (!mark && gs_parse_number(text, '.', &number))
+        return gs_fail(err, GS_INVALID,
+                       "\"%.60s\" is ambiguous, as no number so far shows the decimal mark; save "
+                       "the file with more decimals, and without separators of thousands",
+                       text);
+    else if (gs_decimal_mark_of(text) && gs_decimal_mark_of(text) != mark)
+        return gs_fail(err, GS_INVALID, "\"%.60s\" has a decimal '%c', but other numbers have '%c'",
+                       text, gs_decimal_mark_of(text), mark);
+    return GS_OK;
 }
 
-static gs_status take_row(const gs_csv_rows *csv, json_t **row, gs_error *err) {
-    static const char *const expectations[] = {"text in UTF-8", "a whole number", "a number",
-                                               "JSON"};
-    size_t count = json_array_size(csv->columns);
-    if (json_array_size(csv->cells) != count)
+static gs_status take_cell(const gs_csv_rows *csv, const gs_column *column, char *text, json_t *row,
+                           gs_error *err) {
+    json_t *value = NULL;
+    if (!csv->kind->as_written) text = gs_trim(text);
+    if (!text[0] && !csv->kind->as_written) return GS_OK;
+    if (!text[0])
+        value = json_null();
+    else if (is_numeric(column))
+        GS_TRY(number_of(csv, text, column->kind, &value, err));
+    else
+        value =
+            column->kind == GS_TEXT ? json_string(gs_cell_text(text)) : json_loads(text, 0, NULL);
+    if (json_object_set_new_nocheck(row, column->name, value) == 0) return GS_OK;
+    return gs_fail(err, GS_INVALID, "expected %s, not \"%.60s\"", gs_kind_names[column->kind],
+                   text);
+}
+
+static gs_status take_row(gs_csv_rows *csv, json_t **row, gs_error *err) {
+    size_t count = json_array_size(csv->names);
+    csv->cut_short = csv->count < count;
+    if (csv->cut_short ||
+        (csv->count > count && (csv->kind->as_written || !is_blank_from(csv, count))))
         return gs_fail(err, GS_INVALID, "expected %zu cells, as in the header, not %zu", count,
-                       json_array_size(csv->cells));
+                       csv->count);
+    for (size_t i = 0; i < count && !csv->decimal_mark; i++)
+        if (is_numeric(csv->columns[i]))
+            csv->decimal_mark = gs_decimal_mark_of(gs_trim(cell_at(csv, i)));
     *row = json_object();
     for (size_t i = 0; i < count; i++) {
-        const gs_column *column = find_column(json_string_value(json_array_get(csv->columns, i)));
-        const char *cell = json_string_value(json_array_get(csv->cells, i));
-        if (column && json_object_set_new(*row, column->name, value_of(cell, column->kind)) != 0)
-            return gs_fail(err, GS_INVALID, "`%s`: expected %s, not \"%.60s\"", column->name,
-                           expectations[column->kind], cell);
+        if (!csv->columns[i] ||
+            take_cell(csv, csv->columns[i], cell_at(csv, i), *row, err) == GS_OK)
+            continue;
+        gs_add_context(err, "`%s`", csv->columns[i]->name);
+        json_decref(*row);
+        *row = NULL;
+        return GS_INVALID;
     }
     return GS_OK;
 }
 
-static bool is_blank(const json_t *cells) {
-    for (size_t i = 0; i < json_array_size(cells); i++) {
-        const char *cell = json_string_value(json_array_get(cells, i));
-        if (cell[strspn(cell, " \t")]) return false;
-    }
-    return true;
-}
-
 gs_status gs_csv_take_line(gs_csv_rows *csv, const char *line, bool terminated, json_t **row,
                            gs_error *err) {
-    size_t length = strlen(line);
-    csv->records = 0;
-    if (csv_parse(&csv->parser, line, length, end_cell, end_record, csv) != length ||
-        (!terminated && csv_fini(&csv->parser, end_cell, end_record, csv) != 0))
-        return gs_fail(err, GS_INVALID, "expected cells separated by commas, with paired quotes");
-    if (csv->records > 1) return gs_fail(err, GS_INVALID, "expected lines that end in LF or CRLF");
+    if (!csv->names) return look_for_header(csv, line, err);
+    GS_TRY(split(csv, line, !terminated, err));
     if (csv->records == 0) {
-        csv->inside_row |= strspn(line, "\r\n") < length;
+        csv->inside_row |= line[strspn(line, " \t\r\n")] != '\0';
         return GS_OK;
     }
     csv->inside_row = false;
-    gs_status status = GS_OK;
-    if (!is_blank(csv->cells))
-        status = csv->columns ? take_row(csv, row, err) : take_header(csv, err);
-    json_array_clear(csv->cells);
+    gs_status status = is_blank_from(csv, 0) ? GS_OK : take_row(csv, row, err);
+    /* Files that were joined have a header each. */
+    size_t known = 0;
+    if (status != GS_OK && !csv->kind->as_written &&
+        take_header(csv, &known, &(gs_error){0}) == GS_OK)
+        status = GS_OK;
+    csv->used = csv->count = 0;
     return status;
 }

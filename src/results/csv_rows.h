@@ -1,11 +1,11 @@
-/* Turns the lines of a result CSV into rows, by the names in its header. */
+/* Turns the lines of a CSV into rows, by the names in its header. */
 #pragma once
 
-#include "results/row.h"
+#include "results/reader.h"
 
 typedef struct gs_csv_rows gs_csv_rows;
 
-gs_csv_rows *gs_csv_rows_new(void);
+gs_csv_rows *gs_csv_rows_new(const gs_file_kind *kind);
 void gs_csv_rows_free(gs_csv_rows *csv);
 
 /* Sets *row, which the caller then owns, if the line completes one. Only the last line of a file
@@ -13,8 +13,14 @@ void gs_csv_rows_free(gs_csv_rows *csv);
 gs_status gs_csv_take_line(gs_csv_rows *csv, const char *line, bool terminated, json_t **row,
                            gs_error *err);
 
+/* Fails if the file ended within a quoted cell, or had text but no header. */
+gs_status gs_csv_finish(const gs_csv_rows *csv, gs_error *err);
+
 /* Whether the last line ended within a quoted cell. */
 bool gs_csv_is_inside_row(const gs_csv_rows *csv);
+
+/* Whether the last line stopped before its last cell had ended. */
+bool gs_csv_is_cut_short(const gs_csv_rows *csv);
 
 /* The header's names, borrowed; NULL before it has been read. */
 json_t *gs_csv_columns(const gs_csv_rows *csv);

@@ -13,7 +13,7 @@ static gs_status cannot_write(const char *path, gs_error *err) {
 }
 
 gs_status gs_output_open(gs_output *output, const char *path, gs_error *err) {
-    GS_TRY(gs_format_of_path(path, &output->format, err));
+    output->format = gs_has_extension(path, "csv") ? GS_CSV : GS_JSONL;
     struct stat file;
     output->created = lstat(path, &file) != 0;
     output->descriptor = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
@@ -62,6 +62,7 @@ static gs_status append_line(gs_output *output, const json_t *row, gs_error *err
 
 static gs_status cut_to(gs_output *output, int64_t size, gs_error *err) {
     output->size = size;
+    output->created = false;
     if (output->is_regular && ftruncate(output->descriptor, size) != 0)
         return cannot_write(output->path, err);
     return GS_OK;
@@ -86,6 +87,11 @@ gs_status gs_output_write(gs_output *output, const json_t *row, gs_error *err) {
     return append_line(output, row, err);
 }
 
+gs_status gs_output_replace(gs_output *output, const char *text, size_t length, gs_error *err) {
+    GS_TRY(cut_to(output, 0, err));
+    return append(output, text, length, err);
+}
+
 gs_status gs_output_sync(gs_output *output, gs_error *err) {
     if (output->is_regular && fdatasync(output->descriptor) != 0)
         return cannot_write(output->path, err);
@@ -94,7 +100,7 @@ gs_status gs_output_sync(gs_output *output, gs_error *err) {
 
 void gs_output_close(gs_output *output) {
     if (!output->path) return;
-    if (output->created && !output->columns) unlink(output->path);
+    if (output->created) unlink(output->path);
     close(output->descriptor);
     json_decref(output->columns);
     *output = (gs_output){0};

@@ -24,6 +24,9 @@ gs_status gs_output_begin_with(gs_output *output, json_t *columns, gs_error *err
 
 gs_status gs_output_write(gs_output *output, const json_t *row, gs_error *err);
 
+/* For a file that is not of rows: makes text all that it holds. */
+gs_status gs_output_replace(gs_output *output, const char *text, size_t length, gs_error *err);
+
 /* Waits until the rows so far would survive a power cut. */
 gs_status gs_output_sync(gs_output *output, gs_error *err);
 

@@ -1,7 +1,9 @@
 #include "results/reader.h"
 
 #include "results/csv_rows.h"
+#include "results/json_rows.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <math.h>
@@ -14,26 +16,19 @@ gs_status gs_format_of_path(const char *path, gs_row_format *format, gs_error *e
     return gs_fail(err, GS_INVALID, "%.300s: expected a name that ends in .jsonl or .csv", path);
 }
 
-static gs_status check_row(const json_t *row, gs_error *err) {
-    static const char *const statuses[] = {"ok", "wrong", "failed", "skipped"};
-    double schema = gs_get_number(row, "schema");
-    if (!(schema >= 1) ||
-        gs_find_name(gs_get_text(row, "status"), statuses, GS_COUNT(statuses)) < 0)
-        return gs_fail(err, GS_INVALID, "expected a gemmscope row, with `schema` and `status`");
-    if (schema > GS_SCHEMA)
-        return gs_fail(err, GS_INVALID, "schema %g is from a newer gemmscope", schema);
-    return GS_OK;
-}
-
-static gs_status parse_json_line(const char *line, json_t **row, gs_error *err) {
-    if (line[strspn(line, " \t\r\n")] == '\0') return GS_OK;
-    json_error_t cause;
-    *row = json_loads(line, 0, &cause);
-    return *row ? GS_OK : gs_fail(err, GS_INVALID, "expected a row of JSON: %s", cause.text);
+const gs_column *gs_find_column(const gs_file_kind *kind, const char *name) {
+    char copy[64];
+    GS_FORMAT(copy, "%s", name);
+    char *plain = gs_trim(copy);
+    for (char *c = plain; *c; c++)
+        *c = (char)(*c == ' ' || *c == '-' ? '_' : tolower((unsigned char)*c));
+    return kind->find_column(plain);
 }
 
 typedef struct reading {
-    gs_csv_rows *csv; /* NULL for JSONL. */
+    const gs_file_kind *kind;
+    gs_row_format format; /* GS_TABLE until a line tells. */
+    gs_csv_rows *csv;
     gs_row_fn *visit;
     void *context;
     gs_file_end *end;
@@ -43,26 +38,45 @@ typedef struct reading {
 /* Only what an interrupted write could have left counts as torn, since it will be cut off. */
 static bool could_be_torn(const reading *r, const char *line, const json_t *row) {
     if (!isnan(gs_get_number(row, "schema")) || strchr(line, '\r')) return false;
-    if (r->csv && gs_csv_columns(r->csv)) return true;
-    const char *start = r->csv ? "timestamp,device," : "{\"timestamp\"";
+    if (r->format == GS_CSV && gs_csv_columns(r->csv))
+        return r->kind->as_written || row || gs_csv_is_cut_short(r->csv);
+    if (!r->kind->as_written) return r->format == GS_JSONL && !row;
+    const char *start = r->format == GS_CSV ? "timestamp,device," : "{\"timestamp\"";
     return strncmp(line, start, strnlen(line, strlen(start))) == 0;
 }
 
 static gs_status take_line(reading *r, const char *line, bool terminated, gs_error *err) {
+    char first = line[strspn(line, " \t\r\n")];
+    if (r->format == GS_TABLE && first) r->format = first == '{' ? GS_JSONL : GS_CSV;
     json_t *row = NULL;
-    gs_status status = r->csv ? gs_csv_take_line(r->csv, line, terminated, &row, err)
-                              : parse_json_line(line, &row, err);
-    if (status == GS_OK && row) status = check_row(row, err);
+    gs_status status = r->format == GS_CSV ? gs_csv_take_line(r->csv, line, terminated, &row, err)
+                                           : gs_json_take_line(r->kind, line, &row, err);
+    if (status == GS_OK && row && r->kind->check_row) status = r->kind->check_row(row, err);
     if (status != GS_OK && !terminated && could_be_torn(r, line, row)) {
         r->end->torn_line = r->line_number;
         status = GS_OK;
-    } else if (status == GS_OK && !(r->csv && gs_csv_is_inside_row(r->csv))) {
+    } else if (status == GS_OK && !gs_csv_is_inside_row(r->csv)) {
+        r->end->line = r->line_number;
         r->end->whole_bytes = r->offset;
         r->end->needs_newline = !terminated;
         if (row) status = r->visit(r->context, row, err);
     }
     json_decref(row);
     return status;
+}
+
+/* Takes text up to a line feed, which is the whole file where lines end in CR alone. */
+static gs_status take_text(reading *r, char *text, bool terminated, gs_error *err) {
+    for (char *cr; !terminated && (cr = strchr(text, '\r')) && cr[1]; r->line_number++) {
+        if (r->kind->as_written)
+            return gs_fail(err, GS_INVALID, "expected lines that end in LF or CRLF, not CR");
+        char next = cr[1];
+        memcpy(cr, "\n", 2);
+        GS_TRY(take_line(r, gs_skip_bom(text), true, err));
+        text = cr + 1;
+        *text = next;
+    }
+    return take_line(r, gs_skip_bom(text), terminated, err);
 }
 
 static gs_status read_lines(reading *r, FILE *file, gs_error *err) {
@@ -76,33 +90,66 @@ static gs_status read_lines(reading *r, FILE *file, gs_error *err) {
         /* A power cut can leave zeros at the end, but text never has them inside. */
         if (terminated && strlen(line) < (size_t)length)
             status = gs_fail(err, GS_INVALID, "expected UTF-8, but this is UTF-16 or binary");
-        else if (line[strcspn(line, "\r")] && !strchr(line, '\n') && r->line_number == 1)
-            status = gs_fail(err, GS_INVALID, "expected lines that end in LF or CRLF, not CR");
         else
-            status = take_line(r, gs_skip_bom(line), terminated, err);
+            status = take_text(r, line, terminated, err);
     }
     free(line);
-    if (status == GS_OK && r->csv && gs_csv_is_inside_row(r->csv) && !r->end->torn_line)
-        status = gs_fail(err, GS_INVALID, "a quoted cell is never closed");
+    if (status == GS_OK && !r->end->torn_line) status = gs_csv_finish(r->csv, err);
     if (status == GS_INVALID) gs_add_context(err, "line %" PRId64, r->line_number);
     if (status == GS_OK && ferror(file)) return gs_fail(err, GS_IO, "%s", strerror(errno));
     return status;
 }
 
-gs_status gs_read_results(const char *path, gs_row_fn *visit, void *context, gs_file_end *end,
-                          gs_error *err) {
+gs_status gs_read_rows(const char *path, const gs_file_kind *kind, gs_row_fn *visit, void *context,
+                       gs_file_end *end, gs_error *err) {
     *end = (gs_file_end){0};
-    gs_row_format format = GS_JSONL;
-    GS_TRY(gs_format_of_path(path, &format, err));
+    reading r = {.kind = kind, .visit = visit, .context = context, .end = end};
+    if (kind->as_written) GS_TRY(gs_format_of_path(path, &r.format, err));
     FILE *file = fopen(path, "re");
     if (!file) return gs_fail(err, GS_IO, "%.300s: %s", path, strerror(errno));
-    reading r = {.visit = visit, .context = context, .end = end};
-    if (format == GS_CSV) r.csv = gs_csv_rows_new();
-    gs_status status =
-        format == GS_CSV && !r.csv ? gs_out_of_memory(err) : read_lines(&r, file, err);
+    r.csv = gs_csv_rows_new(kind);
+    gs_status status = r.csv ? read_lines(&r, file, err) : gs_out_of_memory(err);
     if (r.csv) end->columns = json_incref(gs_csv_columns(r.csv));
     gs_csv_rows_free(r.csv);
     fclose(file);
     if (status != GS_OK) gs_add_context(err, "%.200s", path);
     return status;
+}
+
+gs_status gs_check_result(const json_t *row, gs_error *err) {
+    double schema = gs_get_number(row, "schema");
+    if (!(schema >= 1) ||
+        gs_find_name(gs_get_text(row, "status"), gs_outcome_names, GS_OUTCOMES) < 0)
+        return gs_fail(err, GS_INVALID, "expected a gemmscope row, with `schema` and `status`");
+    if (schema > GS_SCHEMA)
+        return gs_fail(err, GS_INVALID, "schema %g is from a newer gemmscope", schema);
+    return GS_OK;
+}
+
+static const gs_column *find_result_column(const char *name) {
+    for (const gs_column *column = gs_result_columns; column->name; column++)
+        if (strcmp(column->name, name) == 0) return column;
+    return NULL;
+}
+
+static gs_status check_whole_header(const json_t *present, gs_error *err) {
+    /* All of schema 1. A column that a later one adds must not be required here. */
+    const gs_column *missing = gs_result_columns;
+    while (missing->name && json_object_get(present, missing->name))
+        missing++;
+    if (!missing->name) return GS_OK;
+    if (json_object_get(present, "schema"))
+        return gs_fail(err, GS_INVALID, "expected a column `%s`", missing->name);
+    if (json_object_get(present, "mfu_percent"))
+        return gs_fail(
+            err, GS_INVALID,
+            "this is the Python tool's CSV, which does not say how its rows were measured");
+    return gs_fail(err, GS_INVALID, "expected the header of a gemmscope CSV, separated by commas");
+}
+
+gs_status gs_read_results(const char *path, gs_row_fn *visit, void *context, gs_file_end *end,
+                          gs_error *err) {
+    static const gs_file_kind kind = {"results", find_result_column, check_whole_header,
+                                      gs_check_result, .as_written = true};
+    return gs_read_rows(path, &kind, visit, context, end, err);
 }

@@ -1,4 +1,4 @@
-/* Reads a result file back, a row at a time. */
+/* Reads a JSONL or CSV file, a row at a time. */
 #pragma once
 
 #include "results/lines.h"
@@ -6,16 +6,41 @@
 /* By extension. */
 gs_status gs_format_of_path(const char *path, gs_row_format *format, gs_error *err);
 
+typedef struct gs_file_kind {
+    const char *what; /* For messages: "expected ...". */
+    /* By a name in lower case, with underscores between its words. NULL if it is not wanted. */
+    const gs_column *(*find_column)(const char *name);
+    /* present has a key for each of those columns. */
+    gs_status (*check_header)(const json_t *present, gs_error *err);
+    /* A last line that fails this may be torn. Optional. */
+    gs_status (*check_row)(const json_t *row, gs_error *err);
+    /* The file is to be appended to, so it must be as we write it, and rows keep all their fields.
+     * Otherwise its content tells the format, a CSV may be as a spreadsheet saves it, and rows have
+     * only the wanted fields that are not null. */
+    bool as_written;
+} gs_file_kind;
+
+/* The column that a person means by name. */
+const gs_column *gs_find_column(const gs_file_kind *kind, const char *name);
+
 /* The row is borrowed. */
 typedef gs_status gs_row_fn(void *context, json_t *row, gs_error *err);
 
-/* What it takes to append to the file. */
+/* How far the file has been read, and what it takes to append to it. */
 typedef struct gs_file_end {
+    int64_t line;        /* Of the latest row. */
     int64_t whole_bytes; /* Up to the end of the last whole row. */
     bool needs_newline;  /* That row has none. */
     int64_t torn_line;   /* The number of an unfinished last line, or 0. */
     json_t *columns;     /* A CSV's header, or NULL. The caller releases it whatever the status. */
 } gs_file_end;
 
+gs_status gs_read_rows(const char *path, const gs_file_kind *kind, gs_row_fn *visit, void *context,
+                       gs_file_end *end, gs_error *err);
+
+/* Fails unless the row has a status, and a schema that this version reads. */
+gs_status gs_check_result(const json_t *row, gs_error *err);
+
+/* gs_read_rows for a result file as we write it. */
 gs_status gs_read_results(const char *path, gs_row_fn *visit, void *context, gs_file_end *end,
                           gs_error *err);

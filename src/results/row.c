@@ -4,6 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+const char *const gs_kind_names[] = {"text in UTF-8", "a whole number", "a number", "JSON"};
+const char *const gs_outcome_names[] = {"ok", "wrong", "failed", "skipped"};
+
 /* clang-format off */
 const gs_column gs_result_columns[] = {
     /* Scripts read these thirteen by position. */

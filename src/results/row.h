@@ -9,6 +9,20 @@ enum { GS_SCHEMA = 1 };
 
 typedef enum gs_kind { GS_TEXT, GS_INTEGER, GS_NUMBER, GS_NESTED } gs_kind;
 
+/* For messages: "expected ...". */
+extern const char *const gs_kind_names[GS_NESTED + 1];
+
+/* A row's `status`. */
+typedef enum gs_outcome {
+    GS_OUTCOME_OK,
+    GS_OUTCOME_WRONG,
+    GS_OUTCOME_FAILED,
+    GS_OUTCOME_SKIPPED,
+    GS_OUTCOMES
+} gs_outcome;
+
+extern const char *const gs_outcome_names[GS_OUTCOMES];
+
 typedef struct gs_column {
     const char *name;
     gs_kind kind;

@@ -1,6 +1,6 @@
 #include "trace/source.h"
 
-#include "trace/keys.h"
+#include "core/keys.h"
 
 #include <errno.h>
 #include <string.h>

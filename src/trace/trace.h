@@ -2,8 +2,8 @@
  * an op. Times are picoseconds, in doubles, which are exact for two and a half hours. */
 #pragma once
 
+#include "core/keys.h"
 #include "hardware/parts.h"
-#include "trace/keys.h"
 #include "trace/query.h"
 
 /* A text's number in its trace. 0 is the empty text. */

@@ -3,7 +3,7 @@
 
 #include "measure/sampling.h"
 
-static const gs_sampling automatic = {GS_TIMER_HOST, GS_AUTOMATIC, GS_AUTOMATIC, 1, false, 0};
+static const gs_sampling automatic = {GS_TIMER_HOST, GS_AUTOMATIC, GS_AUTOMATIC, 1, false, 0, 0};
 
 typedef struct outcome {
     gs_sampler sampler;
@@ -68,7 +68,7 @@ TEST(counts_are_obeyed_exactly) {
     static const double times_us[] = {0.05, 30, 1e7};
     for (size_t i = 0; i < GS_COUNT(counts) * GS_COUNT(times_us); i++) {
         int64_t count = counts[i % GS_COUNT(counts)];
-        gs_sampling rules = {GS_TIMER_HOST, count - 1, count, 1e-9, true, 0};
+        gs_sampling rules = {GS_TIMER_HOST, count - 1, count, 1e-9, true, 0, 0};
         outcome out = simulate(&rules, times_us[i / GS_COUNT(counts)], 0.1);
         assert_int_equal(out.sampler.warmup_launches, count - 1);
         assert_int_equal(out.launches, count);

@@ -37,6 +37,7 @@ static gs_peak listed_peak(const gs_part *part, double rate) {
     if (!(rate > 0)) return (gs_peak){.rate = NAN};
     gs_peak peak = {.rate = rate, .headroom = headroom};
     GS_FORMAT(peak.source, "%s", part->derived ? "derived" : "datasheet");
+    GS_FORMAT(peak.basis, "%s", gs_chip_share(part).text);
     return peak;
 }
 
@@ -45,10 +46,9 @@ gs_peak gs_gpu_peak_tflops(const gs_gpu *gpu, gs_dtype math) {
     bool geforce = strstr(gpu->name, "GeForce");
     int rate = rate_of(gpu, geforce, math);
     gs_peak peak = {.rate = NAN};
-    /* GeForce's figure for FP8 is that of the slower instruction, without block scales. */
+    /* No datasheet gives a GeForce's rate for FP8 with block scales. */
     if (part && !(geforce && math == GS_MXFP8)) {
-        peak = listed_peak(
-            part, gs_part_tflops(part, math == GS_MXFP8 && rate > 0 ? GS_FLOAT8_E4M3FN : math));
+        peak = listed_peak(part, gs_part_tflops(part, math));
     } else if (rate > 0 && gpu->clock_khz > 0) {
         peak = (gs_peak){.rate = tflops_at(gpu, rate, gpu->clock_khz * 1e-3),
                          .headroom = headroom,

@@ -1,6 +1,6 @@
 #include "backend/cuda/tracer.h"
 
-#include "trace/keys.h"
+#include "core/keys.h"
 
 #include <pthread.h>
 #include <stdlib.h>

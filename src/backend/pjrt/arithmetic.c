@@ -21,18 +21,10 @@ static bool has_program(const gs_gemm *gemm) {
 
 static void choose_for_tpu(const gs_part *part, gs_dtype type, gs_precision wanted,
                            gs_precision *precision, gs_plan_info *info) {
-    static const int passes[] = {1, 3, 6};
-    /* The matrix unit takes neither: they are rounded to bfloat16, or split into several. */
-    if (type == GS_FLOAT32 || type == GS_FLOAT16) {
-        /* Three passes already keep all of a float16. */
-        *precision =
-            type == GS_FLOAT16 && wanted == GS_PRECISION_HIGHEST ? GS_PRECISION_HIGH : wanted;
-        info->math = GS_BFLOAT16;
-        info->passes = passes[*precision];
-    }
-    if (gs_is_float8(type) && part &&
-        !(gs_part_tflops(part, type) > gs_part_tflops(part, GS_BFLOAT16)))
-        info->math = GS_BFLOAT16;
+    gs_part_math chosen = gs_tpu_math(part, type, (int)wanted);
+    info->math = chosen.math;
+    info->passes = chosen.passes;
+    if (chosen.passes > 0) *precision = chosen.passes == 3 ? GS_PRECISION_HIGH : wanted;
 }
 
 gs_status gs_choose_arithmetic(const char *platform, const gs_part *part, const gs_gemm *gemm,

@@ -107,7 +107,7 @@ static gs_peak published_peak(const gs_part *part, double rate) {
     /* PJRT does not tell the clock, and a GPU's can be a sixth above the one in its datasheet. */
     gs_peak peak = {.rate = rate, .headroom = part->tpu_gen ? 1.05 : 1.2};
     GS_FORMAT(peak.source, "%s", part->derived ? "derived" : "datasheet");
-    if (part->devices_per_chip > 1) GS_FORMAT(peak.basis, "1/%d of a chip", part->devices_per_chip);
+    GS_FORMAT(peak.basis, "%s", gs_chip_share(part).text);
     return peak;
 }
 
@@ -115,8 +115,7 @@ static void pjrt_peak_tflops(gs_device *device, gs_dtype math, double seconds, g
     (void)seconds;
     const gs_part *part = gs_pjrt_of(device)->part;
     *out = published_peak(part, part ? gs_part_tflops(part, math) : NAN);
-    if (part && part->int8_disputed && gs_dtypes[math].is_integer)
-        gs_append(out->source, sizeof out->source, ", ", "disputed");
+    if (out->rate > 0) GS_FORMAT(out->source, "%s", gs_part_peak_source(part, math));
 }
 
 static void pjrt_peak_gbps(gs_device *device, gs_peak *out) {

@@ -1,4 +1,4 @@
-#include "trace/keys.h"
+#include "core/keys.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,0 +1,15 @@
+/* The highest rates that others have published, which show what a peak leaves within reach. */
+#pragma once
+
+#include "hardware/parts.h"
+
+typedef struct gs_published {
+    const char *short_name;
+    gs_dtype type;
+    double tflops;
+    const char *shape; /* NULL if its source does not say. */
+    const char *software, *method, *source;
+} gs_published;
+
+/* NULL if there is none, or no part. */
+const gs_published *gs_published_best(const gs_part *part, gs_dtype type);

@@ -1,0 +1,167 @@
+/* MFU over M and the weights' shape. */
+#include "report/charts.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+
+enum { MOST_COLUMNS = 8, MOST_LINES = 16, CELL_HEIGHT = 22 };
+
+typedef struct cell {
+    const gs_result *best, *worst;
+    double total;
+    size_t count;
+} cell;
+
+typedef struct map {
+    const gs_study *study;
+    bool in_tflops, binned;
+    int columns, lines;
+    gs_short_text column_labels[MOST_COLUMNS], line_labels[MOST_LINES];
+    int64_t first_m[MOST_COLUMNS];
+    cell cells[MOST_LINES][MOST_COLUMNS];
+    double left, full;
+} map;
+
+static double value_of(const map *m, const gs_result *r) {
+    return m->in_tflops ? r->tflops : r->mfu_percent;
+}
+
+static int by_m(const void *a, const void *b) {
+    return GS_ORDER(gs_result_at(a)->problem.m, gs_result_at(b)->problem.m);
+}
+
+static size_t count_groups(const gs_study *study, gs_span span, unsigned keys) {
+    size_t count = 0;
+    for (gs_span group = {0}; gs_next_group(study, span, keys, &group);)
+        count++;
+    return count;
+}
+
+static gs_short_text line_label_of(const gs_case *c) {
+    gs_short_text label;
+    GS_FORMAT(label.text, "%" PRId64 "x%" PRId64, c->n, c->k);
+    if (c->layout != GS_NN)
+        gs_append(label.text, sizeof label.text, " ", "%s", gs_layout_name(c->layout));
+    if (c->batch > 1) gs_append(label.text, sizeof label.text, " ", "b%" PRId64, c->batch);
+    return label;
+}
+
+static void plan_lines(map *m, gs_span points, size_t weights) {
+    m->lines = (int)gs_min((int64_t)weights, MOST_LINES);
+    m->binned |= weights > MOST_LINES;
+    size_t index = 0;
+    for (gs_span group = {0}; gs_next_group(m->study, points, GS_BY_WEIGHTS, &group); index++) {
+        gs_short_text *label = &m->line_labels[index * m->lines / weights];
+        if (!label->text[0]) *label = line_label_of(&group.rows[0]->problem);
+        m->left = fmax(m->left, gs_width_of(label->text) + 6);
+    }
+}
+
+static void plan_columns(map *m, gs_span sorted, size_t sizes) {
+    gs_short_text widest;
+    GS_FORMAT(widest.text, "%05" PRId64, sorted.rows[sorted.count - 1]->problem.m);
+    int fit = (int)((GS_CANVAS_WIDTH - m->left) / (gs_width_of(widest.text) + 5));
+    m->columns = (int)gs_clamp(gs_min(fit, (int64_t)sizes), 1, MOST_COLUMNS);
+    m->binned |= sizes > (size_t)m->columns;
+    size_t index = 0;
+    for (gs_span group = {0}; gs_next_group(m->study, sorted, GS_BY_M, &group); index++) {
+        size_t column = index * m->columns / sizes;
+        if (m->first_m[column]) continue;
+        m->first_m[column] = group.rows[0]->problem.m;
+        GS_FORMAT(m->column_labels[column].text, "%" PRId64, m->first_m[column]);
+    }
+}
+
+static void fill(map *m, gs_span points, size_t weights) {
+    for (size_t i = 0; i < points.count; i++)
+        m->in_tflops |= isnan(points.rows[i]->mfu_percent);
+    m->full = m->in_tflops ? gs_fastest_of(points)->tflops : 100;
+    size_t index = 0;
+    for (gs_span group = {0}; gs_next_group(m->study, points, GS_BY_WEIGHTS, &group); index++)
+        for (size_t i = 0, column = 0; i < group.count; i++) {
+            const gs_result *r = group.rows[i];
+            while ((int)column + 1 < m->columns && m->first_m[column + 1] <= r->problem.m)
+                column++;
+            cell *c = &m->cells[index * m->lines / weights][column];
+            if (!c->best || value_of(m, r) > value_of(m, c->best)) c->best = r;
+            if (!c->worst || value_of(m, r) < value_of(m, c->worst)) c->worst = r;
+            c->total += value_of(m, r);
+            c->count++;
+        }
+}
+
+static void draw_cell(gs_canvas *canvas, const map *m, const cell *c, double x, double width) {
+    if (c->count == 0) return;
+    double share = c->total / (double)c->count / m->full;
+    gs_details details = gs_details_of(m->study, c->best);
+    if (c->count > 1)
+        GS_FORMAT(details.text, "The mean of %zu cases, from %s at %s to %s at %s", c->count,
+                  gs_percent(100 * value_of(m, c->worst) / m->full).text,
+                  gs_shape_text(&c->worst->problem).text,
+                  gs_percent(100 * value_of(m, c->best) / m->full).text,
+                  gs_shape_text(&c->best->problem).text);
+    gs_short_text figure;
+    GS_FORMAT(figure.text, "%.*f", share < 0.0995, 100 * share);
+    gs_begin_group(canvas, GS_GREY, details.text);
+    fprintf(canvas->out,
+            "<rect class=\"heat\" x=\"%.1f\" y=\"%.1f\" width=\"%.1f\" height=\"%d\" "
+            "fill-opacity=\"%.2f\"/>",
+            x, canvas->y, width - 1, CELL_HEIGHT - 1, fmin(1, 0.05 + 0.95 * share));
+    gs_draw_text(canvas, x + width / 2, canvas->y + CELL_HEIGHT / 2.0, "middle", "",
+                 share < 100 ? figure.text : "?");
+    gs_end_group(canvas);
+}
+
+static void draw(gs_canvas *canvas, const map *m) {
+    double width = (GS_CANVAS_WIDTH - m->left) / m->columns;
+    canvas->y += GS_LINE_HEIGHT / 4.0;
+    gs_draw_text(canvas, m->left - 6, canvas->y + CELL_HEIGHT / 2.0, "end", "tick", "NxK \\ M");
+    for (int column = 0; column < m->columns; column++)
+        gs_draw_text(canvas, m->left + (column + 0.5) * width, canvas->y + CELL_HEIGHT / 2.0,
+                     "middle", "tick", m->column_labels[column].text);
+    for (int line = 0; line < m->lines; line++) {
+        canvas->y += CELL_HEIGHT;
+        gs_draw_text(canvas, m->left - 6, canvas->y + CELL_HEIGHT / 2.0, "end", "tick",
+                     m->line_labels[line].text);
+        for (int column = 0; column < m->columns; column++)
+            draw_cell(canvas, m, &m->cells[line][column], m->left + column * width, width);
+    }
+    canvas->y += CELL_HEIGHT + 2;
+    if (m->binned)
+        gs_draw_lines(canvas, 0, "tick", "A cell is the mean from its labels up to the next.");
+    gs_short_text note;
+    GS_FORMAT(note.text, "No known peak: 100 is the best, %s TFLOPS.", gs_figure(m->full).text);
+    if (m->in_tflops) gs_draw_lines(canvas, 0, "tick", note.text);
+}
+
+gs_status gs_draw_heat_maps(gs_page *page, const gs_study *study, gs_error *err) {
+    gs_gallery gallery = {page, "MFU over shapes",
+                          "Per cent of the peak, with M across and the weights' N and K down. An "
+                          "empty cell has no time.",
+                          0, false};
+    gs_span sorted = {calloc(study->points.count + 1, sizeof(gs_result *)), 0};
+    if (!sorted.rows) return gs_out_of_memory(err);
+    for (gs_span points = {0};
+         gs_next_group(study, study->points, GS_BY_TYPES | GS_BY_SETUP, &points);) {
+        if (points.count < 2) continue;
+        for (sorted.count = 0; sorted.count < points.count; sorted.count++)
+            sorted.rows[sorted.count] = points.rows[sorted.count];
+        qsort(sorted.rows, sorted.count, sizeof(gs_result *), by_m);
+        size_t weights = count_groups(study, points, GS_BY_WEIGHTS);
+        const gs_result *first = points.rows[0];
+        gs_name where =
+            study->setup_count == 1 ? gs_machine_name(first) : gs_setup_of(study, first)->name;
+        gs_canvas canvas;
+        if (!gs_begin_chart(&gallery, &canvas, gs_arithmetic_name(first).text, where.text))
+            continue;
+        map m = {.study = study, .left = gs_width_of("NxK \\ M ")};
+        plan_lines(&m, points, weights);
+        plan_columns(&m, sorted, count_groups(study, sorted, GS_BY_M));
+        fill(&m, points, weights);
+        draw(&canvas, &m);
+        gs_end_canvas(&canvas, page);
+    }
+    free(sorted.rows);
+    return gs_end_gallery(&gallery, err);
+}

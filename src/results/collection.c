@@ -1,0 +1,301 @@
+#include "results/collection.h"
+
+#include "core/keys.h"
+#include "hardware/roofline.h"
+#include "input/values.h"
+#include "results/reader.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct field {
+    gs_column column;
+    size_t offset;
+} field;
+
+/* These do not go straight into a member. */
+enum { BY_HAND = sizeof(gs_result) };
+
+/* clang-format off */
+#define TEXT(name) {{#name, GS_TEXT}, offsetof(gs_result, name)}
+#define NUMBER(name) {{#name, GS_NUMBER}, offsetof(gs_result, name)}
+#define OTHER(name, kind) {{#name, kind}, BY_HAND}
+static const field fields[] = {
+    TEXT(reason), TEXT(warnings), TEXT(host), TEXT(device), TEXT(device_id), TEXT(provider),
+    TEXT(kernel), TEXT(math), TEXT(timer), TEXT(cache), TEXT(throttle_reasons), TEXT(peak_source),
+    TEXT(peak_basis),
+    NUMBER(time_us), NUMBER(ci_low_us), NUMBER(ci_high_us), NUMBER(samples), NUMBER(reference_us),
+    NUMBER(launch_floor_us), NUMBER(peak_tflops), NUMBER(peak_gbps), NUMBER(sm_clock_mhz),
+    NUMBER(error), NUMBER(math_bits),
+    OTHER(schema, GS_INTEGER), OTHER(status, GS_TEXT), OTHER(kind, GS_TEXT),
+    OTHER(timestamp, GS_TEXT), OTHER(timing_mode, GS_TEXT), OTHER(versions, GS_NESTED),
+    OTHER(settings, GS_NESTED), OTHER(tflops, GS_NUMBER), OTHER(mfu_percent, GS_NUMBER),
+    OTHER(op, GS_TEXT), OTHER(m, GS_INTEGER), OTHER(n, GS_INTEGER), OTHER(k, GS_INTEGER),
+    OTHER(batch, GS_INTEGER), OTHER(count, GS_INTEGER), OTHER(label, GS_TEXT),
+    OTHER(layout, GS_TEXT), OTHER(dtype, GS_TEXT), OTHER(b_dtype, GS_TEXT),
+    OTHER(out_dtype, GS_TEXT), OTHER(scaling, GS_TEXT),
+};
+/* clang-format on */
+
+static const gs_column *find_column(const char *name) {
+    for (const field *f = fields; f < fields + GS_COUNT(fields); f++)
+        if (name[0] == f->column.name[0] && strcmp(name, f->column.name) == 0) return &f->column;
+    return NULL;
+}
+
+static const char *intern(gs_collection *all, const char *text) {
+    if (!text || !text[0]) return NULL;
+    if (!json_object_get(all->texts, text))
+        json_object_set_new_nocheck(all->texts, text, json_string_nocheck(text));
+    return json_string_value(json_object_get(all->texts, text));
+}
+
+static json_t *intern_settings(gs_collection *all, json_t *row) {
+    json_t *settings = json_object();
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach(json_object_get(row, "settings"), key, value) {
+        if (strcmp(key, "fast_accum") == 0 || strcmp(key, "renormalize") == 0) continue;
+        /* Other tools rewrite 2 as 2.0. */
+        double number = json_number_value(value);
+        bool whole = json_is_real(value) && number == floor(number) && fabs(number) < 0x1p53;
+        json_object_set_new(settings, key,
+                            whole ? json_integer((json_int_t)number) : json_incref(value));
+    }
+    char *text = json_dumps(settings, JSON_COMPACT | JSON_SORT_KEYS);
+    json_t *kept = text ? json_object_get(all->settings, text) : NULL;
+    if (text && !kept && json_object_set(all->settings, text, settings) == 0) kept = settings;
+    json_decref(settings);
+    free(text);
+    return kept;
+}
+
+static gs_status take_members(gs_collection *all, const json_t *row, gs_result *out,
+                              gs_error *err) {
+    for (const field *f = fields; f < fields + GS_COUNT(fields); f++) {
+        if (f->offset == BY_HAND) continue;
+        const json_t *value = json_object_get(row, f->column.name);
+        bool text = f->column.kind == GS_TEXT;
+        bool known = text ? json_is_string(value) : json_is_number(value);
+        if (value && !json_is_null(value) && (!known || json_number_value(value) < 0))
+            return gs_fail(err, GS_INVALID, "`%s`: expected %s", f->column.name,
+                           text ? "text" : "a number that is not negative");
+        if (text)
+            *(const char **)((char *)out + f->offset) = intern(all, json_string_value(value));
+        else
+            *(double *)((char *)out + f->offset) = known ? json_number_value(value) : NAN;
+    }
+    return GS_OK;
+}
+
+static gs_status take_case(gs_collection *all, const json_t *row, gs_case *out, gs_error *err) {
+    static const char *const keys[GS_FIELDS] = {[GS_FIELD_M] = "m",
+                                                [GS_FIELD_N] = "n",
+                                                [GS_FIELD_K] = "k",
+                                                [GS_FIELD_BATCH] = "batch",
+                                                [GS_FIELD_COUNT] = "count",
+                                                [GS_FIELD_LAYOUT] = "layout",
+                                                [GS_FIELD_DTYPE] = "dtype",
+                                                [GS_FIELD_B_DTYPE] = "b_dtype",
+                                                [GS_FIELD_SCALING] = "scaling",
+                                                [GS_FIELD_OUT_DTYPE] = "out_dtype"};
+    const char *op_name = gs_get_text(row, "op");
+    int op = op_name[0] ? gs_find_name(op_name, gs_op_names, GS_OP_COUNT) : GS_OP_GEMM;
+    if (op < 0) return gs_fail(err, GS_INVALID, "`op`: \"%.60s\" is unknown", op_name);
+    *out = gs_empty_case();
+    if (op == GS_OP_EMPTY) return GS_OK;
+    gs_draft draft = {0};
+    for (gs_field f = 0; f < GS_FIELDS; f++) {
+        const json_t *value = keys[f] ? json_object_get(row, keys[f]) : NULL;
+        bool given = value && !json_is_null(value);
+        if (!given && (f <= GS_FIELD_K || f == GS_FIELD_DTYPE))
+            return gs_fail(err, GS_INVALID, "`%s` is empty", keys[f]);
+        if (!given || gs_set_field(&draft, f, value, err) == GS_OK) continue;
+        gs_add_context(err, "`%s`", keys[f]);
+        return GS_INVALID;
+    }
+    GS_TRY(gs_finish_draft(&draft, out, err));
+    const json_t *settings = json_object_get(row, "settings");
+    /* In a row, no scaling is not the default one. */
+    if (!draft.given[GS_FIELD_SCALING] && gs_get_text(row, "status")[0])
+        out->scaling = GS_SCALING_NONE;
+    out->op = (gs_op)op;
+    out->fast_accum = json_is_true(json_object_get(settings, "fast_accum"));
+    out->renormalize = json_is_true(json_object_get(settings, "renormalize"));
+    out->label = intern(all, gs_get_text(row, "label"));
+    return GS_OK;
+}
+
+/* The Python tool reused one set of operands, and left the bandwidth's peak out. */
+static void complete_legacy(gs_collection *all, const json_t *row, gs_result *r) {
+    static const char *const modes[] = {"trace", GS_LEGACY_TIMER};
+    int mode = gs_find_name(gs_get_text(row, "timing_mode"), modes, GS_COUNT(modes));
+    if (!r->timer && mode >= 0) r->timer = intern(all, modes[mode]);
+    if (!r->cache) r->cache = intern(all, "warm");
+    if (isnan(r->peak_gbps) && r->part && r->part->gbps > 0) r->peak_gbps = r->part->gbps;
+    if (!r->peak_basis) r->peak_basis = intern(all, gs_chip_share(r->part).text);
+    /* Our own CSV, cut to its first columns, has an empty time for a case that did not run. */
+    if (!isnan(r->time_us)) return;
+    r->status = GS_OUTCOME_SKIPPED;
+    r->reason = intern(all, "the row has no time");
+}
+
+/* A row keeps the peaks that it was graded against. */
+static void add_users_peaks(gs_collection *all, gs_result *r) {
+    gs_dtype math = r->problem.dtype;
+    if (!r->part || !r->part->given || json_object_get(r->settings, "shards")) return;
+    if (isnan(r->peak_gbps)) r->peak_gbps = r->part->given->gbps;
+    if (r->peak_tflops > 0 || (r->math && !gs_parse_dtype(r->math, &math))) return;
+    r->peak_tflops = gs_part_tflops(r->part->given, math);
+    r->peak_source = r->peak_tflops > 0 ? intern(all, "user") : NULL;
+}
+
+static void work_out_rates(gs_collection *all, gs_result *r) {
+    if (r->status != GS_OUTCOME_OK) r->time_us = NAN;
+    if (r->peak_tflops == 0) r->peak_tflops = NAN;
+    if (r->peak_gbps == 0) r->peak_gbps = NAN;
+    if (r->reference_us == 0) r->reference_us = NAN;
+    gs_rates rates = gs_rates_of(&r->problem, r->time_us);
+    gs_roof roof = gs_roof_of(&r->problem, r->peak_tflops, r->peak_gbps, r->launch_floor_us);
+    r->tflops = rates.tflops;
+    r->gbps = rates.gbps;
+    r->mfu_percent = 100 * r->tflops / r->peak_tflops;
+    r->intensity = roof.intensity;
+    r->floor_us = roof.floor_us;
+    r->bound = r->status == GS_OUTCOME_OK ? intern(all, roof.bound) : NULL;
+}
+
+static gs_status check_figures(const gs_result *r, gs_error *err) {
+    const double least = 1e-9, most = 1e15;
+    const double figures[] = {r->time_us, r->peak_tflops, r->peak_gbps, r->reference_us};
+    if (r->status == GS_OUTCOME_OK && r->problem.op != GS_OP_EMPTY && !(r->time_us > 0))
+        return gs_fail(err, GS_INVALID, "expected a `time_us` above zero");
+    for (size_t i = 0; i < GS_COUNT(figures); i++)
+        if (figures[i] > most || (figures[i] > 0 && figures[i] < least))
+            return gs_fail(err, GS_INVALID, "%g cannot be a time or a peak", figures[i]);
+    return GS_OK;
+}
+
+static gs_status read_result(gs_collection *all, json_t *row, gs_result *r, gs_error *err) {
+    if (!all->texts) all->texts = json_object();
+    if (!all->settings) all->settings = json_object();
+    const char *status = gs_get_text(row, "status");
+    const char *timestamp = gs_get_text(row, "timestamp");
+    const json_t *versions = json_object_get(row, "versions");
+    *r = (gs_result){.legacy = !status[0], .order = all->count};
+    r->status = (gs_outcome)gs_max(0, gs_find_name(status, gs_outcome_names, GS_OUTCOMES));
+    GS_TRY(take_members(all, row, r, err));
+    GS_TRY(take_case(all, row, &r->problem, err));
+    if (strspn(timestamp, "0123456789-") == sizeof r->date - 1) GS_FORMAT(r->date, "%s", timestamp);
+    r->driver = intern(all, gs_get_text(versions, "driver"));
+    r->library = intern(all, gs_get_text(versions, "library"));
+    r->version = intern(all, gs_get_text(versions, "gemmscope"));
+    if (!r->legacy && !(r->settings = intern_settings(all, row))) return gs_out_of_memory(err);
+    const gs_result *last = all->count ? &all->rows[all->count - 1] : NULL;
+    if (r->device)
+        r->part = last && last->device == r->device ? last->part
+                                                    : gs_catalog_find(all->catalog, r->device);
+    if (r->legacy) complete_legacy(all, row, r);
+    add_users_peaks(all, r);
+    GS_TRY(check_figures(r, err));
+    work_out_rates(all, r);
+    return GS_OK;
+}
+
+static gs_status keep(gs_collection *all, const gs_result *r, gs_error *err) {
+    if (all->count == GS_MOST_RESULTS)
+        return gs_fail(err, GS_INVALID, "the limit is %d rows in all", GS_MOST_RESULTS);
+    GS_TRY(GS_RESERVE(all->rows, all->capacity, all->count + 1, err));
+    all->rows[all->count++] = *r;
+    return GS_OK;
+}
+
+gs_status gs_collect_row(gs_collection *all, json_t *row, gs_error *err) {
+    gs_result r;
+    GS_TRY(read_result(all, row, &r, err));
+    return keep(all, &r, err);
+}
+
+static gs_status check_header(const json_t *present, gs_error *err) {
+    static const char *const old[] = {"dtype", "m", "n", "k", "time_us", "device"};
+    static const char *const ours[] = {"schema",  "status",    "provider", "math",  "timer",
+                                       "cache",   "settings",  "op",       "batch", "layout",
+                                       "b_dtype", "out_dtype", "scaling"};
+    if (json_object_get(present, "kind") && !json_object_get(present, "time_us"))
+        return gs_fail(err, GS_INVALID, "these are predictions, and no measurements");
+    for (size_t i = 0; i < GS_COUNT(old); i++)
+        if (!json_object_get(present, old[i]))
+            return gs_fail(err, GS_INVALID, "expected a column `%s`", old[i]);
+    /* With only some of these, rows that differ would be taken for the same. */
+    for (size_t i = 0; i < GS_COUNT(ours); i++)
+        for (size_t j = 0; j < GS_COUNT(ours); j++)
+            if (json_object_get(present, ours[i]) && !json_object_get(present, ours[j]))
+                return gs_fail(err, GS_INVALID, "expected a column `%s`, as there is one `%s`",
+                               ours[j], ours[i]);
+    return GS_OK;
+}
+
+static gs_status check_row(const json_t *row, gs_error *err) {
+    if (strcmp(gs_get_text(row, "kind"), "prediction") == 0)
+        return gs_fail(err, GS_INVALID, "this is a prediction, and no measurement");
+    bool ours = json_object_get(row, "schema") || json_object_get(row, "status") ||
+                json_object_get(row, "provider") || !json_object_get(row, "device");
+    return ours ? gs_check_result(row, err) : GS_OK;
+}
+
+typedef struct loading {
+    gs_collection *all;
+    const char *path;
+    gs_file_end end;
+    int64_t odd_rates, first_odd_line;
+} loading;
+
+/* Allows for a figure that a spreadsheet has rounded. */
+static bool disagree(double stated, double worked_out) {
+    for (int scale = 1; scale <= 1000; scale *= 10)
+        if (round(worked_out * scale) / scale == stated) return false;
+    return fabs(stated - worked_out) > 0.01 * worked_out;
+}
+
+static gs_status take_row(void *context, json_t *row, gs_error *err) {
+    loading *l = context;
+    gs_result r;
+    GS_TRY(read_result(l->all, row, &r, err));
+    r.file = l->path;
+    /* A line that was cut within its last cell still reads, but with too small a peak. */
+    double mfu_percent = gs_get_number(row, "mfu_percent");
+    double tflops = gs_get_number(row, "tflops");
+    if (r.legacy && l->end.needs_newline && mfu_percent > 0 &&
+        !(r.peak_tflops > 20 * tflops / mfu_percent)) {
+        l->end.torn_line = l->end.line;
+        return GS_OK;
+    }
+    if (disagree(tflops, r.tflops) && l->odd_rates++ == 0) l->first_odd_line = l->end.line;
+    return keep(l->all, &r, err);
+}
+
+gs_status gs_collect_file(gs_collection *all, const char *path, gs_warn_fn *warn, gs_error *err) {
+    static const gs_file_kind kind = {"results from gemmscope or the Python tool, as JSONL or CSV",
+                                      find_column, check_header, check_row, false};
+    size_t before = all->count;
+    loading l = {.all = all, .path = path};
+    gs_status status = gs_read_rows(path, &kind, take_row, &l, &l.end, err);
+    json_decref(l.end.columns);
+    GS_TRY(status);
+    if (l.end.torn_line)
+        warn("%s: line %" PRId64 " is torn, and is left out", path, l.end.torn_line);
+    if (l.odd_rates)
+        warn("%s: in %" PRId64 " row%s, from line %" PRId64 ", `tflops` does not follow from the "
+             "shape and `time_us`; rates are worked out from those",
+             path, l.odd_rates, gs_plural(l.odd_rates), l.first_odd_line);
+    return all->count > before ? GS_OK : gs_fail(err, GS_INVALID, "%.300s: it has no rows", path);
+}
+
+void gs_collection_free(gs_collection *all) {
+    free(all->rows);
+    json_decref(all->texts);
+    json_decref(all->settings);
+    *all = (gs_collection){0};
+}

@@ -1,0 +1,46 @@
+/* The rows of result files, ours or the Python tool's, held small enough to have a million. */
+#pragma once
+
+#include "hardware/catalog.h"
+#include "results/row.h"
+
+enum { GS_MOST_RESULTS = 1000000 };
+
+/* What the Python tool's `timing_mode` says of a timer that is not `trace`. */
+#define GS_LEGACY_TIMER "legacy"
+
+/* The fields of docs/rows.md. NULL and NaN are unknown. Within a collection, equal texts and equal
+ * settings are the same pointer. */
+typedef struct gs_result {
+    gs_case problem;
+    gs_outcome status;
+    bool legacy;      /* It has only the Python tool's columns. */
+    size_t order;     /* Among the collection's rows. */
+    char date[11];    /* Of its timestamp, or "". */
+    const char *file; /* NULL for a row of this run. */
+    const gs_part *part;
+    const char *reason, *warnings, *host, *device, *device_id, *driver, *library, *version;
+    const char *provider, *kernel, *math, *timer, *cache, *bound, *throttle_reasons;
+    const char *peak_source, *peak_basis;
+    json_t *settings; /* Less those that belong to the case. */
+    double time_us, ci_low_us, ci_high_us, samples, reference_us, launch_floor_us;
+    double peak_tflops, peak_gbps, sm_clock_mhz, error, math_bits;
+    /* Worked out from those. */
+    double tflops, gbps, mfu_percent, intensity, floor_us;
+} gs_result;
+
+/* Starts zeroed, but for the catalog. */
+typedef struct gs_collection {
+    const gs_catalog *catalog;
+    gs_result *rows;
+    size_t count, capacity;
+    json_t *texts, *settings;
+} gs_collection;
+
+/* For a row of this run. */
+gs_status gs_collect_row(gs_collection *all, json_t *row, gs_error *err);
+
+/* path must outlive the collection. A file with no rows is an error. */
+gs_status gs_collect_file(gs_collection *all, const char *path, gs_warn_fn *warn, gs_error *err);
+
+void gs_collection_free(gs_collection *all);

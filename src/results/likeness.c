@@ -1,0 +1,89 @@
+#include "results/likeness.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+int gs_order_texts(const char *a, const char *b) {
+    return a == b ? 0 : a && b ? strcmp(a, b) : a ? 1 : -1;
+}
+
+static int order_lists(const int64_t *a, const int64_t *b, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (a[i] != b[i]) return GS_ORDER(a[i], b[i]);
+    return 0;
+}
+
+#define TYPES(c)                                                                                   \
+    { c->op, c->dtype, c->b_dtype, c->out_dtype, c->scaling, c->fast_accum }
+#define WEIGHTS(c)                                                                                 \
+    { c->n, c->k, c->batch, c->layout, c->renormalize }
+
+int gs_order_types(const gs_case *a, const gs_case *b) {
+    const int64_t left[] = TYPES(a), right[] = TYPES(b);
+    return order_lists(left, right, GS_COUNT(left));
+}
+
+int gs_order_weights(const gs_case *a, const gs_case *b) {
+    const int64_t left[] = WEIGHTS(a), right[] = WEIGHTS(b);
+    return order_lists(left, right, GS_COUNT(left));
+}
+
+int gs_order_cases(const gs_case *a, const gs_case *b) {
+    int order = gs_order_types(a, b);
+    if (!order) order = gs_order_weights(a, b);
+    return order ? order : GS_ORDER(a->m, b->m);
+}
+
+#define SETUP(r)                                                                                   \
+    { r->device, r->host, r->device_id, r->provider, r->timer, r->cache }
+
+int gs_order_setups(const gs_result *a, const gs_result *b) {
+    const char *const left[] = SETUP(a), *const right[] = SETUP(b);
+    for (size_t i = 0; i < GS_COUNT(left); i++)
+        if (left[i] != right[i]) return gs_order_texts(left[i], right[i]);
+    return GS_ORDER((uintptr_t)a->settings, (uintptr_t)b->settings);
+}
+
+bool gs_follows_reference(const gs_result *r) {
+    return r->reference_us > 0 && r->bound && strcmp(r->bound, "memory") != 0;
+}
+
+static int by_badness(const void *left, const void *right) {
+    static const int ranks[GS_OUTCOMES] = {[GS_OUTCOME_WRONG] = 0,
+                                           [GS_OUTCOME_FAILED] = 1,
+                                           [GS_OUTCOME_OK] = 2,
+                                           [GS_OUTCOME_SKIPPED] = 3};
+    const gs_result *a = gs_result_at(left), *b = gs_result_at(right);
+    if (a->status != b->status) return GS_ORDER(ranks[a->status], ranks[b->status]);
+    return GS_ORDER(a->time_us, b->time_us) ? GS_ORDER(a->time_us, b->time_us)
+                                            : GS_ORDER(a->order, b->order);
+}
+
+const gs_result *gs_typical_of(const gs_result **repeats, size_t count) {
+    qsort(repeats, count, sizeof(gs_result *), by_badness);
+    size_t timed = 0;
+    while (timed < count && repeats[timed]->status == GS_OUTCOME_OK)
+        timed++;
+    return repeats[timed ? (timed - 1) / 2 : 0];
+}
+
+double gs_spread_of(const gs_result *r) {
+    return fabs(r->ci_high_us - r->ci_low_us) / 2 / r->time_us;
+}
+
+void gs_describe_settings(json_t *settings, const json_t *other, char *text, size_t size) {
+    const char *key = NULL;
+    json_t *value = NULL;
+    text[0] = '\0';
+    json_object_foreach(settings, key, value) {
+        if (json_equal(value, json_object_get(other, key))) continue;
+        char *dumped = json_dumps(value, JSON_ENCODE_ANY | JSON_COMPACT);
+        if (json_is_number(value))
+            gs_append(text, size, ", ", "%s=%g", key, json_number_value(value));
+        else
+            gs_append(text, size, ", ", "%s=%s", key,
+                      json_is_string(value) ? json_string_value(value) : gs_text_or(dumped, ""));
+        free(dumped);
+    }
+}
