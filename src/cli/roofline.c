@@ -98,20 +98,26 @@ static void publish(roofline_state *state, const gs_part *part, const gs_case *p
     json_decref(row);
 }
 
+static bool was_asked(const json_t *counts, int64_t shards) {
+    for (size_t i = 0; i < json_array_size(counts); i++)
+        if (json_integer_value(json_array_get(counts, i)) == shards) return true;
+    return false;
+}
+
+/* A table also shows both sides of the step out of the domain. */
 static void publish_case(roofline_state *state, const gs_part *part, const gs_case *problem) {
+    static const char *const remarks[] = {"(the whole domain)", "(one more)"};
     const json_t *counts = state->options->shard_counts;
     int64_t domain = gs_domain_devices(part);
-    bool asked[2] = {false, false};
+    int64_t side = counts && state->options->format == GS_TABLE && domain > 1 ? 0 : 2;
     if (!counts) publish(state, part, problem, 0, "");
-    for (size_t i = 0; i < json_array_size(counts); i++) {
+    for (size_t i = 0; i <= json_array_size(counts); i++) {
         int64_t shards = json_integer_value(json_array_get(counts, i));
-        publish(state, part, problem, shards, "");
-        if (shards == domain || shards == domain + 1) asked[shards - domain] = true;
+        for (; side < 2 && (!shards || domain + side < shards); side++)
+            if (!was_asked(counts, domain + side))
+                publish(state, part, problem, domain + side, remarks[side]);
+        if (shards) publish(state, part, problem, shards, "");
     }
-    /* Both sides of the step. */
-    if (!counts || state->options->format != GS_TABLE || domain < 2) return;
-    if (!asked[0]) publish(state, part, problem, domain, "(the whole domain)");
-    if (!asked[1]) publish(state, part, problem, domain + 1, "(one more)");
 }
 
 static void print_peaks(const roofline_state *state, const gs_part *part) {
@@ -126,7 +132,7 @@ static void print_peaks(const roofline_state *state, const gs_part *part) {
         if (p.arithmetic.math != c->dtype) printf(", as %s", gs_dtype_name(p.arithmetic.math));
         if (p.arithmetic.passes > 1) printf(" in %d passes", p.arithmetic.passes);
         printf(": %.6g TFLOPS (%s)", p.peak_tflops, gs_part_peak_source(part, p.arithmetic.math));
-        if (!isnan(p.ridge)) printf(", %.6g GB/s, ridge %.*f", p.peak_gbps, p.ridge < 20, p.ridge);
+        if (!isnan(p.ridge)) printf(", %.6g GB/s, ridge %.1f", p.peak_gbps, p.ridge);
         const gs_published *best = gs_published_best(part, c->dtype);
         if (best) printf("; published best %.6g", best->tflops);
         putchar('\n');

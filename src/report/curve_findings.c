@@ -24,14 +24,14 @@ static void look_along(const gs_study *study, look_fn *look, tell_fn *tell, gs_s
     size_t seen = 0;
     for (size_t i = 0; i < study->curve_count; i++) {
         sighting s = look(study->curves[i]);
-        seen += s.weight > 0;
+        seen += s.weight > 0 && !gs_is_of_cubes(s.curve); /* Cubes repeat other curves' points. */
         if (s.weight > best.weight) best = s;
         if (i + 1 < study->curve_count &&
             gs_order_by(study, GS_BY_TYPES | GS_BY_SETUP, study->curves[i].rows[0],
                         study->curves[i + 1].rows[0]) == 0)
             continue;
         struct gs_finding *f = best.weight > 0 ? gs_offer(list, best.weight) : NULL;
-        if (f) tell(study, &best, seen - 1, f);
+        if (f) tell(study, &best, seen - !gs_is_of_cubes(best.curve), f);
         best = (sighting){0};
         seen = 0;
     }

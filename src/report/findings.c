@@ -48,7 +48,7 @@ gs_status gs_write_findings(gs_page *page, const gs_study *study, gs_error *err)
         GS_TRY(kinds[kind].find(study, &list, err));
         size_t count = count_of(&list);
         if (list.offered > count)
-            GS_SAY(&list.findings[count - 1], "%zu more of this kind are not listed.",
+            GS_SAY(&list.findings[count - 1], "Not listed: %zu more of this kind.",
                    list.offered - count);
         for (size_t i = 0; i < count; i++)
             gs_list_item(page, kinds[kind].lead, list.findings[i].text, kinds[kind].alarming);

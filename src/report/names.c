@@ -103,7 +103,7 @@ gs_status gs_name_setups(gs_setup *setups, size_t count, gs_error *err) {
     json_decref(common);
     for (size_t i = 0; i < count && count > 1; i++) {
         gs_name bare = setups[i].name;
-        GS_FORMAT(setups[i].name.text, "#%zu%s%s", i + 1, bare.text[0] ? " " : "", bare.text);
+        GS_FORMAT(setups[i].name.text, "S%zu%s%s", i + 1, bare.text[0] ? " " : "", bare.text);
     }
     return status;
 }

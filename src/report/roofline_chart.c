@@ -78,9 +78,17 @@ static void draw_roof(gs_canvas *canvas, const plot *p, int colour) {
     double slope = r->gbps / 1000;
     double start = isnan(slope) ? p->x.low : fmax(p->x.low, p->y.low / slope);
     double ridge = isnan(slope) ? p->x.low : r->tflops / slope;
-    fprintf(canvas->out, "<path class=\"line c%d\" d=\"M%.1f %.1fL%.1f %.1fH%.1f\"/>\n", colour,
-            gs_place_on(&p->x, start), gs_place_on(&p->y, fmin(r->tflops, start * slope)),
-            gs_place_on(&p->x, ridge), gs_place_on(&p->y, r->tflops), p->x.to);
+    double corner = gs_place_on(&p->x, ridge), level = gs_place_on(&p->y, r->tflops);
+    fprintf(canvas->out, "<path class=\"line c%d\" d=\"M%.1f %.1fL%.1f %.1f\"/>\n", GS_GREY,
+            gs_place_on(&p->x, start), gs_place_on(&p->y, fmin(r->tflops, start * slope)), corner,
+            level);
+    /* Dashes let a roof at the same height show through. */
+    int beneath = 0;
+    for (const roof *other = p->roofs; other < r; other++)
+        beneath += fabs(gs_place_on(&p->y, other->tflops) - level) < 1;
+    fprintf(canvas->out,
+            "<path class=\"line c%d\" d=\"M%.1f %.1fH%.1f\" stroke-dasharray=\"%d %d\"/>\n", colour,
+            corner, level, p->x.to, 12 / (beneath + 1), 12 - 12 / (beneath + 1));
 }
 
 static void draw_legend(gs_canvas *canvas, const plot *p) {
@@ -93,8 +101,7 @@ static void draw_legend(gs_canvas *canvas, const plot *p) {
         else
             gs_append(text.text, sizeof text.text, ": ", "peak %.*g", r->tflops < 100 ? 3 : 5,
                       r->tflops);
-        if (!isnan(ridge))
-            gs_append(text.text, sizeof text.text, ", ", "ridge %.*f", ridge < 20, ridge);
+        if (!isnan(ridge)) gs_append(text.text, sizeof text.text, ", ", "ridge %.1f", ridge);
         gs_draw_legend_entry(canvas, i, 0, text.text);
     }
     for (int i = 0;

@@ -59,14 +59,14 @@ static sample sample_of(const gs_study *study, gs_span of_types) {
 
 static void draw_bar(gs_canvas *canvas, const gs_study *study, const contest *c, const gs_result *r,
                      double longest_us) {
-    const double left = gs_width_of("#12345 "),
+    const double left = gs_width_of("S12345 "),
                  room = GS_CANVAS_WIDTH - left - gs_width_of(" 0.001234 µs 10.00x");
     double middle = canvas->y + GS_LINE_HEIGHT / 2.0, scale = room / longest_us;
     double ratio = r->time_us / c->rows[0]->time_us;
     uint32_t number = gs_setup_number(study, r);
     gs_short_text label;
     gs_begin_group(canvas, (int)(number % GS_COLOURS), gs_details_of(study, r).text);
-    GS_FORMAT(label.text, "#%u", number + 1);
+    GS_FORMAT(label.text, "S%u", number + 1);
     gs_draw_text(canvas, left - 6, middle, "end", "tick", label.text);
     fprintf(canvas->out,
             "<rect class=\"mark\" x=\"%.1f\" y=\"%.1f\" width=\"%.1f\" height=\"10\"/>", left,
@@ -77,7 +77,7 @@ static void draw_bar(gs_canvas *canvas, const gs_study *study, const contest *c,
     gs_short_text time = gs_figure(r->time_us);
     if (r->time_us >= 1e8) GS_FORMAT(time.text, "%.3g", r->time_us);
     GS_FORMAT(label.text, "%s µs %5.*fx", time.text, ratio < 100 ? 2 : 0, fmin(ratio, 99999));
-    gs_draw_text(canvas, GS_CANVAS_WIDTH, middle, "end", "", label.text);
+    gs_draw_text(canvas, GS_CANVAS_WIDTH - 2, middle, "end", "", label.text);
     gs_end_group(canvas);
     canvas->y += GS_LINE_HEIGHT;
 }

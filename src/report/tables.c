@@ -70,7 +70,7 @@ void gs_write_setups(gs_page *page, const gs_study *study) {
         const gs_result *r = study->setups[i].first;
         gs_details settings;
         gs_describe_settings(r->settings, NULL, settings.text, sizeof settings.text);
-        if (study->setup_count > 1) gs_cell(page, "#%zu", i + 1);
+        if (study->setup_count > 1) gs_cell(page, "S%zu", i + 1);
         gs_cell(page, "%s", gs_machine_name(r).text);
         for (size_t c = 0; c < GS_COUNT(setup_columns); c++)
             if (known >> c & 1) gs_cell(page, "%s", gs_text_or(text_in(r, &setup_columns[c]), "-"));
@@ -79,6 +79,15 @@ void gs_write_setups(gs_page *page, const gs_study *study) {
     }
     gs_end_table(page);
     write_method(page, study);
+}
+
+/* A long name is left to the table of set-ups. */
+static void add_setup_cell(gs_page *page, const gs_study *study, const gs_result *r) {
+    enum { LONGEST_NAME = 28 };
+    const char *name = gs_setup_of(study, r)->name.text;
+    if (study->setup_count > 1)
+        gs_cell(page, "%.*s", strlen(name) > LONGEST_NAME ? (int)strcspn(name, " ") : LONGEST_NAME,
+                name);
 }
 
 static const gs_published *published_for(const gs_result *r) {
@@ -94,7 +103,7 @@ static void add_best(gs_page *page, const gs_study *study, const gs_result *r,
         GS_FORMAT(source, "%.200s", gs_text_or(r->peak_source, "as in the file"));
     if (r->peak_tflops > 0 && r->peak_basis)
         gs_append(source, sizeof source, ": ", "%s", r->peak_basis);
-    if (study->setup_count > 1) gs_cell(page, "#%u", gs_setup_number(study, r) + 1);
+    add_setup_cell(page, study, r);
     gs_cell(page, "%s", gs_arithmetic_name(r).text);
     gs_cell(page, "%s", gs_figure(r->tflops).text);
     gs_cell(page, "%s", gs_percent(r->mfu_percent).text);
@@ -148,8 +157,7 @@ static void add_row(gs_page *page, const gs_study *study, const gs_result *r) {
                       : r->status == GS_OUTCOME_SKIPPED ? "doubt"
                                                         : "bad";
     gs_cell(page, "%s", gs_outcome_names[r->status]);
-    if (study->setup_count > 1)
-        gs_cell(page, "#%u %.40s", gs_setup_number(study, r) + 1, gs_text_or(r->provider, ""));
+    add_setup_cell(page, study, r);
     gs_cell(page, "%s", gs_arithmetic_name(r).text);
     gs_cell(page, "%s", gs_shape_text(&r->problem).text);
     gs_cell(page, "%s", gs_figure(r->time_us).text);
