@@ -8,7 +8,7 @@ WITH_PEERS = LD_LIBRARY_PATH="$(CURDIR)/build/peers/lib$${LD_LIBRARY_PATH:+:$$LD
 build = cmake -S . -B $1 $2 --log-level=WARNING && \
 	cmake --build $1 --parallel $(JOBS) -- --no-print-directory
 
-.PHONY: all run test lint bench dist install clean
+.PHONY: all run test lint bench bench-gate dist install clean
 .NOTPARALLEL:
 
 all:
@@ -35,6 +35,10 @@ lint:
 bench: all
 	@scripts/need bench peers
 	$(WITH_PEERS) scripts/bench $(ARGS)
+
+bench-gate: all
+	@scripts/need bench peers
+	$(WITH_PEERS) scripts/bench-gate $(ARGS)
 
 dist:
 	@scripts/need build cuda

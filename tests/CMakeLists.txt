@@ -46,6 +46,8 @@ endif()
 add_library(faulty_cblas MODULE standins/faulty_cblas.c)
 target_link_libraries(faulty_cblas PRIVATE Threads::Threads ${CMAKE_DL_LIBS} m)
 
+add_library(slowed_cblas OBJECT standins/slowed_cblas.c) # For the linters; bench-gate builds its own.
+
 add_unit_test(executions unit/executions.c)
 add_unit_test(offset unit/offset.c)
 

@@ -54,8 +54,9 @@ gs_judgement gs_judge(const gs_match *match, const gs_criterion *criterion) {
     const gs_result *old = match->old, *new = match->new;
     j.time_ratio = new->time_us / old->time_us;
     /* Between two kinds of device, or two counts of threads, the difference is the finding. */
-    bool alike = old->device == new->device &&gs_get_number(old->settings, "threads") ==
-                 gs_get_number(new->settings, "threads");
+    bool alike = old->device ==
+                 new->device &&json_number_value(json_object_get(old->settings, "threads")) ==
+                 json_number_value(json_object_get(new->settings, "threads"));
     if (alike) j.reference_ratio = new->reference_us / old->reference_us;
     j.net = alike && gs_follows_reference(old) && gs_follows_reference(new);
     j.ratio = j.net ? j.time_ratio / j.reference_ratio : j.time_ratio;

@@ -44,6 +44,15 @@ TEST(steady_launches_stop_early_and_short_ones_are_batched) {
     gs_sampler_free(&out.sampler);
 }
 
+TEST(steady_launches_go_on_for_the_least_time_even_past_the_usual_most) {
+    gs_sampling rules = automatic;
+    rules.min_time_s = 3;
+    outcome out = simulate(&rules, 5000, 0.001);
+    assert_string_equal(out.reason, "converged");
+    assert_near(out.elapsed_s, 3.01, 0.01);
+    gs_sampler_free(&out.sampler);
+}
+
 TEST(noisy_launches_stop_when_the_time_is_spent) {
     outcome out = simulate(&automatic, 5000, 0.5);
     assert_string_equal(out.reason, "max_time");
@@ -116,6 +125,7 @@ TEST(a_rotation_visits_every_set_before_any_comes_again) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(steady_launches_stop_early_and_short_ones_are_batched),
+        cmocka_unit_test(steady_launches_go_on_for_the_least_time_even_past_the_usual_most),
         cmocka_unit_test(noisy_launches_stop_when_the_time_is_spent),
         cmocka_unit_test(slow_launches_get_an_interval_unless_the_user_set_the_time),
         cmocka_unit_test(counts_are_obeyed_exactly),

@@ -4,6 +4,7 @@
 #include "backend/cpu/library_threads.h"
 #include "backend/cpu/memory.h"
 #include "backend/cpu/peaks.h"
+#include "backend/cpu/reference.h"
 #include "backend/cpu/topk/operator.h"
 #include "core/text.h"
 

@@ -12,6 +12,14 @@ typedef struct gs_peak_loop {
     void (*run)(int64_t iterations);
 } gs_peak_loop;
 
-/* Ends with a NULL name. The first float32 row that a CPU can run is its reference loop, so the
- * order of those rows must not change: reference_us is compared between versions. */
+/* Ends with a NULL name. Without AVX2, the first float32 row that a CPU can run is its reference
+ * loop, so the order of those rows must not change: reference_us is compared between versions. */
 extern const gs_peak_loop gs_peak_loops[];
+
+/* The first from loop on that multiplies in math with those features, or NULL. */
+static inline const gs_peak_loop *gs_next_peak_loop(unsigned features, gs_dtype math,
+                                                    const gs_peak_loop *loop) {
+    for (; loop->name; loop++)
+        if (loop->math == math && (features & loop->needs) == loop->needs) return loop;
+    return NULL;
+}

@@ -13,8 +13,6 @@
  * of it but work to one deadline, or the slowest core would set the peak for all. */
 enum { TRY_NS = 700000, CYCLES_PER_STEP = 100000 };
 
-enum { REFERENCE_CYCLES = 1500000 }; /* Half a millisecond at 3 GHz. */
-
 /* Flushed before each read, so it need not outgrow the cache. */
 enum { STREAM_BYTES = 96 << 20, STREAM_TRIES = 3, STREAMS = 4, STREAM_STEP = 8192 };
 enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20 };
@@ -42,24 +40,6 @@ static double run_race(gs_cpu *cpu, gs_task_fn *task, race *r) {
     return total;
 }
 
-static const gs_peak_loop *next_loop(const gs_cpu *cpu, gs_dtype math, const gs_peak_loop *loop) {
-    for (; loop->name; loop++)
-        if (loop->math == math && (cpu->features & loop->needs) == loop->needs) return loop;
-    return NULL;
-}
-
-static void run_reference(void *context, int64_t task, int thread) {
-    (void)task, (void)thread;
-    const gs_peak_loop *loop = ((race *)context)->loop;
-    loop->run(REFERENCE_CYCLES / loop->cycles);
-}
-
-double gs_cpu_reference_us(gs_cpu *cpu) {
-    race r = {.loop = next_loop(cpu, GS_FLOAT32, gs_peak_loops)};
-    run_race(cpu, run_reference, &r);
-    return 1e6 * gs_seconds_since(r.start_ns);
-}
-
 static void multiply_until_deadline(void *context, int64_t task, int thread) {
     (void)thread;
     race *r = context;
@@ -84,12 +64,13 @@ void gs_cpu_peak_tflops(gs_cpu *cpu, gs_dtype math, double seconds, gs_peak *out
     *out = (gs_peak){.rate = NAN};
     /* No loop here reaches those units, and too low a peak would accuse an honest library. */
     if (cpu->features & GS_ARM_BEYOND_NEON) return;
-    const gs_peak_loop *first = next_loop(cpu, math, gs_peak_loops);
+    const gs_peak_loop *first = gs_next_peak_loop(cpu->features, math, gs_peak_loops);
     if (!first) return;
     const gs_peak_loop *best = first;
     int64_t start = gs_now_ns();
     do {
-        for (const gs_peak_loop *loop = first; loop; loop = next_loop(cpu, math, loop + 1))
+        for (const gs_peak_loop *loop = first; loop;
+             loop = gs_next_peak_loop(cpu->features, math, loop + 1))
             try_loop(cpu, loop, &best, out);
         /* Wide units power up slowly, so the leader also gets tries in a row. */
         for (int i = 0; i < 4; i++)

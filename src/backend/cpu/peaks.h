@@ -5,6 +5,3 @@
 
 void gs_cpu_peak_tflops(gs_cpu *cpu, gs_dtype math, double seconds, gs_peak *out);
 void gs_cpu_peak_gbps(gs_cpu *cpu, gs_peak *out);
-
-/* The time of a fixed amount of float32 arithmetic on every thread. */
-double gs_cpu_reference_us(gs_cpu *cpu);

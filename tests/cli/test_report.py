@@ -1,0 +1,294 @@
+"""`report`: what it finds, and what a browser makes of it."""
+
+import random
+import re
+import shutil
+import signal
+from xml.etree import ElementTree
+
+import pytest
+from browser import Browser
+from conftest import BRIEF, ROOT, read_rows, wait_until
+from invented import at_rate, row, save
+
+HOSTILE = '</title><script>alert(1)</script>"&|*x* [a](http://b) 日本語\x1b' + "w" * 90
+
+
+def findings_in(markdown):
+    found = {}
+    for lead, text in re.findall(r"^- \*\*(.*?)\.\*\* (.*)", markdown, re.M):
+        found[lead] = found.get(lead, "") + text + "\n"
+    return found
+
+
+@pytest.fixture
+def find(gemmscope, tmp_path):
+    return lambda *rows: findings_in(gemmscope("report", save(tmp_path / "r.jsonl", *rows)).out)
+
+
+def test_healthy_rows_raise_nothing(find):
+    found = find(*[at_rate(rate, m) for rate, m in ((300, 128), (500, 512), (700, 4096))])
+    assert list(found) == ["Best"]
+    assert "700.0 TFLOPS" in found["Best"] and "70.7% of its peak" in found["Best"]
+
+
+@pytest.mark.parametrize(
+    "time_us, changes, cause",
+    [
+        (12, {}, "the weights set the time"),
+        (80, {"launch_floor_us": 70}, "an empty kernel takes 70 µs"),
+        (80, {"launch_floor_us": 2}, "The launch does not explain it"),
+        (80, {}, "suggests a launch floor"),
+    ],
+)
+def test_flat_time_gets_the_cause_that_the_rows_support(find, time_us, changes, cause):
+    rows = [row(time_us * f, m=m, **changes) for f, m in ((1, 1), (1.01, 8), (1.02, 32), (3, 512))]
+    found = find(*rows)
+    assert ("Launch floor" in found) == (changes.get("launch_floor_us") == 70)
+    assert re.search(rf"about {round(time_us * 1.01)} µs from M=1 to 32\.", str(found))
+    assert cause in found["Flat time at small M"]
+
+
+def test_a_cliff_is_what_noise_and_drift_do_not_explain(find):
+    def curve(**changes):
+        low = at_rate(420, 2048, **{"reference_us": 500, "kernel": "b", **changes})
+        return at_rate(600, 1024, reference_us=500, kernel="a"), low, at_rate(650, 4096)
+
+    cliff = find(*curve())["Cliff"]
+    for part in ["drops from M=2048", "by 30%", "back to 650.0 at M=4096", "from a to b"]:
+        assert part in cliff
+    noisy, drifted = find(*curve(spread=0.3)), find(*curve(reference_us=700))
+    assert "Cliff" not in noisy and "±30.0%" in noisy["Noise"]
+    assert "Cliff" not in drifted and "factor of 1.40" in drifted["The machine drifted"]
+
+
+def test_throttling(find):
+    cool = row(throttle_reasons="idle", sm_clock_mhz=1980)
+    assert "Throttling" not in find(cool, row(m=8, throttle_reasons="none"))
+    text = find(cool, row(m=8, throttle_reasons="power_cap", sm_clock_mhz=1400))["Throttling"]
+    assert re.search("1 of 2.*power_cap.*1400 MHz.*1980", text)
+
+
+def test_a_weak_type_and_other_math(find):
+    found = find(at_rate(700, 4096), at_rate(690, 4096, dtype="int8", peak_tflops=1979))
+    assert re.search("int8 .* 34.9% .* bfloat16 reaches 70.7%", found["A type underperforms"])
+    found = find(at_rate(700, 4096), at_rate(690, 4096, dtype="float32", math="bfloat16"))
+    assert "A type underperforms" not in found and "keeps fewer bits" in found["Other math"]
+
+
+def test_gaps_name_what_differs(find):
+    assert "Gap" not in find(row(), row(1020, provider="cublas"))
+    gap = find(row(), row(1500, timer="host"))["Gap"]
+    assert "S2 (host timer) takes 1.50 times as long as S1 (event timer)" in gap
+    assert "Only the timer differs" in gap
+    assert "timer, cache mode" in find(row(), row(1500, timer="host", cache="warm"))["Gap"]
+
+
+def test_files_with_the_same_case_are_two_runs_and_repeats_have_a_median(gemmscope, tmp_path):
+    save(tmp_path / "a.jsonl", row(500), row(1000), row(9000))
+    save(tmp_path / "b.jsonl", row(2000))
+    save(tmp_path / "c.jsonl", row(m=8))
+    gap = findings_in(gemmscope("report", "a.jsonl", "b.jsonl").out)["Gap"]
+    assert "S2 (b.jsonl) takes 2.00 times" in gap
+    assert "S2" not in gemmscope("report", "a.jsonl", "c.jsonl").out
+
+
+def test_rows_without_a_time_come_first_and_get_no_figure(gemmscope, tmp_path):
+    wrong = {**row(m=8, status="wrong", reason="off by one"), "time_us": 1.0, "tflops": 5e3}
+    save(tmp_path / "r.jsonl", row(), row(m=9, status="skipped", reason="no room"), wrong)
+    out = gemmscope("report", "r.jsonl").out
+    assert list(findings_in(out)) == ["Wrong", "Best", "Skipped"]
+    assert re.findall(r"^\| (ok|wrong|skipped) \|.*?NN \| (\S+)", out, re.M) == [
+        ("wrong", "-"),
+        ("skipped", "-"),
+        ("ok", "1000"),
+    ]
+
+
+def test_best_points_meet_the_published_best(gemmscope, tmp_path):
+    out = gemmscope("report", save(tmp_path / "r.jsonl", at_rate(427.5, 4096))).out
+    assert "| bfloat16 | 427.5 | 43.2% | 855.0 | 50.0% |" in out
+
+
+def test_a_users_table_gives_the_peaks_that_rows_lack(gemmscope, tmp_path):
+    save(tmp_path / "r.jsonl", at_rate(50, 4096, device="Mine", peak_tflops=None, peak_gbps=None))
+    (tmp_path / "t.csv").write_text("name,bf16\nMine,200\n")
+    assert "of its peak" not in gemmscope("report", "r.jsonl").out
+    assert "25.0% of its peak" in gemmscope("report", "r.jsonl", "--device-table", "t.csv").out
+
+
+def test_the_old_tools_files(gemmscope, legacy):
+    v6e = findings_in(gemmscope("report", legacy / "results_v6e.csv").out)
+    assert "bfloat16 at N=8192 K=8192 takes about 210 µs" in v6e["Flat time at small M"]
+    assert v6e["Cliff"].startswith("float32 drops from M=4096") and v6e["Cliff"].count("\n") == 1
+    gap = findings_in(gemmscope("report", *legacy.glob("results_v7*.csv")).out)["Gap"]
+    assert "8192x8192x8192 NN: 1450 against 1017 µs" in gap
+    assert "record no compiler flags, so the timer alone cannot be blamed" in gap
+
+
+def test_text_stays_text_in_markdown(gemmscope, tmp_path):
+    save(tmp_path / "r.jsonl", row(label=HOSTILE + "\n# x", device=HOSTILE))
+    out = gemmscope("report", "r.jsonl").out
+    assert not re.search(r"(?<!\\)[<\[&\x1b]|(?<!\\):/|^# x", out, re.M)
+    assert r"\|\*x\*" in out
+
+
+@pytest.mark.unsanitized
+def test_the_one_shot_form_of_the_old_tool(gemmscope, tmp_path):
+    flags = ("--quick", "--dtype", "int8", "--output", "report.md", "--csv", "raw.csv")
+    gemmscope(*flags, "--cache", "warm", "--warmup", "0", "--prof-iter", "1")
+    assert len(read_rows(tmp_path / "raw.csv")) == 6
+    assert "6 rows: 6 ok" in (tmp_path / "report.md").read_text()
+    gemmscope("--skip-benchmark", "--device", "cpu", *flags)
+    assert "| float32 |" in (tmp_path / "report.md").read_text().split("No GEMM was measured")[1]
+    assert len(read_rows(tmp_path / "raw.csv")) == 6
+
+
+def test_an_interrupted_or_resumed_run_reports_all_its_rows(gemmscope, faulty, tmp_path):
+    flags = ("--shape=8x8x8,9x8x8", "--provider", faulty("hangs"), "--resume=r.jsonl", *BRIEF)
+    rows = tmp_path / "r.jsonl"
+    process = gemmscope.start(*flags, "--output=r.md", env={"FAULT_M": "9"})
+    wait_until(lambda: rows.exists() and rows.stat().st_size > 0)
+    process.send_signal(signal.SIGINT)
+    assert gemmscope.finish(process).code == 130
+    assert "1 row: 1 ok" in (tmp_path / "r.md").read_text()
+    gemmscope(*flags, "--output=r.md", env={"FAULT_M": "10"})
+    assert "2 rows: 2 ok" in (tmp_path / "r.md").read_text()
+
+
+def test_a_refusal_leaves_the_files_alone(gemmscope, tmp_path):
+    (tmp_path / "r.html").write_text("old")
+    gemmscope("report", "absent.csv", "--output", "r.html", code=2)
+    flags = ("--output=r.html", "--output=new.md", "--output=no/r.md")
+    assert "cannot write no/r.md" in gemmscope.measure("--shape=8x8x8", *flags, code=2).err
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"r.html": "old"}
+
+
+def test_the_skill_uses_flags_that_exist(gemmscope):
+    recipe = (ROOT / "skills/chip-performance-test/SKILL.md").read_text()
+    commands = re.findall(r"^gemmscope (\w+)(.*)", recipe, re.M)
+    assert {"devices", "run", "report"} <= {name for name, _ in commands}
+    for name, rest in commands:
+        assert set(re.findall(r"--[\w-]+", rest)) <= set(gemmscope(name, "--help").out.split())
+
+
+def crowd(count):
+    chance = random.Random(1)
+    return [
+        at_rate(
+            chance.uniform(20, 800),
+            chance.randrange(1, 40) * 512,
+            *chance.choices([1024, 2880, 4096, 14336, 128256], k=2),
+            dtype=chance.choice(["bfloat16", "float16", "int8"]),
+            device_id=f"cuda:{chance.randrange(12)}",
+            spread=chance.uniform(0, 0.1),
+        )
+        for _ in range(count)
+    ]
+
+
+EXTREMES = [
+    *(row(t, m=m, device=HOSTILE, label=HOSTILE) for t, m in ((1e-3, 1), (1e12, 2**31))),
+    row(5e9, m=1, device=HOSTILE, provider=HOSTILE, spread=0.9, kernel=HOSTILE),
+    row(m=3, device="Unknown", peak_tflops=None, peak_gbps=None),
+    row(m=5, device="Unknown", peak_tflops=None, peak_gbps=None, ci_low_us=None),
+    *(row(m=1, n=n, k=n, batch=1000, layout="TT", peak_gbps=None) for n in (1, 10**7)),
+    row(op="topk-softmax", m=64, n=128, k=8),
+    row(op="empty", m=None, n=None, k=None),
+    row(m=7, status="failed", reason=HOSTILE),
+]
+
+
+@pytest.mark.parametrize("rows", [EXTREMES, EXTREMES[-1:], crowd(400)], ids=len)
+def test_every_number_in_a_chart_is_one(gemmscope, tmp_path, rows):
+    gemmscope("report", save(tmp_path / "r.jsonl", *rows), "--output=r.html")
+    page = (tmp_path / "r.html").read_text()
+    for chart in re.findall("<svg.*?</svg>", page, re.S):
+        ElementTree.fromstring(chart)
+    assert not re.search(r"(?<![A-KN-UW-Za-z])(nan|inf)\b|\(null\)", page)
+
+
+def test_points_lie_where_the_axes_say(gemmscope, tmp_path):
+    save(tmp_path / "r.jsonl", at_rate(200, 3000, 3000, 3000), at_rate(10, 30, 30, 30))
+    gemmscope("report", "r.jsonl", "--output=r.svg")
+    svg = (tmp_path / "r.svg").read_text()
+    x, y = re.search(r'3000x3000x3000.*?d="M([\d.]+) ([\d.]+)', svg).groups()
+    assert re.search(rf'd="M{x} [\d.]+V[\d.]+"/><text[^>]*>1000<', svg)
+    assert re.search(rf'd="M[\d.]+ {y}H[\d.]+"/><text[^>]*>200<', svg)
+    assert "bfloat16: peak 989.4, ridge 295.2" in svg
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    if not shutil.which("chromium"):
+        pytest.skip("chromium is not installed; see scripts/need test")
+    running = Browser(tmp_path_factory.mktemp("chromium"))
+    yield running
+    running.close()
+
+
+def look_at(browser, page):
+    papers = []
+    for view in [(375, "dark", "screen"), (720, "dark", "print"), (1200, "light", "screen")]:
+        browser.open(page, *view)
+        assert browser.faults() == [], view
+        papers.append(browser.evaluate("getComputedStyle(document.body).backgroundColor"))
+    assert papers[0] != papers[1] == papers[2] == "rgb(255, 255, 255)"
+    return browser.evaluate("Array.from(document.querySelectorAll('h2'), (h) => h.textContent)")
+
+
+CHARTS = {"Roofline", "MFU against M", "MFU over shapes", "Side by side"}
+
+
+@pytest.mark.unsanitized
+class TestInChromium:
+    def test_the_check_sees_faults(self, browser, tmp_path):
+        labels = '<text y="20">one</text><text y="22">two</text><text x="290" y="60">three</text>'
+        (tmp_path / "bad.html").write_text(f"<svg>{labels}</svg><script>oops()</script>")
+        browser.open(tmp_path / "bad.html")
+        assert browser.faults()[:2] == ["overlap: two / one", "cut: three"]
+        assert "oops" in str(browser.faults()[2])
+
+    def test_the_old_tools_files(self, browser, gemmscope, legacy, tmp_path):
+        files = sorted(legacy.glob("results_*.csv"))
+        for one in files:
+            gemmscope("report", one, "--output=r.html")
+            browser.open(tmp_path / "r.html")
+            assert browser.faults() == []
+        gemmscope("report", *files, "--output=r.html")
+        assert set(look_at(browser, tmp_path / "r.html")) >= CHARTS
+
+    def test_a_live_run(self, browser, gemmscope, faulty, tmp_path):
+        providers = f"native,{faulty('none')},{faulty('crashes')}"
+        cases = ("--shape=8x64x64,64x64x64,96x96x96", "--dtype=float32,int8")
+        gemmscope.measure(*cases, "--provider", providers, "--output=r.html", code=4)
+        assert set(look_at(browser, tmp_path / "r.html")) >= CHARTS
+
+    def test_hostile_text_and_extreme_figures(self, browser, gemmscope, tmp_path):
+        name = save(tmp_path / "r.jsonl", *EXTREMES)
+        gemmscope("report", name, "--output=r.html", "--output=r.svg")
+        look_at(browser, tmp_path / "r.html")
+        assert browser.evaluate("document.scripts.length + document.links.length") == 1
+        assert HOSTILE.replace("\x1b", "?") in browser.evaluate("document.body.innerText")
+        browser.open(tmp_path / "r.svg")
+        assert (
+            browser.evaluate("document.querySelectorAll('text').length") > 20
+            and browser.faults() == []
+        )
+
+    def test_5000_rows_sort_filter_and_tell_their_details(self, browser, gemmscope, tmp_path):
+        rows = [*crowd(4999), row(status="failed", reason="it hung")]
+        gemmscope("report", save(tmp_path / "r.jsonl", *rows), "--output=r.html")
+        browser.open(tmp_path / "r.html")
+        assert browser.faults() == []
+        browser.evaluate("var table = [...document.querySelectorAll('table')].pop()")
+        column = "Array.from(table.tBodies[0].rows, (row) => row.cells[6].textContent)"
+        browser.evaluate("table.rows[0].cells[6].click(); table.rows[0].cells[6].click()")
+        *rates, last = browser.evaluate(column)
+        assert (len(rates), last) == (4999, "-") and rates == sorted(rates, key=float, reverse=True)
+        browser.evaluate("var box = table.parentNode.previousSibling; box.value = 'HUNG bfloat16'")
+        browser.evaluate("box.dispatchEvent(new Event('input'))")
+        assert browser.evaluate("table.querySelectorAll('tbody tr:not([hidden])').length") == 1
+        over = "new PointerEvent('pointerover', {bubbles: true})"
+        browser.evaluate(f"document.querySelector('g title + .mark').dispatchEvent({over})")
+        assert re.search(r"µs \(.* TFLOPS, MFU", browser.evaluate("tip.hidden || tip.innerText"))
