@@ -129,17 +129,22 @@ static gs_status take_case(gs_collection *all, const json_t *row, gs_case *out, 
 }
 
 /* The Python tool reused one set of operands, and left the bandwidth's peak out. */
-static void complete_legacy(gs_collection *all, const json_t *row, gs_result *r) {
+static gs_status complete_legacy(gs_collection *all, const json_t *row, gs_result *r,
+                                 gs_error *err) {
     static const char *const modes[] = {"trace", GS_LEGACY_TIMER};
     int mode = gs_find_name(gs_get_text(row, "timing_mode"), modes, GS_COUNT(modes));
+    if (mode < 0 && gs_get_text(row, "timing_mode")[0])
+        return gs_fail(err, GS_INVALID, "`timing_mode`: expected trace or legacy, not \"%.60s\"",
+                       gs_get_text(row, "timing_mode"));
     if (!r->timer && mode >= 0) r->timer = intern(all, modes[mode]);
     if (!r->cache) r->cache = intern(all, "warm");
     if (isnan(r->peak_gbps) && r->part && r->part->gbps > 0) r->peak_gbps = r->part->gbps;
     if (!r->peak_basis) r->peak_basis = intern(all, gs_chip_share(r->part).text);
     /* Our own CSV, cut to its first columns, has an empty time for a case that did not run. */
-    if (!isnan(r->time_us)) return;
+    if (!isnan(r->time_us)) return GS_OK;
     r->status = GS_OUTCOME_SKIPPED;
     r->reason = intern(all, "the row has no time");
+    return GS_OK;
 }
 
 /* A row keeps the peaks that it was graded against. */
@@ -197,7 +202,7 @@ static gs_status read_result(gs_collection *all, json_t *row, gs_result *r, gs_e
     if (r->device)
         r->part = last && last->device == r->device ? last->part
                                                     : gs_catalog_find(all->catalog, r->device);
-    if (r->legacy) complete_legacy(all, row, r);
+    if (r->legacy) GS_TRY(complete_legacy(all, row, r, err));
     add_users_peaks(all, r);
     GS_TRY(check_figures(r, err));
     work_out_rates(all, r);
@@ -241,7 +246,9 @@ static gs_status check_row(const json_t *row, gs_error *err) {
     if (strcmp(gs_get_text(row, "kind"), "prediction") == 0)
         return gs_fail(err, GS_INVALID, "this is a prediction, and no measurement");
     bool ours = json_object_get(row, "schema") || json_object_get(row, "status") ||
-                json_object_get(row, "provider") || !json_object_get(row, "device");
+                json_object_get(row, "provider");
+    if (!ours && !json_object_get(row, "device"))
+        return gs_fail(err, GS_INVALID, "expected a result, with a `device`");
     return ours ? gs_check_result(row, err) : GS_OK;
 }
 

@@ -170,6 +170,8 @@ static gs_status number_of(const gs_csv_rows *csv, char *text, gs_kind kind, jso
     double number = 0;
     char mark = csv->decimal_mark;
     if (!mark && csv_get_delim((struct csv_parser *)&csv->parser) == ',') mark = '.';
+    /* A spreadsheet leaves 2.8e-7 as it is if its own mark is the comma. */
+    if (strpbrk(text, "eE") && gs_decimal_mark_of(text)) mark = gs_decimal_mark_of(text);
     if (kind == GS_INTEGER && !strchr(text, '.') && gs_parse_integer(text, &integer))
         *value = json_integer(integer);
     else if (gs_parse_number(text, mark, &number) && kind == GS_NUMBER)
@@ -188,10 +190,17 @@ static gs_status number_of(const gs_csv_rows *csv, char *text, gs_kind kind, jso
     return GS_OK;
 }
 
+/* Text from a web page has no-break spaces, which would make two devices of one. */
+static char *with_plain_spaces(char *text) {
+    for (char *at = text; (at = strstr(at, "\u00A0")); *at = ' ')
+        memmove(at, at + 1, strlen(at));
+    return text;
+}
+
 static gs_status take_cell(const gs_csv_rows *csv, const gs_column *column, char *text, json_t *row,
                            gs_error *err) {
     json_t *value = NULL;
-    if (!csv->kind->as_written) text = gs_trim(text);
+    if (!csv->kind->as_written) text = gs_trim(with_plain_spaces(text));
     if (!text[0] && !csv->kind->as_written) return GS_OK;
     if (!text[0])
         value = json_null();
@@ -213,7 +222,7 @@ static gs_status take_row(gs_csv_rows *csv, json_t **row, gs_error *err) {
         return gs_fail(err, GS_INVALID, "expected %zu cells, as in the header, not %zu", count,
                        csv->count);
     for (size_t i = 0; i < count && !csv->decimal_mark; i++)
-        if (is_numeric(csv->columns[i]))
+        if (is_numeric(csv->columns[i]) && !strpbrk(cell_at(csv, i), "eE"))
             csv->decimal_mark = gs_decimal_mark_of(gs_trim(cell_at(csv, i)));
     *row = json_object();
     for (size_t i = 0; i < count; i++) {

@@ -2,6 +2,7 @@
 
 #include "core/file.h"
 #include "hardware/published.h"
+#include "results/numbers.h"
 #include "results/reader.h"
 
 #include <inttypes.h>
@@ -134,6 +135,10 @@ static gs_status set_field(gs_catalog *catalog, const field *f, const json_t *va
     const double least = 1e-6, most = 1e9;
     gs_kind kind = f->column.kind;
     double number = json_number_value(value);
+    if (json_is_string(value) &&
+        !gs_parse_number(json_string_value(value), gs_decimal_mark_of(json_string_value(value)),
+                         &number))
+        number = NAN;
     if (kind == GS_TEXT && json_is_string(value))
         return set_text(catalog, f, json_string_value(value), part, err);
     if (kind == GS_TEXT) return gs_fail(err, GS_INVALID, "expected text");

@@ -29,6 +29,7 @@ typedef struct reading {
     const gs_file_kind *kind;
     gs_row_format format; /* GS_TABLE until a line tells. */
     gs_csv_rows *csv;
+    json_t *seen;
     gs_row_fn *visit;
     void *context;
     gs_file_end *end;
@@ -50,7 +51,7 @@ static gs_status take_line(reading *r, const char *line, bool terminated, gs_err
     if (r->format == GS_TABLE && first) r->format = first == '{' ? GS_JSONL : GS_CSV;
     json_t *row = NULL;
     gs_status status = r->format == GS_CSV ? gs_csv_take_line(r->csv, line, terminated, &row, err)
-                                           : gs_json_take_line(r->kind, line, &row, err);
+                                           : gs_json_take_line(r->kind, r->seen, line, &row, err);
     if (status == GS_OK && row && r->kind->check_row) status = r->kind->check_row(row, err);
     if (status != GS_OK && !terminated && could_be_torn(r, line, row)) {
         r->end->torn_line = r->line_number;
@@ -108,9 +109,11 @@ gs_status gs_read_rows(const char *path, const gs_file_kind *kind, gs_row_fn *vi
     FILE *file = fopen(path, "re");
     if (!file) return gs_fail(err, GS_IO, "%.300s: %s", path, strerror(errno));
     r.csv = gs_csv_rows_new(kind);
+    r.seen = json_object();
     gs_status status = r.csv ? read_lines(&r, file, err) : gs_out_of_memory(err);
     if (r.csv) end->columns = json_incref(gs_csv_columns(r.csv));
     gs_csv_rows_free(r.csv);
+    json_decref(r.seen);
     fclose(file);
     if (status != GS_OK) gs_add_context(err, "%.200s", path);
     return status;

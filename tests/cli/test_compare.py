@@ -181,6 +181,8 @@ SAVED = {
     "older": "\n".join(map(without_mode, OLD)),
     "mark": "\ufeff" + "\r\n".join(OLD) + "\r\n",
     "european": "\n".join(map(european, OLD)),
+    "exponent": "\n".join(map(european, OLD)).replace("212,5625", "2.125625e2"),
+    "pasted": "\n".join(OLD).replace(" ", "\u00a0", 1),
     "reordered": "\n".join(map(reordered, OLD)),
     "titled": "Results, March\n\n" + "\n,,,,,,,,,,,,\n".join(OLD) + "\n\n",
     "joined": "\n".join([*OLD[:2], reordered(OLD[0]), reordered(OLD[2])]),
@@ -199,6 +201,7 @@ def test_the_old_csv_as_people_save_it(gemmscope, tmp_path, form):
         ("slower", None),
     ]
     assert "match anything" in result.err
+    assert "S2" not in gemmscope("report", "old.csv").out
 
 
 def test_old_rows_are_warm(gemmscope, tmp_path):
@@ -229,13 +232,15 @@ def test_a_torn_last_line_is_a_warning(gemmscope, tmp_path, name, text):
         (f"{OLD[0]}\n{OLD[1].replace('212.5625', 'fast')}\n", "line 2: `time_us`"),
         (f"{OLD[0]}\n{OLD[1].replace('212.5625', '-1')}\n", "line 2: `time_us`"),
         ("device;dtype;m;n;k;time_us\nx;bf16;8;8;8;1.646\n", 'line 2: `time_us`: "1.646" is amb'),
+        (f"{OLD[0]}\n{OLD[1].replace('trace', 'xprof')}\n", "line 2: `timing_mode`"),
+        ('{"m": 1, ' + json.dumps(row())[1:] + "\n", "duplicate"),
         (f"{OLD[0]},m\n", "two columns are `m`"),
         (f"{OLD[0]}\n", "no rows"),
         ("", "no rows"),
         (json.dumps(row(schema=2)) + "\n", "newer gemmscope"),
         (json.dumps(row(kind="prediction")) + "\n", "prediction"),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_what_cannot_be_read_names_its_line(gemmscope, tmp_path, text, message):
     (tmp_path / "a.csv").write_text(text)
