@@ -4,8 +4,6 @@
 #include "cli/pages.h"
 #include "report/verdicts.h"
 
-#include <stdlib.h>
-
 typedef struct compare_state {
     const gs_options *options;
     gs_catalog catalog;
@@ -107,7 +105,7 @@ int gs_compare_command(const gs_options *options) {
     for (int i = 0; i < options->output_count; i++)
         gs_output_close(&state.outputs[i]);
     gs_close_pages(&state.pages);
-    free(state.comparison.matches.list);
+    gs_matches_free(&state.comparison.matches);
     gs_collection_free(&state.all);
     gs_catalog_free(&state.catalog);
     return code;

@@ -105,7 +105,7 @@ static const option_row rows[GS_OPTION_COUNT] = {
     [GS_OPT_THRESHOLD] = {"--threshold", "PERCENT", GS_COMPARE,
         "the change in time that matters (default 5%)"},
     [GS_OPT_DRIFT] = {"--drift", "PERCENT", GS_COMPARE,
-        "how far your repeats differ (default: 5% on a CPU, else 8%)"},
+        "how far your repeats differ (default 5% for a net ratio, else 8%)"},
     [GS_OPT_FORCE] = {"--force", NULL, GS_COMPARE,
         "compare across timers, cache modes, math, providers and settings"},
 

@@ -132,8 +132,10 @@ static void print_peaks(const roofline_state *state, const gs_part *part) {
         if (p.arithmetic.math != c->dtype) printf(", as %s", gs_dtype_name(p.arithmetic.math));
         if (p.arithmetic.passes > 1) printf(" in %d passes", p.arithmetic.passes);
         printf(": %.6g TFLOPS (%s)", p.peak_tflops, gs_part_peak_source(part, p.arithmetic.math));
-        if (!isnan(p.ridge)) printf(", %.6g GB/s, ridge %.1f", p.peak_gbps, p.ridge);
-        const gs_published *best = gs_published_best(part, c->dtype);
+        if (!isnan(p.ridge))
+            printf(", %.6g GB/s%s, ridge %.1f", p.peak_gbps,
+                   part->given && part->given->gbps > 0 ? " (user)" : "", p.ridge);
+        const gs_published *best = gs_published_for(part, c, p.arithmetic.math);
         if (best) printf("; published best %.6g", best->tflops);
         putchar('\n');
     }

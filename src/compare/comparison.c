@@ -77,7 +77,7 @@ static void remark_on_pair(gs_run_comparison *c, const gs_result *old, const gs_
     if (old->device != new->device)
         REMARK(c, "The device was %.100s and is %.100s, so the ratios compare the two.",
                gs_text_or(old->device, "unknown"), gs_text_or(new->device, "unknown"));
-    if (old->host && new->host && old->host != new->host)
+    if (old->host && new->host && old->host != new->host && !c->matches.pools_places)
         REMARK(c, "The host was %.100s and is %.100s.", old->host, new->host);
     if (old->version && new->version && old->version != new->version)
         REMARK(c, "gemmscope was %.30s and is %.30s.", old->version, new->version);
@@ -100,6 +100,9 @@ static void remark_on_method(gs_run_comparison *c) {
         reference_logs += log(j.reference_ratio);
     }
     if (first) remark_on_pair(c, first->old, first->new);
+    if (c->matches.pools_places)
+        REMARK(c, "The files share no names for their several hosts or devices, so those count as "
+                  "repeats of each other.");
     if (moved)
         REMARK(c,
                "The machine itself changed in %zu of %zu cases: its reference loop took %.2f times "
@@ -126,6 +129,20 @@ static void remark_on_method(gs_run_comparison *c) {
     if (c->skipped)
         REMARK(c, "Left out, as no run has a time for them: %zu skipped case%s.", c->skipped,
                gs_plural((int64_t)c->skipped));
+}
+
+/* A change in every case can be too small for any one of them to show it. */
+static void remark_on_the_whole(gs_run_comparison *c) {
+    gs_criterion alone = c->criterion;
+    alone.widening = 1;
+    size_t slower = 0;
+    for (size_t i = 0; i < c->matches.count; i++)
+        slower += gs_judge(&c->matches.list[i], &alone).verdict == GS_SLOWER;
+    if (slower > c->counts[GS_SLOWER] && 2 * slower > c->judged)
+        REMARK(
+            c,
+            "Taken one at a time, %zu of %zu cases would be slower: the run as a whole has slowed.",
+            slower, c->judged);
 }
 
 static bool was_not_tried(const gs_result *r) {
@@ -160,6 +177,7 @@ gs_status gs_compare_runs(const gs_collection *all, size_t old_count, gs_criteri
         c->any_failed |= all->rows[i].status == GS_OUTCOME_FAILED;
     }
     remark_on_method(c);
+    remark_on_the_whole(c);
     return GS_OK;
 }
 
@@ -188,8 +206,16 @@ gs_note gs_runner_of(const gs_run_comparison *c, const gs_match *match) {
     return note;
 }
 
+static double time_of(const gs_result *r) {
+    return r ? r->time_us : NAN;
+}
+
+static const char *status_of(const gs_result *r) {
+    return r ? gs_outcome_names[r->status] : NULL;
+}
+
 json_t *gs_verdict_row(const gs_run_comparison *c, const gs_match *match) {
-    const gs_result *r = gs_either_of(match);
+    const gs_result either = *gs_either_of(match), *r = &either;
     gs_judgement j = gs_judge(match, &c->criterion);
     json_t *row = json_object();
     gs_set_text(row, "verdict", gs_verdict_names[j.verdict]);
@@ -197,22 +223,21 @@ json_t *gs_verdict_row(const gs_run_comparison *c, const gs_match *match) {
     gs_set_number(row, "ratio_low", j.low);
     gs_set_number(row, "ratio_high", j.high);
     gs_set_text(row, "ratio_basis", j.verdict == GS_MISSING ? NULL : j.net ? "net" : "time");
-    gs_set_number(row, "old_time_us", match->old ? match->old->time_us : NAN);
-    gs_set_number(row, "new_time_us", match->new ? match->new->time_us : NAN);
+    gs_set_number(row, "old_time_us", time_of(match->old));
+    gs_set_number(row, "new_time_us", time_of(match->new));
     gs_set_number(row, "time_ratio", j.time_ratio);
     gs_set_number(row, "reference_ratio", j.reference_ratio);
     gs_set_case(row, &r->problem);
     if (r->settings) json_object_update(json_object_get(row, "settings"), r->settings);
-    const char *const texts[][2] = {
-        {"provider", r->provider},
-        {"math", r->math},
-        {"timer", r->timer},
-        {"cache", r->cache},
-        {"host", r->host},
-        {"device", r->device},
-        {"device_id", r->device_id},
-        {"old_status", match->old ? gs_outcome_names[match->old->status] : NULL},
-        {"new_status", match->new ? gs_outcome_names[match->new->status] : NULL}};
+    const char *const texts[][2] = {{"provider", r->provider},
+                                    {"math", r->math},
+                                    {"timer", r->timer},
+                                    {"cache", r->cache},
+                                    {"host", r->host},
+                                    {"device", r->device},
+                                    {"device_id", r->device_id},
+                                    {"old_status", status_of(match->old)},
+                                    {"new_status", status_of(match->new)}};
     for (size_t i = 0; i < GS_COUNT(texts); i++)
         gs_set_text(row, texts[i][0], texts[i][1]);
     gs_set_text(row, "note", gs_note_of(match, &j).text);

@@ -19,9 +19,9 @@ typedef struct gs_run_comparison {
     int remark_count;
 } gs_run_comparison;
 
-/* As gs_match_rows. The caller frees out->matches.list whatever the status. */
+/* As gs_match_rows. Free c->matches whatever the status. */
 gs_status gs_compare_runs(const gs_collection *all, size_t old_count, gs_criterion criterion,
-                          bool force, gs_run_comparison *out, gs_error *err);
+                          bool force, gs_run_comparison *c, gs_error *err);
 
 /* Why it is missing, or what else has changed; "" if nothing. */
 gs_note gs_note_of(const gs_match *match, const gs_judgement *judgement);

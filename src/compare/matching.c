@@ -1,5 +1,6 @@
 #include "compare/matching.h"
 
+#include "compare/pooling.h"
 #include "core/keys.h"
 
 #include <stdlib.h>
@@ -52,24 +53,36 @@ static int side_of(const matcher *m, const gs_result *r) {
     return r->order >= m->old_count;
 }
 
-/* Which device ran a case matters only where a file has several. */
-static void choose_keys(matcher *m, const gs_collection *all) {
-    json_t *old_hosts = json_object();
-    bool several_hosts = false, shared_host = false, all_have_ids = true;
+typedef struct naming {
+    bool several, shared, complete; /* In one file; by both files; on every row. */
+} naming;
+
+static naming naming_of(const matcher *m, const gs_collection *all, size_t offset) {
+    naming n = {.complete = true};
+    json_t *old_names = json_object();
+    const char *last = NULL;
     for (const gs_result *r = all->rows; r < all->rows + all->count; r++) {
-        const gs_result *first = &all->rows[side_of(m, r) ? m->old_count : 0];
-        m->by_name |= r->device != first->device;
-        m->by_id |= r->device_id != first->device_id;
-        several_hosts |= r->host != first->host;
-        all_have_ids &= r->device_id != NULL;
-        if (r->host && side_of(m, r) == 0) json_object_set_new(old_hosts, r->host, json_null());
-        shared_host |= r->host && side_of(m, r) == 1 && json_object_get(old_hosts, r->host);
+        const char *name = *(const char *const *)((const char *)r + offset);
+        n.several |= r->order != 0 && r->order != m->old_count && name != last;
+        n.complete &= name != NULL;
+        if (name && side_of(m, r) == 0) json_object_set_new(old_names, name, json_null());
+        n.shared |= name && side_of(m, r) == 1 && json_object_get(old_names, name);
+        last = name;
     }
-    json_decref(old_hosts);
-    m->by_id &= all_have_ids;
+    json_decref(old_names);
+    return n;
+}
+
+/* Where a case ran matters only if a file has several places. Each job of a CI may have a host or
+ * a card of its own, so names that the files do not share are no key. */
+static void choose_keys(matcher *m, const gs_collection *all) {
+    naming ids = naming_of(m, all, offsetof(gs_result, device_id));
+    naming hosts = naming_of(m, all, offsetof(gs_result, host));
+    m->by_name = naming_of(m, all, offsetof(gs_result, device)).several;
+    m->by_id = ids.several && ids.shared && ids.complete;
     m->out->by_device = m->by_name || m->by_id;
-    /* Each job of a CI may have a host name of its own. */
-    m->out->by_host = several_hosts && shared_host;
+    m->out->by_host = hosts.several && hosts.shared;
+    m->out->pools_places = (ids.several && !m->by_id) || (hosts.several && !hosts.shared);
 }
 
 static int order_keys(const matcher *m, const gs_result *a, const gs_result *b) {
@@ -178,8 +191,13 @@ static gs_status match_sorted(matcher *m, const gs_result **rows, size_t count, 
         int side = side_of(m, rows[first]);
         if (m->counts[side] == MOST_VARIANTS)
             return gs_fail(err, GS_INVALID, "the limit is %d set-ups for one case", MOST_VARIANTS);
-        m->sides[side][m->counts[side]++] =
-            (variant){.row = gs_typical_of(rows + first, end - first), .repeats = end - first};
+        variant *v = &m->sides[side][m->counts[side]++];
+        *v = (variant){.row = rows[first], .repeats = end - first};
+        if (v->repeats > 1) {
+            gs_result *pooled = &m->out->pooled[m->out->pooled_count++];
+            GS_TRY(gs_pool_repeats(rows + first, v->repeats, pooled, err));
+            v->row = pooled;
+        }
         if (end == count || order_keys(m, rows[first], rows[end]) != 0)
             GS_TRY(match_variants(m, err));
     }
@@ -194,10 +212,10 @@ static int by_place_in_files(const void *left, const void *right) {
 
 gs_status gs_match_rows(const gs_collection *all, size_t old_count, bool force, gs_matches *out,
                         gs_error *err) {
-    *out = (gs_matches){0};
+    *out = (gs_matches){.pooled = calloc(all->count / 2 + 1, sizeof(gs_result))};
     matcher *m = calloc(1, sizeof *m);
     const gs_result **rows = calloc(all->count, sizeof(gs_result *));
-    gs_status status = m && rows ? GS_OK : gs_out_of_memory(err);
+    gs_status status = m && rows && out->pooled ? GS_OK : gs_out_of_memory(err);
     if (status == GS_OK) {
         m->old_count = old_count;
         m->force = force;
@@ -212,4 +230,10 @@ gs_status gs_match_rows(const gs_collection *all, size_t old_count, bool force, 
     free(rows);
     free(m);
     return status;
+}
+
+void gs_matches_free(gs_matches *matches) {
+    free(matches->list);
+    free(matches->pooled);
+    *matches = (gs_matches){0};
 }

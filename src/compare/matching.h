@@ -26,9 +26,13 @@ typedef struct gs_matches {
     gs_match *list; /* In the order of the old rows, and then of the new. */
     size_t count, capacity;
     bool by_device, by_host; /* Whether these had to agree. */
+    bool pools_places;       /* Rows of several hosts or devices count as repeats. */
+    gs_result *pooled;       /* What stands for repeats. */
+    size_t pooled_count;
 } gs_matches;
 
 /* The first old_count rows are the old ones. Without force, another timer, cache mode or math is
- * GS_INVALID. The caller frees out->list whatever the status. */
+ * GS_INVALID. Call gs_matches_free whatever the status. */
 gs_status gs_match_rows(const gs_collection *all, size_t old_count, bool force, gs_matches *out,
                         gs_error *err);
+void gs_matches_free(gs_matches *matches);

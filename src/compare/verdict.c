@@ -35,17 +35,19 @@ bool gs_is_comparable(const gs_match *match) {
     return match->old && match->new && match->old->time_us > 0 && match->new->time_us > 0;
 }
 
-/* Half of the interval, in logarithms. */
-static double reach_of(const gs_match *match, const gs_judgement *j,
+/* How far a time may lie towards that end of its interval, as a share. */
+static double share_to(const gs_result *r, double end_us) {
+    return isnan(end_us) ? plain_drift /* Too few samples. */ : fabs(end_us / r->time_us - 1);
+}
+
+/* The factor to one end of the interval, given the rows' own doubts in that direction. */
+static double reach_of(double old_share, double new_share, const gs_judgement *j,
                        const gs_criterion *criterion) {
     double drift = !isnan(criterion->drift) ? criterion->drift : j->net ? net_drift : plain_drift;
-    double spreads[] = {gs_spread_of(match->old), gs_spread_of(match->new)};
-    /* Too few samples for an interval. */
-    for (size_t i = 0; i < GS_COUNT(spreads); i++)
-        if (isnan(spreads[i])) spreads[i] = plain_drift;
-    double reach = criterion->widening * (log1p(drift) + log1p(hypot(spreads[0], spreads[1])));
-    if (isnan(j->reference_ratio)) return reach;
-    return reach + (j->net ? net_doubt : plain_doubt) * fabs(log(j->reference_ratio));
+    double reach = criterion->widening * (log1p(drift) + log1p(hypot(old_share, new_share)));
+    if (!isnan(j->reference_ratio))
+        reach += (j->net ? net_doubt : plain_doubt) * fabs(log(j->reference_ratio));
+    return exp(reach);
 }
 
 gs_judgement gs_judge(const gs_match *match, const gs_criterion *criterion) {
@@ -62,9 +64,10 @@ gs_judgement gs_judge(const gs_match *match, const gs_criterion *criterion) {
     j.ratio = j.net ? j.time_ratio / j.reference_ratio : j.time_ratio;
     double low = j.ratio, high = j.ratio;
     if (old->samples > 0 && new->samples > 0) {
-        double reach = exp(reach_of(match, &j, criterion));
-        j.low = low /= reach;
-        j.high = high *= reach;
+        j.low = low /=
+            reach_of(share_to(old, old->ci_high_us), share_to(new, new->ci_low_us), &j, criterion);
+        j.high = high *=
+            reach_of(share_to(old, old->ci_low_us), share_to(new, new->ci_high_us), &j, criterion);
     }
     /* 105 / 100 is a hair above 1.05. */
     double threshold = criterion->threshold + 1e-12;

@@ -50,6 +50,10 @@ static size_t next_word(const char **text) {
 static bool has_word(const gs_part *part, const char *word, size_t length) {
     const char *names[NAMES];
     list_names(part, names);
+    /* Only some names give it, though other parts of the family have as much. */
+    gs_short_text memory;
+    GS_FORMAT(memory.text, "%ggb", part->memory_gb);
+    if (strlen(memory.text) == length && strncasecmp(memory.text, word, length) == 0) return true;
     for (int i = 0; i < NAMES; i++)
         for (size_t own; names[i] && (own = next_word(&names[i])); names[i] += own)
             if (own == length && strncasecmp(names[i], word, length) == 0) return true;

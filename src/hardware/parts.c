@@ -36,6 +36,10 @@ gs_part_math gs_tpu_math(const gs_part *part, gs_dtype type, int precision) {
     const int passes[] = {1, 3, type == GS_FLOAT16 ? 3 : 6};
     if (type == GS_FLOAT32 || type == GS_FLOAT16)
         return (gs_part_math){GS_BFLOAT16, passes[precision]};
+    /* A user's figure for another type says nothing of this one. */
+    for (const gs_part *own = gs_parts;
+         part && part->given && part->given->tflops.float8 == 0 && own->name; own++)
+        if (own->name == part->name) part = own;
     bool widened = gs_is_float8(type) && part &&
                    !(gs_part_tflops(part, type) > gs_part_tflops(part, GS_BFLOAT16));
     return (gs_part_math){widened ? GS_BFLOAT16 : type, 0};

@@ -13,3 +13,9 @@ typedef struct gs_published {
 
 /* NULL if there is none, or no part. */
 const gs_published *gs_published_best(const gs_part *part, gs_dtype type);
+
+/* The same for a case, if it multiplies in the type of both its operands. */
+static inline const gs_published *gs_published_for(const gs_part *part, const gs_case *c,
+                                                   gs_dtype math) {
+    return c->dtype == math && c->b_dtype == math ? gs_published_best(part, math) : NULL;
+}

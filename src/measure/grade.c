@@ -7,6 +7,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 /* The memory roof is a read; a GEMM also writes, which some machines do alongside. */
 static const double memory_margin = 1.1;
@@ -25,6 +26,8 @@ static void share_out(int shards, int passes, gs_measurement *result) {
     peak->rate *= (double)shards / (double)gs_max(passes, 1);
     result->peak_gbps.rate *= shards;
     if (isnan(peak->rate)) return;
+    if (strcmp(result->peak_gbps.source, "user") == 0)
+        gs_append(peak->basis, sizeof peak->basis, ", ", "the user's bandwidth");
     if (shards > 1) gs_append(peak->basis, sizeof peak->basis, ", ", "times %d devices", shards);
     if (passes > 1) gs_append(peak->basis, sizeof peak->basis, ", ", "over %d passes", passes);
 }

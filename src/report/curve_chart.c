@@ -103,8 +103,7 @@ gs_status gs_draw_curves(gs_page *page, const gs_study *study, gs_error *err) {
     for (size_t first = 0; first < study->curve_count;) {
         size_t together = count_alike(study, first, GS_BY_MACHINE | GS_BY_TYPES);
         for (size_t end = first + together, count = 0; first < end; first += count) {
-            count = together <= GS_COLOURS ? together
-                                           : count_alike(study, first, GS_BY_TYPES | GS_BY_SETUP);
+            count = together <= GS_COLOURS ? together : count_alike(study, first, GS_BY_SERIES);
             draw(&gallery, study, study->curves + first, count);
         }
     }

@@ -26,15 +26,21 @@ static void look_along(const gs_study *study, look_fn *look, tell_fn *tell, gs_s
         sighting s = look(study->curves[i]);
         seen += s.weight > 0 && !gs_is_of_cubes(s.curve); /* Cubes repeat other curves' points. */
         if (s.weight > best.weight) best = s;
-        if (i + 1 < study->curve_count &&
-            gs_order_by(study, GS_BY_TYPES | GS_BY_SETUP, study->curves[i].rows[0],
-                        study->curves[i + 1].rows[0]) == 0)
+        if (i + 1 < study->curve_count && gs_order_by(study, GS_BY_SERIES, study->curves[i].rows[0],
+                                                      study->curves[i + 1].rows[0]) == 0)
             continue;
-        struct gs_finding *f = best.weight > 0 ? gs_offer(list, best.weight) : NULL;
+        struct gs_finding *f = best.curve.rows ? gs_offer(list, best.weight) : NULL;
         if (f) tell(study, &best, seen - !gs_is_of_cubes(best.curve), f);
         best = (sighting){0};
         seen = 0;
     }
+}
+
+/* Whether equal times would be more than chance. */
+static bool are_sure(const gs_result *a, const gs_result *b) {
+    double noise = 1 + fmax(gs_spread_of(a), gs_spread_of(b));
+    double drift = fmax(a->reference_us / b->reference_us, b->reference_us / a->reference_us);
+    return !(fmax(noise, drift) > flat_ratio);
 }
 
 /* `at` is the last point of the level stretch. */
@@ -45,7 +51,7 @@ static sighting look_for_flat(gs_span curve) {
     for (; s.at + 1 < curve.count; s.at++) {
         least = fmin(least, curve.rows[s.at + 1]->time_us);
         most = fmax(most, curve.rows[s.at + 1]->time_us);
-        if (most > flat_ratio * least) break;
+        if (most > flat_ratio * least || !are_sure(curve.rows[0], curve.rows[s.at + 1])) break;
     }
     if (!gs_is_of_cubes(curve) && curve.rows[s.at]->problem.m / 2 >= first->m)
         s.weight = (double)first->n * (double)first->k;
@@ -69,13 +75,18 @@ static void explain_flat(const gs_result *r, struct gs_finding *f) {
             f,
             "Reading the operands takes %s µs at the memory's peak, so the weights set the time.",
             roughly(memory_us).text);
+    } else if (r->launch_floor_us + memory_us >= explained_share * r->time_us) {
+        GS_SAY(f,
+               "Most of it is the launch, %s µs, and reading the operands, %s µs at the memory's "
+               "peak.",
+               roughly(r->launch_floor_us).text, roughly(memory_us).text);
     } else {
         if (memory_us > 0)
             GS_SAY(f, "Reading the operands takes only %s µs at the memory's peak.",
                    roughly(memory_us).text);
         if (r->launch_floor_us > 0 || (r->timer && strcmp(r->timer, "trace") == 0))
-            GS_SAY(f, "The launch does not explain it, so the kernel does work that is the same "
-                      "for any small M, such as packing B or filling a tile.");
+            GS_SAY(f, "The launch does not explain it, so the kernel probably does work that is "
+                      "the same for any small M, such as packing B or filling a tile.");
         else
             GS_SAY(f, "That suggests a launch floor: a fixed cost for each call, such as the "
                       "host's dispatch, inside the timer.");
@@ -127,7 +138,7 @@ static void tell_of_cliff(const gs_study *study, const sighting *s, size_t other
                           struct gs_finding *f) {
     const gs_result *before = s->curve.rows[s->at - 1], *after = s->curve.rows[s->at];
     GS_SAY(f,
-           "%s%s drops from M=%" PRId64 ": at %s it falls by %.0f%%, from %s TFLOPS at M=%" PRId64
+           "%s%s drops from M=%" PRId64 ": for %s it falls by %.0f%%, from %s TFLOPS at M=%" PRId64
            " to %s.",
            gs_case_types_text(&after->problem).text, gs_where(study, after).text, after->problem.m,
            gs_curve_name(s->curve).text, 100 * s->weight, gs_figure(before->tflops).text,

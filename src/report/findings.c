@@ -9,6 +9,7 @@ static const struct {
 } kinds[] = {
     {"Wrong", true, gs_find_wrong},
     {"Failed", true, gs_find_failed},
+    {"Impossible", true, gs_find_impossible},
     {"Best", false, gs_find_best},
     {"Gap", false, gs_find_gaps},
     {"Cliff", false, gs_find_cliffs},
@@ -19,6 +20,7 @@ static const struct {
     {"Throttling", false, gs_find_throttling},
     {"The machine drifted", false, gs_find_drift},
     {"Noise", false, gs_find_noise},
+    {"Repeats disagree", false, gs_find_unrepeatable},
     {"Warnings", false, gs_find_warnings},
     {"Skipped", false, gs_find_skipped},
 };

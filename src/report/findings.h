@@ -26,7 +26,8 @@ typedef gs_status gs_finder_fn(const gs_study *study, gs_shortlist *list, gs_err
 
 /* Of single rows. */
 gs_finder_fn gs_find_wrong, gs_find_failed, gs_find_skipped, gs_find_launch_floor,
-    gs_find_throttling, gs_find_drift, gs_find_noise, gs_find_warnings;
+    gs_find_throttling, gs_find_drift, gs_find_noise, gs_find_unrepeatable, gs_find_impossible,
+    gs_find_warnings;
 /* Along curves. */
 gs_finder_fn gs_find_flat_time, gs_find_cliffs;
 /* Among types, and among set-ups. */

@@ -9,9 +9,17 @@
 
 static const double notable_ratio = 1.05, notable_in_one_case = 1.25;
 
+typedef struct duel {
+    const gs_result *a, *b;
+} duel;
+
+static double ratio_of(duel d) {
+    return d.a->time_us / d.b->time_us;
+}
+
 typedef struct rivalry {
-    const gs_result *a, *b;   /* Where they are furthest apart. */
-    double logs, least, most; /* Of a's time over b's. */
+    duel least, most; /* By their ratios. */
+    double logs;
     size_t cases;
 } rivalry;
 
@@ -28,47 +36,62 @@ static gs_status meet(const gs_study *study, rivalries *all, const gs_result *a,
     uint32_t known = all->keys.count, id = 0;
     GS_TRY(GS_RESERVE(all->list, all->capacity, (size_t)known + 1, err));
     GS_TRY(gs_add_key(&all->keys, key, sizeof key, &id, err));
-    double ratio = a->time_us / b->time_us;
+    duel d = {a, b};
     rivalry *r = &all->list[id];
-    if (id == known) *r = (rivalry){a, b, 0, ratio, ratio, 0};
-    bool wider = fabs(log(ratio)) > fabs(log(r->a->time_us / r->b->time_us));
-    *r = (rivalry){wider ? a : r->a,      wider ? b : r->b,     r->logs + log(ratio),
-                   fmin(r->least, ratio), fmax(r->most, ratio), r->cases + 1};
+    if (id == known) *r = (rivalry){d, d, 0, 0};
+    if (ratio_of(d) < ratio_of(r->least)) r->least = d;
+    if (ratio_of(d) > ratio_of(r->most)) r->most = d;
+    r->logs += log(ratio_of(d));
+    r->cases++;
     return GS_OK;
 }
 
-static void name_causes(const gs_result *a, const gs_result *b, struct gs_finding *f) {
+static bool have_moved(double a, double b) {
+    return fabs(log(a / b)) > log(notable_ratio);
+}
+
+/* Lists what is known to differ, and says whether one of them records what the other does not. */
+static bool list_differences(const gs_result *a, const gs_result *b, gs_name *list) {
+    bool kin = a->provider == b->provider, doubt = false;
     const struct {
         const char *name;
         const void *a, *b;
-    } traits[] = {{"device", a->device, b->device},
-                  {"host", a->host, b->host},
-                  {"provider", a->provider, b->provider},
-                  {"math", a->math, b->math},
-                  {"timer", a->timer, b->timer},
-                  {"cache mode", a->cache, b->cache},
-                  {"settings", a->provider == b->provider ? a->settings : NULL, b->settings},
-                  {"driver", a->driver, b->driver},
-                  {"library", a->provider == b->provider ? a->library : NULL, b->library}};
-    char differing[200] = "";
-    int count = 0;
+        bool counts;
+    } traits[] = {{"device", a->device, b->device, true},
+                  {"host", a->host, b->host, true},
+                  {"device id", a->device_id, b->device_id, true},
+                  {"provider", a->provider, b->provider, true},
+                  {"math", a->math, b->math, true},
+                  {"timer", a->timer, b->timer, true},
+                  {"cache mode", a->cache, b->cache, true},
+                  {"driver", a->driver, b->driver, true},
+                  {"settings", a->settings, b->settings, kin},
+                  {"library", a->library, b->library, kin},
+                  {"kernel", a->kernel, b->kernel, kin},
+                  {"throttling", a->throttle_reasons, b->throttle_reasons, true}};
     for (size_t i = 0; i < GS_COUNT(traits); i++) {
-        if (!traits[i].a || !traits[i].b || traits[i].a == traits[i].b) continue;
-        gs_append(differing, sizeof differing, ", ", "%s", traits[i].name);
-        count++;
+        doubt |= !traits[i].a != !traits[i].b;
+        if (traits[i].counts && traits[i].a && traits[i].b && traits[i].a != traits[i].b)
+            gs_append(list->text, sizeof list->text, ", ", "%s", traits[i].name);
     }
+    if (a->device == b->device && (have_moved(a->sm_clock_mhz, b->sm_clock_mhz) ||
+                                   have_moved(a->reference_us, b->reference_us)))
+        gs_append(list->text, sizeof list->text, ", ", "the machine's own speed");
+    return doubt;
+}
+
+static void name_causes(const gs_result *a, const gs_result *b, struct gs_finding *f) {
+    gs_name list = {""};
+    bool doubt = list_differences(a, b, &list);
     if (a->device == b->device && a->timer != b->timer && (a->legacy || b->legacy))
         GS_SAY(f,
                "They seem to differ in timer, but %s no compiler flags, so the timer alone cannot "
                "be blamed.",
                a->legacy && b->legacy ? "the files record" : "one file records");
-    else if (count > 1)
-        GS_SAY(f, "They differ in: %s.", differing);
-    else if (count == 1 && a->timer != b->timer && !a->legacy)
+    else if (strcmp(list.text, "timer") == 0 && !doubt && !a->legacy)
         GS_SAY(f, "Only the timer differs; gemmscope timers shows why that matters.");
-    double machine = a->reference_us / b->reference_us;
-    if (a->device == b->device && fabs(log(machine)) > log(notable_ratio))
-        GS_SAY(f, "There the reference loop's ratio was %.2f.", machine);
+    else if (list.text[0] && strcmp(list.text, "provider") != 0 && strcmp(list.text, "device") != 0)
+        GS_SAY(f, "As far as the rows show, they differ in: %s.", list.text);
 }
 
 /* "S2 (openblas)" */
@@ -82,18 +105,24 @@ static gs_name subject_of(const gs_study *study, const gs_result *r) {
 }
 
 static void tell(const gs_study *study, rivalry r, struct gs_finding *f) {
-    if (r.logs < 0) r = (rivalry){r.b, r.a, -r.logs, 1 / r.most, 1 / r.least, r.cases};
-    GS_SAY(f, "%s takes %.2f times as long as %s", subject_of(study, r.a).text,
-           exp(r.logs / (double)r.cases), subject_of(study, r.b).text);
+    if (r.logs < 0) r = (rivalry){{r.most.b, r.most.a}, {r.least.b, r.least.a}, -r.logs, r.cases};
+    const gs_result *slow = r.most.a, *fast = r.most.b;
+    GS_SAY(f, "%s takes %.2f times as long as %s", subject_of(study, slow).text,
+           exp(r.logs / (double)r.cases), subject_of(study, fast).text);
     if (r.cases > 1)
-        GS_SAY(f, "in the geometric mean of %zu shared cases (from %.2f to %.2f). The widest is",
-               r.cases, r.least, r.most);
+        GS_SAY(f,
+               "in the geometric mean of %zu shared cases (from %.2f to %.2f). It is furthest "
+               "behind in",
+               r.cases, ratio_of(r.least), ratio_of(r.most));
     else
         GS_SAY(f, "in their one shared case,");
-    bool overlap = r.a->ci_low_us <= r.b->ci_high_us && r.b->ci_low_us <= r.a->ci_high_us;
-    GS_SAY(f, "%s: %s against %s µs%s.", gs_case_name(r.a).text, gs_figure(r.a->time_us).text,
-           gs_figure(r.b->time_us).text, overlap ? ", with intervals that overlap" : "");
-    name_causes(r.a, r.b, f);
+    bool overlap = slow->ci_low_us <= fast->ci_high_us;
+    GS_SAY(f, "%s: %s against %s µs%s.", gs_case_name(slow).text, gs_figure(slow->time_us).text,
+           gs_figure(fast->time_us).text, overlap ? ", with intervals that overlap" : "");
+    name_causes(slow, fast, f);
+    if (1 / ratio_of(r.least) > notable_in_one_case)
+        GS_SAY(f, "But it is ahead in %s: %s against %s µs.", gs_case_name(r.least.a).text,
+               gs_figure(r.least.a->time_us).text, gs_figure(r.least.b->time_us).text);
 }
 
 /* Each set-up meets the first on its device; and that one, the first that it can be held against.
@@ -123,9 +152,9 @@ gs_status gs_find_gaps(const gs_study *study, gs_shortlist *list, gs_error *err)
         const rivalry *r = &all.list[i];
         double gap = fabs(r->logs) / (double)r->cases;
         /* Two devices are expected to differ. */
-        double weight = r->a->device == r->b->device ? gap : -1 / (1 + gap);
-        bool notable =
-            gap > log(notable_ratio) || fmax(r->most, 1 / r->least) > notable_in_one_case;
+        double weight = r->most.a->device == r->most.b->device ? gap : -1 / (1 + gap);
+        bool notable = gap > log(notable_ratio) ||
+                       fmax(ratio_of(r->most), 1 / ratio_of(r->least)) > notable_in_one_case;
         struct gs_finding *f = notable ? gs_offer(list, weight) : NULL;
         if (f) tell(study, *r, f);
     }

@@ -31,10 +31,11 @@ static int by_m(const void *a, const void *b) {
     return GS_ORDER(gs_result_at(a)->problem.m, gs_result_at(b)->problem.m);
 }
 
+/* span must not be empty. */
 static size_t count_groups(const gs_study *study, gs_span span, unsigned keys) {
-    size_t count = 0;
-    for (gs_span group = {0}; gs_next_group(study, span, keys, &group);)
-        count++;
+    size_t count = 1;
+    for (size_t i = 1; i < span.count; i++)
+        count += gs_order_by(study, keys, span.rows[i - 1], span.rows[i]) != 0;
     return count;
 }
 
@@ -142,8 +143,7 @@ gs_status gs_draw_heat_maps(gs_page *page, const gs_study *study, gs_error *err)
                           0, false};
     gs_span sorted = {calloc(study->points.count + 1, sizeof(gs_result *)), 0};
     if (!sorted.rows) return gs_out_of_memory(err);
-    for (gs_span points = {0};
-         gs_next_group(study, study->points, GS_BY_TYPES | GS_BY_SETUP, &points);) {
+    for (gs_span points = {0}; gs_next_group(study, study->points, GS_BY_SERIES, &points);) {
         if (points.count < 2) continue;
         for (sorted.count = 0; sorted.count < points.count; sorted.count++)
             sorted.rows[sorted.count] = points.rows[sorted.count];

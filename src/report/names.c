@@ -122,8 +122,7 @@ gs_name gs_arithmetic_name(const gs_result *r) {
 
 gs_name gs_case_name(const gs_result *r) {
     gs_name name;
-    GS_FORMAT(name.text, "%s %s", gs_case_types_text(&r->problem).text,
-              gs_shape_text(&r->problem).text);
+    GS_FORMAT(name.text, "%s %s", gs_arithmetic_name(r).text, gs_shape_text(&r->problem).text);
     return name;
 }
 

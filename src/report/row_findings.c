@@ -116,24 +116,24 @@ gs_status gs_find_drift(const gs_study *study, gs_shortlist *list, gs_error *err
     tally(*ends)[2] = calloc(study->setup_count, sizeof *ends);
     if (!ends) return gs_out_of_memory(err);
     tally widest = {0};
-    double least_us = 0;
+
     for (const gs_result *r = study->all->rows; r < study->all->rows + study->all->count; r++) {
         if (!(r->reference_us > 0)) continue;
         tally *own = ends[gs_setup_number(study, r)];
         count_in(&own[0], r, -r->reference_us);
         count_in(&own[1], r, r->reference_us);
         count_in(&widest, own[1].worst, own[1].score / -own[0].score);
-        if (widest.worst == own[1].worst) least_us = -own[0].score;
     }
     free(ends);
-    struct gs_finding *f = widest.score > drift_ratio ? gs_offer(list, 0) : NULL;
+    struct gs_finding *f = widest.worst && widest.score > drift_ratio ? gs_offer(list, 0) : NULL;
     if (f)
         GS_SAY(f,
                "A fixed reference loop took from %s to %s µs, the longest during %s%s. Other work "
                "shared the cores, or their clock fell; "
                "rows measured at different moments may differ by that factor of %.2f.",
-               gs_figure(least_us).text, gs_figure(widest.worst->reference_us).text,
-               gs_case_name(widest.worst).text, gs_where(study, widest.worst).text, widest.score);
+               gs_figure(widest.worst->reference_us / widest.score).text,
+               gs_figure(widest.worst->reference_us).text, gs_case_name(widest.worst).text,
+               gs_where(study, widest.worst).text, widest.score);
     return GS_OK;
 }
 
@@ -147,6 +147,35 @@ gs_status gs_find_noise(const gs_study *study, gs_shortlist *list, gs_error *err
             "the interval is wider than ±%g%%, up to ±%s for %s%s. A longer --max-time narrows it.",
             100 * noisy_spread, gs_percent(100 * t.score).text, gs_case_name(t.worst).text,
             gs_where(study, t.worst).text);
+    return GS_OK;
+}
+
+gs_status gs_find_unrepeatable(const gs_study *study, gs_shortlist *list, gs_error *err) {
+    (void)err;
+    const gs_result *const *ends = study->least_repeatable;
+    struct gs_finding *f =
+        ends[0] && ends[1]->time_us > drift_ratio * ends[0]->time_us ? gs_offer(list, 0) : NULL;
+    if (f)
+        GS_SAY(f, "%s%s took from %s to %s µs.", gs_case_name(ends[0]).text,
+               gs_where(study, ends[0]).text, gs_figure(ends[0]->time_us).text,
+               gs_figure(ends[1]->time_us).text);
+    return GS_OK;
+}
+
+/* A run has already turned away those that no clock could explain. */
+static double unchecked_mfu_of(const gs_result *r) {
+    return r->legacy || r->mfu_percent > 125 ? r->mfu_percent : NAN;
+}
+
+gs_status gs_find_impossible(const gs_study *study, gs_shortlist *list, gs_error *err) {
+    (void)err;
+    tally t = tally_of(study, unchecked_mfu_of, 100);
+    struct gs_finding *f = open_count(study, list, &t);
+    if (f)
+        GS_SAY(f,
+               "the rate exceeds the peak, up to %s of it for %s%s. The time or the peak is wrong, "
+               "and so is whatever below rests on them.",
+               gs_percent(t.score).text, gs_case_name(t.worst).text, gs_where(study, t.worst).text);
     return GS_OK;
 }
 

@@ -85,6 +85,10 @@ static void draw_bar(gs_canvas *canvas, const gs_study *study, const contest *c,
 static void draw_contest(gs_canvas *canvas, const gs_study *study, const contest *c) {
     gs_name name;
     GS_FORMAT(name.text, "%s", gs_shape_text(&c->rows[0]->problem).text);
+    for (size_t i = 0; i < c->count; i++)
+        if (gs_has_other_math(c->rows[i]))
+            gs_append(name.text, sizeof name.text, ", ", "S%u as %.40s",
+                      gs_setup_number(study, c->rows[i]) + 1, c->rows[i]->math);
     if (c->entrants > c->count)
         gs_append(name.text, sizeof name.text, ": ", "both ends of %zu", c->entrants);
     canvas->y += GS_LINE_HEIGHT / 4.0;
@@ -126,7 +130,7 @@ static void draw(gs_gallery *gallery, const gs_study *study, const sample *s) {
 static void add_lines(gs_page *page, const gs_study *study, const contest *c) {
     for (size_t i = 0; i < c->count; i++) {
         const gs_result *r = c->rows[i];
-        gs_cell(page, "%s", i ? "" : gs_case_name(r).text);
+        gs_cell(page, "%s", gs_case_name(r).text);
         gs_cell(page, "%s", gs_setup_of(study, r)->name.text);
         gs_cell(page, "%s", gs_figure(r->time_us).text);
         gs_cell(page, "%s", gs_percent(100 * gs_spread_of(r)).text);

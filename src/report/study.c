@@ -12,6 +12,7 @@ int gs_order_by(const gs_study *study, unsigned keys, const gs_result *a, const 
     if (!order && keys & GS_BY_TYPES) order = gs_order_types(&a->problem, &b->problem);
     if (!order && keys & GS_BY_SETUP)
         order = GS_ORDER(gs_setup_number(study, a), gs_setup_number(study, b));
+    if (!order && keys & GS_BY_MATH) order = gs_order_texts(a->math, b->math);
     if (!order && keys & GS_BY_WEIGHTS) order = gs_order_weights(&a->problem, &b->problem);
     return order || !(keys & GS_BY_M) ? order : GS_ORDER(a->problem.m, b->problem.m);
 }
@@ -39,7 +40,8 @@ static int by_every_key(const void *a, const void *b, void *study) {
 
 static int by_case_and_setup(const void *a, const void *b, void *study) {
     int order = gs_order_by(study, GS_BY_CASE, gs_result_at(a), gs_result_at(b));
-    return order ? order : gs_order_by(study, GS_BY_SETUP, gs_result_at(a), gs_result_at(b));
+    return order ? order
+                 : gs_order_by(study, GS_BY_SETUP | GS_BY_MATH, gs_result_at(a), gs_result_at(b));
 }
 
 /* by_file is for the set-ups that were found without it, or NULL. */
@@ -89,8 +91,16 @@ static void choose_points(gs_study *study) {
     gs_span timed = study->by_case;
     qsort_r(timed.rows, timed.count, sizeof(gs_result *), by_case_and_setup, study);
     study->by_case.count = 0;
-    for (gs_span repeats = {0}; gs_next_group(study, timed, GS_BY_CASE | GS_BY_SETUP, &repeats);) {
+    for (gs_span repeats = {0}; gs_next_group(study, timed, GS_BY_CASE | GS_BY_SERIES, &repeats);) {
         const gs_result *typical = gs_typical_of(repeats.rows, repeats.count);
+        const gs_result **ends = study->least_repeatable,
+                        *slowest = repeats.rows[repeats.count - 1];
+        if (slowest->time_us / repeats.rows[0]->time_us >
+            (ends[0] ? ends[1]->time_us / ends[0]->time_us : 1)) {
+            ends[0] = repeats.rows[0];
+            ends[1] = slowest;
+        }
+
         study->by_case.rows[study->by_case.count++] = typical;
         if (typical->problem.op == GS_OP_GEMM) study->points.rows[study->points.count++] = typical;
     }
@@ -111,20 +121,19 @@ static bool is_cube(const gs_case *c) {
 
 static gs_status find_curves(gs_study *study, gs_error *err) {
     gs_span cubes = {study->cubes, 0};
-    for (gs_span group = {0};
-         gs_next_group(study, study->points, GS_BY_TYPES | GS_BY_SETUP, &group);) {
+    for (gs_span group = {0}; gs_next_group(study, study->points, GS_BY_SERIES, &group);) {
         bool lone_cube = false; /* Cubes get a curve only if one would otherwise be on none. */
         for (gs_span curve = {0}; gs_next_group(study, group, GS_BY_WEIGHTS, &curve);) {
             GS_TRY(add_curve(study, curve, err));
             lone_cube |= curve.count == 1 && is_cube(&curve.rows[0]->problem);
         }
-        cubes = (gs_span){cubes.rows + cubes.count, 0};
-        for (size_t i = 0; lone_cube && i < group.count; i++) {
-            const gs_case *c = &group.rows[i]->problem;
-            if (is_cube(c) && (cubes.count == 0 || c->layout == cubes.rows[0]->problem.layout))
-                cubes.rows[cubes.count++] = group.rows[i];
+        for (gs_layout layout = GS_NN; lone_cube && layout <= GS_TT; layout++) {
+            cubes = (gs_span){cubes.rows + cubes.count, 0};
+            for (size_t i = 0; i < group.count; i++)
+                if (is_cube(&group.rows[i]->problem) && group.rows[i]->problem.layout == layout)
+                    cubes.rows[cubes.count++] = group.rows[i];
+            GS_TRY(add_curve(study, cubes, err));
         }
-        GS_TRY(add_curve(study, cubes, err));
     }
     return GS_OK;
 }

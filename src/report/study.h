@@ -29,8 +29,9 @@ typedef struct gs_study {
     size_t setup_count;
     uint32_t *setup_numbers; /* For each row. */
     size_t counts[GS_OUTCOMES], repeats;
+    const gs_result *least_repeatable[2]; /* The fastest and slowest of one case, or NULL. */
     /* A timed row for each case of each set-up: of repeats, the median. */
-    gs_span points;  /* The GEMMs, by machine, types, set-up, weights and M. */
+    gs_span points;  /* The GEMMs, by machine, types, set-up, math, weights and M. */
     gs_span by_case; /* Every op, by case and set-up. */
     gs_span *curves; /* Two points or more of one set-up and type: over M, or over cubes. */
     size_t curve_count, curve_capacity;
@@ -54,8 +55,10 @@ enum {
     GS_BY_MACHINE = 1,
     GS_BY_TYPES = 2,
     GS_BY_SETUP = 4,
-    GS_BY_WEIGHTS = 8,
-    GS_BY_M = 16,
+    GS_BY_MATH = 8,
+    GS_BY_WEIGHTS = 16,
+    GS_BY_M = 32,
+    GS_BY_SERIES = GS_BY_TYPES | GS_BY_SETUP | GS_BY_MATH,
     GS_BY_CASE = GS_BY_TYPES | GS_BY_WEIGHTS | GS_BY_M
 };
 

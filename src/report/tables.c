@@ -32,21 +32,19 @@ static void write_method(gs_page *page, const gs_study *study) {
         gs_paragraph(
             page,
             "gemmscope times only products that it has proved right, on seeded random operands. A "
-            "time is a median, and ± is half its 95%% "
-            "interval within the run; runs differ by more. MFU is the rate over the dense peak of "
-            "the type that was multiplied in. "
-            "Roof is the least time that the peaks and the launch allow, over the time taken.");
+            "time is a median, and ± is the longer side of its 95%% interval within the run; runs "
+            "differ by more. MFU is the rate over the dense peak of the type that was multiplied "
+            "in. Roof is the least time that the peaks and the launch allow, over the time taken.");
     if (legacy)
         gs_paragraph(page,
                      "%zu row%s only the Python tool's columns, which record no check of the "
-                     "product, no samples and no compiler flags. "
-                     "They are read as cache warm and layout NN; the memory's peak is from "
-                     "gemmscope's table.",
+                     "product, no samples and no compiler flags. They are read as cache warm and "
+                     "layout NN; the memory's peak is from gemmscope's table.",
                      legacy, legacy == 1 ? " has" : "s have");
     if (study->repeats)
         gs_paragraph(page,
                      "%zu row%s a case of the same set-up. Charts, best points and findings about "
-                     "speed use the median row of each case.",
+                     "speed use the median row of each case, or the slower of the middle two.",
                      study->repeats, study->repeats == 1 ? " repeats" : "s repeat");
 }
 
@@ -91,8 +89,8 @@ static void add_setup_cell(gs_page *page, const gs_study *study, const gs_result
 }
 
 static const gs_published *published_for(const gs_result *r) {
-    bool alike = r->problem.b_dtype == r->problem.dtype && !json_object_get(r->settings, "shards");
-    return alike ? gs_published_best(r->part, r->problem.dtype) : NULL;
+    if (gs_has_other_math(r) || json_object_get(r->settings, "shards")) return NULL;
+    return gs_published_for(r->part, &r->problem, r->problem.dtype);
 }
 
 static void add_best(gs_page *page, const gs_study *study, const gs_result *r,
@@ -120,7 +118,7 @@ void gs_write_bests(gs_page *page, const gs_study *study) {
     if (study->points.count == 0) return;
     const gs_result *cited[FEW_LINES];
     size_t cited_count = 0, lines = 0;
-    const unsigned keys = GS_BY_TYPES | GS_BY_SETUP;
+    const unsigned keys = GS_BY_SERIES;
     for (gs_span group = {0}; gs_next_group(study, study->points, keys, &group); lines++) {
         const gs_published *published = published_for(group.rows[0]);
         for (size_t i = 0; i < cited_count; i++)

@@ -13,7 +13,7 @@ gs_status gs_find_best(const gs_study *study, gs_shortlist *list, gs_error *err)
         for (size_t i = 0; i < machine.count; i++)
             if (machine.rows[i]->mfu_percent > fmax(0, closest->mfu_percent))
                 closest = machine.rows[i];
-        struct gs_finding *f = gs_offer(list, 0);
+        struct gs_finding *f = gs_offer(list, fastest->tflops);
         if (!f) continue;
         GS_SAY(f, "The highest rate%s is %s TFLOPS, for %s%s.",
                machine.count < study->points.count ? " on this device" : "",
@@ -44,12 +44,13 @@ static int by_setup_and_shape(const void *a, const void *b, void *study) {
 
 static void tell_of_weak(const gs_study *study, const gs_result *weak, const gs_result *strong,
                          struct gs_finding *f) {
-    GS_SAY(f,
-           "Even at its best, %s%s reaches %s of its roof, where %s reaches %s: %s against %s µs.",
-           gs_case_name(weak).text, gs_where(study, weak).text,
-           gs_percent(100 * efficiency_of(weak)).text, gs_case_types_text(&strong->problem).text,
-           gs_percent(100 * efficiency_of(strong)).text, gs_figure(weak->time_us).text,
-           gs_figure(strong->time_us).text);
+    GS_SAY(
+        f,
+        "At its fastest shape, %s%s reaches %s of its roof, where %s reaches %s: %s against %s µs.",
+        gs_case_name(weak).text, gs_where(study, weak).text,
+        gs_percent(100 * efficiency_of(weak)).text, gs_case_types_text(&strong->problem).text,
+        gs_percent(100 * efficiency_of(strong)).text, gs_figure(weak->time_us).text,
+        gs_figure(strong->time_us).text);
     if (weak->part && weak->part->int8_disputed && weak->problem.dtype == GS_INT8)
         GS_SAY(f, "This device's int8 peak is disputed.");
 }
@@ -58,10 +59,12 @@ static void tell_of_weak(const gs_study *study, const gs_result *weak, const gs_
 gs_status gs_find_weak_types(const gs_study *study, gs_shortlist *list, gs_error *err) {
     gs_span sorted = {calloc(study->points.count + 1, sizeof(gs_result *)), 0};
     bool *is_fastest = calloc(study->all->count, sizeof *is_fastest);
-    gs_status status = sorted.rows && is_fastest ? GS_OK : gs_out_of_memory(err);
-    for (gs_span group = {0};
-         status == GS_OK &&
-         gs_next_group(study, study->points, GS_BY_TYPES | GS_BY_SETUP, &group);) {
+    if (!sorted.rows || !is_fastest) {
+        free(sorted.rows);
+        free(is_fastest);
+        return gs_out_of_memory(err);
+    }
+    for (gs_span group = {0}; gs_next_group(study, study->points, GS_BY_SERIES, &group);) {
         is_fastest[gs_fastest_of(group)->order] = true;
         for (size_t i = 0; i < group.count; i++)
             sorted.rows[sorted.count++] = group.rows[i];
@@ -85,14 +88,13 @@ gs_status gs_find_weak_types(const gs_study *study, gs_shortlist *list, gs_error
     }
     free(sorted.rows);
     free(is_fastest);
-    return status;
+    return GS_OK;
 }
 
 gs_status gs_find_other_math(const gs_study *study, gs_shortlist *list, gs_error *err) {
     (void)err;
     const gs_result *last = NULL;
-    for (gs_span group = {0};
-         gs_next_group(study, study->points, GS_BY_TYPES | GS_BY_SETUP, &group);) {
+    for (gs_span group = {0}; gs_next_group(study, study->points, GS_BY_SERIES, &group);) {
         const gs_result *r = gs_fastest_of(group);
         gs_dtype math = r->problem.dtype;
         if (!gs_has_other_math(r) || !gs_parse_dtype(r->math, &math)) continue;

@@ -65,11 +65,11 @@ const gs_result *gs_typical_of(const gs_result **repeats, size_t count) {
     size_t timed = 0;
     while (timed < count && repeats[timed]->status == GS_OUTCOME_OK)
         timed++;
-    return repeats[timed ? (timed - 1) / 2 : 0];
+    return repeats[timed / 2];
 }
 
 double gs_spread_of(const gs_result *r) {
-    return fabs(r->ci_high_us - r->ci_low_us) / 2 / r->time_us;
+    return fmax(r->ci_high_us - r->time_us, r->time_us - r->ci_low_us) / r->time_us;
 }
 
 void gs_describe_settings(json_t *settings, const json_t *other, char *text, size_t size) {

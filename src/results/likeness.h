@@ -26,10 +26,11 @@ static inline const gs_result *gs_result_at(const void *element) {
 int gs_order_setups(const gs_result *a, const gs_result *b);
 
 /* Of repeats of one case in one set-up, the one that stands for all: one that was wrong or
- * failed, else the median time. It reorders them. */
+ * failed, else the median time, or the slower of the middle two. It reorders them, the timed by
+ * time. */
 const gs_result *gs_typical_of(const gs_result **repeats, size_t count);
 
-/* Half the width of its interval, as a share of its time. */
+/* The longer side of its interval, as a share of its time. */
 double gs_spread_of(const gs_result *r);
 
 /* Whether its time can be expected to follow the reference loop's. */

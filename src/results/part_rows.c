@@ -191,6 +191,10 @@ static gs_status take_part(void *context, json_t *row, gs_error *err) {
     gs_part *part = gs_catalog_find(catalog, given.name);
     GS_TRY(check_names(catalog, &given, part, err));
     if (part && part->given) return gs_fail(err, GS_INVALID, "%.100s is given twice", part->name);
+    /* Published bests go by it. */
+    if (part && given.short_name && strcasecmp(given.short_name, part->short_name) != 0)
+        return gs_fail(err, GS_INVALID, "the `short_name` of %.100s stays %.60s", part->name,
+                       part->short_name);
     if (!part && catalog->count == GS_MOST_PARTS)
         return gs_fail(err, GS_INVALID, "the limit is %d devices", GS_MOST_PARTS);
     if (!part) {
@@ -200,7 +204,6 @@ static gs_status take_part(void *context, json_t *row, gs_error *err) {
     const gs_part before = *part;
     GS_TRY(set_fields(l, row, part, err));
     part->name = before.name;
-    /* Published bests go by it. */
     if (!part->short_name || before.source) part->short_name = before.short_name;
     if (!given.source && !before.source) part->source = "the user's table";
     catalog->given[part - catalog->parts] = given;

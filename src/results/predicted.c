@@ -19,6 +19,8 @@ static void set_limits(json_t *row, const gs_part *part, const gs_case *share,
     gs_short_text tile = {""};
     if (p->arithmetic.passes > 1)
         gs_append(basis.text, sizeof basis.text, ", ", "over %d passes", p->arithmetic.passes);
+    if (part->given && part->given->gbps > 0)
+        gs_append(basis.text, sizeof basis.text, ", ", "the user's bandwidth");
     if (p->tile_m) GS_FORMAT(tile.text, "%" PRId64 "x%" PRId64, p->tile_m, p->tile_n);
     if (has_peak && part->matrix_unit)
         GS_FORMAT(tile.text, "%dx%d", part->matrix_unit, part->matrix_unit);
@@ -37,7 +39,7 @@ static void set_limits(json_t *row, const gs_part *part, const gs_case *share,
     gs_set_number(row, "waves", p->waves);
     gs_set_number(row, "padding_loss_percent", 100 * p->padding_loss);
     gs_set_number(row, "wave_loss_percent", 100 * p->wave_loss);
-    const gs_published *best = has_peak ? gs_published_best(part, share->dtype) : NULL;
+    const gs_published *best = has_peak ? gs_published_for(part, share, p->arithmetic.math) : NULL;
     gs_set_number(row, "published_best_tflops", best ? best->tflops : NAN);
 }
 

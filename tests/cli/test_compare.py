@@ -61,6 +61,8 @@ def test_many_cases_widen_each_interval(compare):
     assert compare(old[0], row(1180)).row["verdict"] == "slower"
     result = compare(old, [row(1180), *old[1:]], code=5)
     assert [one["verdict"] for one in result.rows] == ["unclear"] + ["same"] * 199
+    assert "as a whole" not in result.err
+    assert "as a whole has slowed" in compare(old, [row(1180, m=r["m"]) for r in old], code=5).err
 
 
 def test_the_geometric_mean(compare):
@@ -120,6 +122,21 @@ def test_each_device_of_a_node_meets_itself(compare):
     old = [row(1000), row(2000, device_id="cuda:1")]
     assert [one["ratio"] for one in compare(old, old[::-1], code=0).rows] == [1, 1]
     assert compare(old, old[:1], code=1).rows[1]["verdict"] == "missing"
+
+
+def test_repeats_count_with_their_disagreement(compare):
+    judged = compare(row(), [row(), row(2000)], code=5).row
+    assert judged["ratio"] == 1.5 and judged["ratio_low"] < 1.05
+    assert compare([row(t) for t in (700, 1000, 1300)], [row(t) for t in (900, 1250, 1600)], code=5)
+    busy = [row(t, reference_us=r) for t, r in ((1000, 500), (1375, 500), (1600, 800))]
+    assert compare(row(reference_us=500), busy).row["ratio"] == pytest.approx(1)
+
+
+@pytest.mark.parametrize("place", ["host", "device_id"])
+def test_places_with_other_names_are_pooled(compare, place):
+    old = [row(**{place: "a"}), row(**{place: "b"})]
+    result = compare(old, [row(**{place: "c"}), row(2000, **{place: "d"})], code=5)
+    assert "count as repeats" in result.err
 
 
 def test_what_else_changed_is_said(compare):

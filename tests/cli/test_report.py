@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import pytest
 from browser import Browser
 from conftest import BRIEF, ROOT, read_rows, wait_until
-from invented import at_rate, row, save
+from invented import OLD_HEADER, at_rate, old_line, row, save
 
 HOSTILE = '</title><script>alert(1)</script>"&|*x* [a](http://b) 日本語\x1b' + "w" * 90
 
@@ -39,6 +39,7 @@ def test_healthy_rows_raise_nothing(find):
         (80, {"launch_floor_us": 70}, "an empty kernel takes 70 µs"),
         (80, {"launch_floor_us": 2}, "The launch does not explain it"),
         (80, {}, "suggests a launch floor"),
+        (20, {"launch_floor_us": 9}, "the launch, 9 µs, and reading the operands, 10 µs"),
     ],
 )
 def test_flat_time_gets_the_cause_that_the_rows_support(find, time_us, changes, cause):
@@ -82,6 +83,46 @@ def test_gaps_name_what_differs(find):
     assert "S2 (host timer) takes 1.50 times as long as S1 (event timer)" in gap
     assert "Only the timer differs" in gap
     assert "timer, cache mode" in find(row(), row(1500, timer="host", cache="warm"))["Gap"]
+    for other in [
+        {"device_id": "cuda:1"},
+        {"kernel": "b"},
+        {"kernel": None},
+        {"sm_clock_mhz": 900},
+    ]:
+        usual = {"kernel": "a", "sm_clock_mhz": 1900}
+        assert "Only" not in find(row(**usual), row(1500, timer="host", **usual | other))["Gap"]
+
+
+def test_a_gap_that_goes_both_ways_says_which(find):
+    gap = find(row(), row(m=8), row(3000, provider="b"), row(500, m=8, provider="b"))["Gap"]
+    assert re.search("S2 .* 1.22 times.* behind .*3000 against 1000.* ahead .*500.0 against", gap)
+
+
+def test_doubtful_rows_are_not_flat_and_a_skewed_interval_is_noise(find):
+    found = find(row(m=1), row(m=16, ci_high_us=1260))
+    assert "Flat time at small M" not in found and "±26.0%" in found["Noise"]
+    drifted = find(row(m=1, reference_us=1500), row(m=16, reference_us=580))
+    assert "Flat time at small M" not in drifted
+
+
+def test_an_old_row_above_its_peak_is_impossible(gemmscope, tmp_path):
+    (tmp_path / "r.csv").write_text(f"{OLD_HEADER}\n{old_line(500, 8192)}\n")
+    assert "240% of it" in findings_in(gemmscope("report", "r.csv").out)["Impossible"]
+
+
+def test_another_math_is_neither_a_repeat_nor_held_to_the_published_best(gemmscope, tmp_path):
+    rows = at_rate(50, 4096, dtype="float32"), at_rate(340, 4096, dtype="float32", math="tfloat32")
+    out = gemmscope("report", save(tmp_path / "r.jsonl", *rows)).out
+    assert "| float32 | 50.00 |" in out and "| float32 as tfloat32 | 340.0 | 34.4% | - | - |" in out
+    assert "340.0 TFLOPS, for float32 as tfloat32" in out
+
+
+def test_each_layout_has_its_cubes_and_two_repeats_give_the_slower(find):
+    rates = (("NN", 512, 100), ("NN", 1024, 200), ("NT", 512, 100), ("NT", 1024, 50))
+    cubes = [at_rate(rate, m, m, m, layout=layout) for layout, m, rate in rates]
+    assert "for cubes NT it falls by 50%" in find(*cubes)["Cliff"]
+    found = find(at_rate(600, 4096), at_rate(300, 4096))
+    assert "300.0 TFLOPS" in found["Best"] and "Repeats disagree" in found
 
 
 def test_files_with_the_same_case_are_two_runs_and_repeats_have_a_median(gemmscope, tmp_path):

@@ -59,10 +59,22 @@ def test_float32_on_a_tpu_is_passes_of_bfloat16(predict):
     assert predict("a100-sxm-80gb", "8x8x8", dtype="fp8", code=4).row["status"] == "skipped"
 
 
+def test_a_published_best_is_of_the_same_arithmetic(predict):
+    rows = predict("h100-sxm", "8x8x8", "--b-dtype", "fp8,bf16", dtype="fp8").rows
+    assert [row["published_best_tflops"] for row in rows] == [1402.6, None]
+
+
+def test_an_override_is_labelled_and_changes_no_other_type(predict, tmp_path):
+    (tmp_path / "t.csv").write_text("name,bf16,peak_gbps\ntpu-v6e,800,1000\n")
+    row = predict("tpu-v6e", "8x8x8", "--device-table", "t.csv", dtype="fp8").row
+    assert (row["math"], row["peak_basis"]) == ("bfloat16", "the user's bandwidth")
+
+
 def test_names(predict):
     for name in ["NVIDIA H100 80GB HBM3", "H100-SXM", "h100 sxm5"]:
         assert predict(name, "8x8x8").row["target"] == "h100-sxm"
     assert "h100-sxm, h100-pcie, h100-nvl" in predict("h100", "8x8x8", code=2).err
+    assert "h100-sxm, h100-pcie" in predict("h100 80gb", "8x8x8", code=2).err
     assert "devices --known" in predict("h1000", "8x8x8", code=2).err
 
 
@@ -118,6 +130,7 @@ def test_a_users_table_adds_and_overrides(predict, tmp_path, name, text):
         ("name,bf16\nMine,-1\n", "line 2"),
         ("name,bf16\nMine,1\nmine,2\n", "twice"),
         ("name,short_name\nMine,t4\n", "already a name"),
+        ("name,short_name\nt4,mine\n", "stays t4"),
     ],
 )
 def test_a_bad_table_names_its_fault(predict, tmp_path, text, message):
