@@ -1,4 +1,5 @@
-/* A provider is one implementation of GEMM. The built-in ones fill this table too.
+/* A provider is one implementation of GEMM. The built-in ones fill this table too. A library
+ * defines gemmscope_provider, and `--provider ./libmine.so` runs it.
  *
  * Structs only ever grow at the end, and enums keep their values. Whoever allocates a struct sets
  * its struct_size; a reader must not touch a field that lies beyond it. */
@@ -146,7 +147,12 @@ typedef struct gs_provider {
     /* Needed with candidates, of which a plan starts on the first. Later launches use this one, and
      * info is to describe it; workspace_bytes must already cover them all. */
     gs_status (*choose)(void *plan, int32_t candidate, gs_plan_info *info, gs_error *err);
+    /* In a library, the kind of device that it is for: "cpu" or "cuda". On CUDA, the device's
+     * primary context is current in every call, and the stream is a cudaStream_t. */
+    const char *kind;
 } gs_provider;
+
+extern __attribute__((visibility("default"))) const gs_provider gemmscope_provider;
 
 #ifdef __cplusplus
 }
