@@ -19,7 +19,7 @@ run: all
 	build/gemmscope run $(ARGS)
 
 test: all
-	@scripts/need test python peers plugins cuda
+	@scripts/need test python peers plugins cuda disassemblers
 	@$(call build,build/test,-DGS_TESTS=ON -DGS_WERROR=ON)
 	@$(call build,build/sanitized,-DGS_TESTS=ON -DGS_SANITIZE=ON -DCMAKE_BUILD_TYPE=RelWithDebInfo)
 	$(CTEST) build/test --parallel $(JOBS)
