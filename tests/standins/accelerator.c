@@ -216,8 +216,12 @@ static gs_status launch(void *handle, const gs_operands *operands, gs_error *err
     return GS_OK;
 }
 
-static const gs_provider provider = {
-    GS_PROVIDER_ABI, sizeof(gs_provider), open_provider, make_plan, launch, free, NULL, NULL};
+static const gs_provider provider = {.abi = GS_PROVIDER_ABI,
+                                     .struct_size = sizeof(gs_provider),
+                                     .open = open_provider,
+                                     .plan = make_plan,
+                                     .launch = launch,
+                                     .plan_free = free};
 
 static const gs_provider_entry providers[] = {
     {"plain", NULL, false, &provider, NULL}, {"kernel", "BEHAVIOUR", false, &provider, NULL}, {0}};

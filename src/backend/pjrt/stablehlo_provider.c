@@ -124,6 +124,10 @@ static gs_status stablehlo_plan(void *state, const gs_gemm *gemm, gs_plan_info *
     return status;
 }
 
-const gs_provider gs_stablehlo_provider = {
-    GS_PROVIDER_ABI, sizeof(gs_provider), stablehlo_open, stablehlo_plan,
-    gs_execute,      gs_executable_free,  free,           NULL};
+const gs_provider gs_stablehlo_provider = {.abi = GS_PROVIDER_ABI,
+                                           .struct_size = sizeof(gs_provider),
+                                           .open = stablehlo_open,
+                                           .plan = stablehlo_plan,
+                                           .launch = gs_execute,
+                                           .plan_free = gs_executable_free,
+                                           .close = free};

@@ -28,5 +28,9 @@ static gs_status xla_plan(void *state, const gs_gemm *gemm, gs_plan_info *info, 
     return status;
 }
 
-const gs_provider gs_xla_provider = {GS_PROVIDER_ABI, sizeof(gs_provider), xla_open, xla_plan,
-                                     gs_execute,      gs_executable_free,  NULL,     NULL};
+const gs_provider gs_xla_provider = {.abi = GS_PROVIDER_ABI,
+                                     .struct_size = sizeof(gs_provider),
+                                     .open = xla_open,
+                                     .plan = xla_plan,
+                                     .launch = gs_execute,
+                                     .plan_free = gs_executable_free};

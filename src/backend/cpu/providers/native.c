@@ -45,11 +45,9 @@ static gs_status native_launch(void *plan, const gs_operands *operands, gs_error
     return GS_OK;
 }
 
-const gs_provider gs_native_provider = {GS_PROVIDER_ABI,
-                                        sizeof(gs_provider),
-                                        native_open,
-                                        native_plan,
-                                        native_launch,
-                                        free,
-                                        NULL,
-                                        NULL};
+const gs_provider gs_native_provider = {.abi = GS_PROVIDER_ABI,
+                                        .struct_size = sizeof(gs_provider),
+                                        .open = native_open,
+                                        .plan = native_plan,
+                                        .launch = native_launch,
+                                        .plan_free = free};

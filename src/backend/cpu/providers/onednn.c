@@ -231,6 +231,10 @@ static gs_status onednn_launch(void *handle, const gs_operands *operands, gs_err
     return check(api->stream_wait(api->stream), "finish", err);
 }
 
-const gs_provider gs_onednn_provider = {
-    GS_PROVIDER_ABI, sizeof(gs_provider), onednn_open,  onednn_make_plan,
-    onednn_launch,   onednn_plan_free,    onednn_close, NULL};
+const gs_provider gs_onednn_provider = {.abi = GS_PROVIDER_ABI,
+                                        .struct_size = sizeof(gs_provider),
+                                        .open = onednn_open,
+                                        .plan = onednn_make_plan,
+                                        .launch = onednn_launch,
+                                        .plan_free = onednn_plan_free,
+                                        .close = onednn_close};

@@ -97,7 +97,10 @@ static gs_status launch(void *handle, const gs_operands *operands, gs_error *err
     return status;
 }
 
-const gs_provider gs_cublas_provider = {GS_PROVIDER_ABI, sizeof(gs_provider),
-                                        open_library,    make_plan,
-                                        launch,          free,
-                                        close_library,   NULL};
+const gs_provider gs_cublas_provider = {.abi = GS_PROVIDER_ABI,
+                                        .struct_size = sizeof(gs_provider),
+                                        .open = open_library,
+                                        .plan = make_plan,
+                                        .launch = launch,
+                                        .plan_free = free,
+                                        .close = close_library};
