@@ -136,8 +136,11 @@ static gs_status open_path(const gs_target *target, gs_provider_info *info, void
     return status;
 }
 
-#define BLAS_PROVIDER(open)                                                                        \
-    { GS_PROVIDER_ABI, sizeof(gs_provider), open, gs_blas_plan, gs_blas_launch, free, free, NULL }
+#define BLAS_PROVIDER(opener)                                                                      \
+    {                                                                                              \
+        .abi = GS_PROVIDER_ABI, .struct_size = sizeof(gs_provider), .open = (opener),              \
+        .plan = gs_blas_plan, .launch = gs_blas_launch, .plan_free = free, .close = free           \
+    }
 
 const gs_provider gs_openblas_provider = BLAS_PROVIDER(open_openblas);
 const gs_provider gs_blis_provider = BLAS_PROVIDER(open_blis);

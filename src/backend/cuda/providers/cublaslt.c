@@ -220,10 +220,11 @@ static gs_status launch(void *handle, const gs_operands *operands, gs_error *err
     return status;
 }
 
-#define PROVIDER(open)                                                                             \
+#define PROVIDER(opener)                                                                           \
     {                                                                                              \
-        GS_PROVIDER_ABI, sizeof(gs_provider), open, make_plan, launch, plan_free, close_library,   \
-            choose                                                                                 \
+        .abi = GS_PROVIDER_ABI, .struct_size = sizeof(gs_provider), .open = (opener),              \
+        .plan = make_plan, .launch = launch, .plan_free = plan_free, .close = close_library,       \
+        .choose = choose                                                                           \
     }
 
 const gs_provider gs_cublaslt_provider = PROVIDER(open_plain);
