@@ -65,6 +65,10 @@ target_link_options(gemmscope PRIVATE -Wl,--disable-new-dtags)
 install(TARGETS gemmscope)
 install(DIRECTORY examples DESTINATION ${CMAKE_INSTALL_DATADIR}/gemmscope)
 install(DIRECTORY include/gemmscope TYPE INCLUDE)
+# Its paths are relative to itself, so that an unpacked tarball serves as well.
+file(RELATIVE_PATH headers ${CMAKE_INSTALL_FULL_DATADIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(cmake/gemmscope.pc.in gemmscope.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/gemmscope.pc DESTINATION ${CMAKE_INSTALL_DATADIR}/pkgconfig)
 # The source of our CUDA kernels, for other vendors' compilers.
 foreach(sources_folder backend/cuda/kernels core measure/verify)
   install(DIRECTORY src/${sources_folder}/ DESTINATION ${CMAKE_INSTALL_DATADIR}/gemmscope/src/${sources_folder}

@@ -74,7 +74,7 @@ endif()
 add_unit_test(gpu unit/gpu.c)
 
 # The program as it is built where there is no nvcc.
-add_executable(gemmscope-without-nvcc ../src/cli/main.c ../src/backend/cuda/module.c)
+add_executable(gemmscope-without-nvcc ../src/cli/main.c ../src/backend/cuda/images.c)
 target_link_libraries(gemmscope-without-nvcc PRIVATE engine)
 add_unit_test(topk_cpu unit/topk_cpu.c)
 add_unit_test(topk_proof unit/topk_proof.c)
@@ -83,3 +83,7 @@ if(TARGET standin_cuda)
   target_include_directories(test_topk_cuda PRIVATE standins/cuda)
   target_link_libraries(test_topk_cuda PRIVATE standin_cuda)
 endif()
+
+# Providers that come as libraries. The example is here for the linters; its test builds its own.
+add_library(example_provider OBJECT ../examples/cpu/provider.c)
+add_library(scripted_provider MODULE standins/scripted_provider.c)

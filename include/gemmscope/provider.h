@@ -95,9 +95,9 @@ typedef struct gs_gemm {
 typedef struct gs_target {
     size_t struct_size;
     const char *kind;     /* "cpu", "cuda"... */
-    const char *argument; /* What follows the colon in --provider NAME:ARGUMENT, or "". */
+    const char *argument; /* What follows the colon in --provider PATH:ARGUMENT, or "". */
     const char *isa;      /* The instruction set that --isa asks for, or "". */
-    void *context;        /* The back end's own handle. */
+    void *context;        /* For built-in providers; NULL in a library. */
     int32_t ordinal;
     int32_t threads; /* On a CPU, how many to use. The process is confined to their cores. */
 } gs_target;
@@ -110,7 +110,7 @@ typedef struct gs_provider_info {
     char environment[256]; /* NAME=value for each variable in force that steers its kernels. */
 } gs_provider_info;
 
-/* Filled by plan. The engine presets math to a_type and zeroes the rest. */
+/* Filled by plan. The engine presets math to a_type, and code as below, and zeroes the rest. */
 typedef struct gs_plan_info {
     size_t struct_size;
     char kernel[256];
@@ -120,6 +120,9 @@ typedef struct gs_plan_info {
     int32_t narrow_partial_sums; /* Partial sums kept in 16 bits, as some split-K kernels do. */
     int32_t passes; /* Products in `math` that make up each one asked for: 3 or 6, or 0 for 1. */
     int32_t candidates; /* Kernels for the engine to time and choose among; 0 if there is one. */
+    /* A file with the kernel's code, of a kind that `gemmscope inspect` reads, or "". For a library
+     * on a GPU it starts as the library itself. */
+    char code[4096];
 } gs_plan_info;
 
 /* Device memory for one launch. The addresses may differ on every launch. */

@@ -1,5 +1,6 @@
 #include "backend/backend.h"
 
+#include "backend/library.h"
 #include "core/text.h"
 
 #include <string.h>
@@ -55,6 +56,12 @@ gs_status gs_find_provider(const gs_backend *backend, const char *spec,
         gs_append(choices, sizeof choices, ", ", "%s", row->name);
         if (row->argument) gs_append(choices, sizeof choices, ":", "%s", row->argument);
     }
+    if (backend->library && gs_names_library(spec)) {
+        *entry = backend->library;
+        *argument = spec;
+        return GS_OK;
+    }
+    if (backend->library) gs_append(choices, sizeof choices, ", ", "./LIBRARY.so");
     return gs_fail(err, GS_INVALID,
                    "unknown provider \"%.100s\" for %s: expected a list of %s, separated by commas",
                    spec, backend->kind, choices);

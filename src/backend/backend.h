@@ -52,6 +52,7 @@ typedef struct gs_device_options {
 /* Empty text and zero mean unknown or not applicable. */
 typedef struct gs_device_info {
     char id[32], name[128], uuid[64], tpu_gen[8], driver[192];
+    int capability;       /* Of an NVIDIA GPU: 90 for 9.0. */
     char settings[4096];  /* A JSON object of what else can change the speed. */
     char details[256];    /* For people: cores, caches, instruction sets. */
     char caution[256];    /* Something about this set-up that the user should be told. */
@@ -107,6 +108,16 @@ typedef struct gs_block_times {
     gs_reading reading;
 } gs_block_times;
 
+/* What one launch queues. */
+typedef struct gs_captured {
+    bool nothing; /* Not even a copy. False if that is unknown. */
+    int count;
+    struct gs_captured_kernel {
+        char name[3072]; /* Those that templates make are this long. */
+        int64_t dynamic_shared_bytes;
+    } kernels[4];
+} gs_captured;
+
 typedef struct gs_device gs_device;
 typedef struct gs_buffer gs_buffer; /* One or more copies of a matrix in device memory. */
 
@@ -149,7 +160,8 @@ typedef struct gs_backend {
     const char *kind;
     /* Ends with a NULL name. The first that has an op is its default. */
     const gs_provider_entry *providers;
-    const gs_operator *empty; /* Its state is the context. Optional. */
+    const gs_provider_entry *library; /* For --provider PATH; its name is "". Optional. */
+    const gs_operator *empty;         /* Its state is the context. Optional. */
 
     /* library_worker says that the process will hold an own_worker provider. */
     gs_status (*open)(const gs_device_options *options, bool library_worker, gs_device **out,
@@ -187,10 +199,9 @@ typedef struct gs_backend {
     gs_status (*timer_mark)(gs_device *device, gs_error *err);
     gs_status (*timer_end)(gs_device *device, gs_block_times *timing, gs_error *err);
 
-    /* What is launched between these two is not run; end lists the names of its kernels, or leaves
-     * names alone. Optional. */
+    /* What is launched between these two is not run, but listed in the zeroed out. Optional. */
     gs_status (*capture_begin)(gs_device *device, gs_error *err);
-    void (*capture_end)(gs_device *device, char *names, size_t size);
+    void (*capture_end)(gs_device *device, gs_captured *out);
     /* False if it has no sensors. Optional. */
     bool (*sense)(gs_device *device, gs_reading *out);
 
@@ -224,6 +235,7 @@ gs_status gs_refuse_cpu_options(const gs_device_options *options, gs_error *err)
 
 const gs_provider_entry *gs_default_provider(const gs_backend *backend, gs_op op);
 
-/* Resolves NAME or NAME:ARGUMENT. argument points into spec. */
+/* Resolves NAME, NAME:ARGUMENT or a library, whose argument is all of spec. argument points into
+ * spec. */
 gs_status gs_find_provider(const gs_backend *backend, const char *spec,
                            const gs_provider_entry **entry, const char **argument, gs_error *err);

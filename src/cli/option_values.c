@@ -157,6 +157,11 @@ static gs_status take_analysis_option(gs_options *options, gs_option option, con
     case GS_OPT_CSV:
         if (gs_has_extension(value, "csv")) return add_output(options, value, err);
         return refuse(value, "a name that ends in .csv", err);
+    case GS_OPT_CANDIDATE:
+        return read_integer(value, 0, INT32_MAX, &options->candidate, err);
+    case GS_OPT_SINGLE_LAUNCH:
+        options->single_launch = true;
+        break;
     case GS_OPT_SKIP_BENCHMARK:
         options->skip_benchmark = true;
         break;

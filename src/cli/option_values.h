@@ -45,6 +45,8 @@ typedef enum gs_option {
     GS_OPT_MAX_TIME,
     GS_OPT_TIMEOUT,
     GS_OPT_SEED,
+    GS_OPT_CANDIDATE,
+    GS_OPT_SINGLE_LAUNCH,
     GS_OPT_TRACE,
     GS_OPT_MATCH,
     GS_OPT_WHERE,

@@ -53,7 +53,8 @@ static const option_row rows[GS_OPTION_COUNT] = {
         "cpu, cuda:N, tpu:N or pjrt:N (default: the best one present)"},
     [GS_OPT_PROVIDER] = {"--provider", "NAME,...", DEVICE,
         "native, openblas, blis, mkl, onednn, cblas:PATH on a CPU;\n"
-        "                          cublaslt, cublaslt-tuned, cublas, native on CUDA;\n"
+        "                          cublaslt, cublaslt-tuned, cublas, native, cutlass, triton:DIR,\n"
+        "                          tilelang:DIR on CUDA; your own ./LIBRARY.so on either;\n"
         "                          xla, stablehlo:PATH on the others"},
     [GS_OPT_THREADS] = {"--threads", "N", DEVICE, "default: one for each core that may be used"},
     [GS_OPT_ISA] = {"--isa", "NAME", DEVICE, "hold native and onednn to avx512, avx2 or portable"},
@@ -94,6 +95,10 @@ static const option_row rows[GS_OPTION_COUNT] = {
     [GS_OPT_TIMEOUT] = {"--timeout", "TIME", DEVICE,
         "give up on a launch (default: 1m, more if it is large)"},
     [GS_OPT_SEED] = {"--seed", "N", MEASURING, "of the operands (default 1)"},
+    [GS_OPT_CANDIDATE] = {"--candidate", "N", GS_RUN,
+        "of a provider's kernels, take this one (default: the fastest)"},
+    [GS_OPT_SINGLE_LAUNCH] = {"--single-launch", NULL, GS_RUN,
+        "launch each case once and time nothing, for an outside profiler"},
 
     [GS_OPT_TRACE] = {"--trace", "FILE", GS_TIMERS,
         "add a column from a profiler's export of the same run"},
@@ -185,6 +190,7 @@ static gs_status take_option(const char *word, int code, char **argv, gs_options
                        row->argument ? row->argument : "no value");
     gs_option option = (gs_option)(row - rows);
     if (row->commands & GS_RUN && option < GS_OPT_OUTPUT) out->measuring_flag = row->flag;
+    if (option >= GS_OPT_TIMER && option <= GS_OPT_MAX_TIME) out->timing_flag = row->flag;
     const char *value = optarg;
     if (option == GS_OPT_RESUME && !value && names_results(argv[optind])) value = argv[optind++];
     if (gs_take_option(out, option, row->flag, value ? value : "", err) == GS_OK) return GS_OK;
@@ -227,6 +233,9 @@ static gs_status check_together(const gs_options *options, gs_error *err) {
         return gs_fail(err, GS_INVALID, "--network needs --shards N");
     if (options->max_time_s > 0 && options->min_time_s > options->max_time_s)
         return gs_fail(err, GS_INVALID, "--min-time is more than --max-time");
+    if (options->single_launch && (options->timing_flag || options->page_count > 0))
+        return gs_fail(err, GS_INVALID, "%s does not apply: --single-launch times nothing",
+                       options->timing_flag ? options->timing_flag : "a report");
     if (options->rows_path && options->measuring_flag)
         return gs_fail(err, GS_INVALID, "%s does not apply: with saved rows nothing is measured",
                        options->measuring_flag);
@@ -245,6 +254,7 @@ gs_status gs_parse_options(gs_command command, int argc, char **argv, gs_options
                         .cache = command == GS_TIMERS ? GS_CACHE_WARM : GS_CACHE_COLD,
                         .warmup = GS_AUTOMATIC,
                         .prof_iter = GS_AUTOMATIC,
+                        .candidate = GS_AUTOMATIC,
                         .device.shards = 1,
                         .threshold = 0.05,
                         .drift = NAN,

@@ -46,6 +46,9 @@ typedef struct gs_options {
     int64_t warmup, prof_iter;                /* Or GS_AUTOMATIC. */
     double min_time_s, max_time_s, timeout_s; /* 0 if not given. */
     int64_t seed;
+    bool single_launch;
+    int64_t candidate;       /* Or GS_AUTOMATIC. */
+    const char *timing_flag; /* One that was given and that says how to time. */
 
     const char *rows_path;      /* Of an earlier `timers`, or NULL. */
     const char *measuring_flag; /* One that was given and that only a measurement can obey. */

@@ -53,7 +53,7 @@ static gs_status load_providers(run_state *state, gs_error *err) {
     if (!named) GS_TRY(enlist_defaults(crew, &state->sweep, err));
     for (size_t i = 0; i < json_array_size(named); i++)
         GS_TRY(gs_crew_enlist(crew, json_string_value(json_array_get(named, i)), err));
-    GS_TRY(gs_crew_enlist_shadow(crew, err));
+    if (!state->method.single_launch) GS_TRY(gs_crew_enlist_shadow(crew, err));
     return gs_load_providers(crew, err);
 }
 
@@ -76,8 +76,13 @@ static gs_status choose_method(run_state *state, bool quick, gs_error *err) {
     if ((sampling.strict_time || sampling.min_time_s > 0) && sampling.samples != GS_AUTOMATIC)
         gs_warn("%s does not apply: prof_iter asks for exactly %" PRId64 " launches",
                 sampling.strict_time ? "--max-time" : "--min-time", sampling.samples);
-    state->method =
-        (gs_method){sampling, (uint64_t)options->seed, options->timeout_s, options->cache, false};
+    state->method = (gs_method){.sampling = sampling,
+                                .seed = (uint64_t)options->seed,
+                                .timeout_s = options->timeout_s,
+                                .cache = options->single_launch ? GS_CACHE_WARM : options->cache,
+                                .single_launch = options->single_launch,
+                                .pins_candidate = options->candidate != GS_AUTOMATIC,
+                                .candidate = (int)options->candidate};
     return GS_OK;
 }
 
@@ -205,7 +210,8 @@ static void share_out_ops(run_state *state) {
 
 static gs_status run_sweep(run_state *state, gs_error *err) {
     share_out_ops(state);
-    double peak_tflops = gs_nominal_tflops(&state->crew);
+    /* A CPU's peak loop would fill an outside profiler's samples. */
+    double peak_tflops = state->method.single_launch ? 1 : gs_nominal_tflops(&state->crew);
     size_t total = 0;
     double total_effort = 0;
     for (size_t i = 0; i < state->sweep.count; i++) {

@@ -11,7 +11,9 @@ static void widen(int *width, const char *text) {
 }
 
 gs_table gs_fit_table(const gs_run *run, const gs_sweep *sweep) {
-    gs_table table = {.compares = run->crew->listed_count > 1};
+    gs_table table = {.compares = run->crew->listed_count > 1,
+                      .untimed = run->method->single_launch,
+                      .first = run->crew->members[0].name};
     widen(&table.type_width, "dtype");
     widen(&table.provider_width, "provider");
     for (size_t i = 0; i < sweep->count; i++) {
@@ -29,6 +31,10 @@ void gs_print_setting(FILE *out, const gs_run *run) {
     if (run->crew->listed_count == 1) {
         gs_print_plain(out, run->crew->members[0].name);
         fputs(", ", out);
+    }
+    if (run->method->single_launch) {
+        fputs("one launch of each case, checked and not timed\n", out);
+        return;
     }
     fprintf(out, "%s timer", gs_timer_names[run->method->sampling.timer]);
     if (device->cache_bytes > 0) fprintf(out, ", %s cache", gs_cache_names[run->method->cache]);
@@ -54,8 +60,11 @@ static const char *widening_mark(const char *dtype, const char *math) {
 void gs_print_table_header(FILE *out, const gs_table *table) {
     fputc('\n', out);
     print_case(out, table, "dtype", "MxNxK", "provider");
-    fprintf(out, FIGURES "%s\n", "time us", "+-", "TFLOPS", "GB/s", "MFU", " ", "roof", "bound",
-            table->compares ? " speed against the first" : "");
+    if (table->untimed)
+        fputs(" kernel\n", out);
+    else
+        fprintf(out, FIGURES "%s\n", "time us", "+-", "TFLOPS", "GB/s", "MFU", " ", "roof", "bound",
+                table->compares ? " against the first" : "");
 }
 
 static void print_figures(FILE *out, const json_t *row) {
@@ -74,10 +83,21 @@ static void print_figures(FILE *out, const json_t *row) {
         fprintf(out, " %s TFLOPS a device, %.2fx one device",
                 gs_figure(gs_get_number(row, "tflops_per_device")).text,
                 gs_get_number(row, "shard_speedup"));
-    if (gs_get_text(row, "baseline")[0]) fprintf(out, " %.3fx", gs_get_number(row, "speedup"));
-    if (!isnan(gs_get_number(row, "speedup_low")))
-        fprintf(out, " (%.3f to %.3f)", gs_get_number(row, "speedup_low"),
-                gs_get_number(row, "speedup_high"));
+}
+
+/* The first that ran stands in where the first listed did not. */
+static void print_comparison(FILE *out, const gs_table *table, const json_t *row) {
+    const char *baseline = gs_get_text(row, "baseline");
+    if (!baseline[0]) return;
+    double speedup = gs_get_number(row, "speedup");
+    double low = 100 * (gs_get_number(row, "speedup_low") - 1);
+    double high = 100 * (gs_get_number(row, "speedup_high") - 1);
+    bool loses = speedup < 1;
+    fprintf(out, " %.3fx, %s %.1f%%", speedup, loses ? "loss" : "gain", 100 * fabs(speedup - 1));
+    if (!isnan(low)) fprintf(out, " (%.1f to %.1f)", loses ? -high : low, loses ? -low : high);
+    if (strcmp(baseline, table->first) == 0) return;
+    fputs(" against ", out);
+    gs_print_plain(out, baseline);
 }
 
 static void print_note(FILE *out, const char *heading, const char *text) {
@@ -89,10 +109,13 @@ static void print_note(FILE *out, const char *heading, const char *text) {
 void gs_print_table_row(FILE *out, gs_table *table, const gs_case *problem, const json_t *row) {
     print_case(out, table, gs_case_types_text(problem).text, gs_shape_text(problem).text,
                gs_get_text(row, "provider"));
-    if (strcmp(gs_get_text(row, "status"), "ok") == 0)
-        print_figures(out, row);
-    else
+    if (strcmp(gs_get_text(row, "status"), "ok") != 0)
         fprintf(out, " %s:", gs_get_text(row, "status"));
+    else if (table->untimed)
+        print_note(out, "", gs_get_text(row, "kernel"));
+    else
+        print_figures(out, row);
+    print_comparison(out, table, row);
     print_note(out, "", gs_get_text(row, "reason"));
     print_note(out, "# ", gs_get_text(row, "label"));
     const char *warning = gs_get_text(row, "warnings");
@@ -133,7 +156,8 @@ static void print_peak_notes(FILE *out, const gs_summary *summary) {
 }
 
 void gs_print_summary(FILE *out, const gs_table *table, const gs_summary *summary, double seconds) {
-    gs_table columns = {table->type_width, 4, table->provider_width, table->compares, ""};
+    gs_table columns = *table;
+    columns.shape_width = 4;
     if (summary->group_count > 0) {
         fputc('\n', out);
         print_case(out, &columns, "", "", "");

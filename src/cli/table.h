@@ -10,6 +10,8 @@
 typedef struct gs_table {
     int type_width, shape_width, provider_width;
     bool compares; /* Several providers take turns; otherwise there is no column for them. */
+    bool untimed;
+    const char *first;                                       /* The provider listed first. */
     char last_warning[sizeof((gs_measurement){0}).warnings]; /* Not printed again at once. */
 } gs_table;
 

@@ -33,3 +33,14 @@ gs_status gs_read_text(const char *path, size_t most_bytes, const char *what, ch
         free(bytes);
     return status;
 }
+
+gs_status gs_read_json(const char *path, size_t most_bytes, json_t **root, gs_error *err) {
+    char *text = NULL;
+    GS_TRY(gs_read_text(path, most_bytes, "JSON", &text, err));
+    json_error_t cause;
+    *root = json_loads(gs_skip_bom(text), JSON_REJECT_DUPLICATES, &cause);
+    free(text);
+    if (*root) return GS_OK;
+    return gs_fail(err, GS_INVALID, "line %d, column %d: expected JSON in UTF-8: %s", cause.line,
+                   cause.column, cause.text);
+}

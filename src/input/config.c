@@ -86,17 +86,6 @@ static gs_status read_root(json_t *root, const gs_overrides *overrides, json_t *
     return read_entries(members[0], overrides, unknown, out, err);
 }
 
-static gs_status parse_file(const char *path, json_t **root, gs_error *err) {
-    char *text = NULL;
-    GS_TRY(gs_read_text(path, GS_MAX_CONFIG_BYTES, "JSON", &text, err));
-    json_error_t cause;
-    *root = json_loads(gs_skip_bom(text), JSON_REJECT_DUPLICATES, &cause);
-    free(text);
-    if (*root) return GS_OK;
-    return gs_fail(err, GS_INVALID, "line %d, column %d: expected JSON in UTF-8: %s", cause.line,
-                   cause.column, cause.text);
-}
-
 static void report_unknown(const char *path, json_t *unknown, gs_warn_fn *warn) {
     enum { MOST_NAMED = 20 };
     size_t named = 0;
@@ -115,7 +104,8 @@ gs_status gs_read_config(const char *path, const gs_overrides *overrides, gs_war
     *out = empty_sweep;
     json_t *root = NULL;
     json_t *unknown = json_object();
-    gs_status status = unknown ? parse_file(path, &root, err) : gs_out_of_memory(err);
+    gs_status status =
+        unknown ? gs_read_json(path, GS_MAX_CONFIG_BYTES, &root, err) : gs_out_of_memory(err);
     if (status == GS_OK) status = read_root(root, overrides, unknown, out, err);
     /* After an error too: a misspelt key is often its cause. */
     report_unknown(path, unknown, warn);

@@ -59,7 +59,8 @@ gs_status gs_crew_enlist(gs_crew *crew, const char *spec, gs_error *err) {
     const char *argument = NULL;
     GS_TRY(gs_find_provider(crew->backend, spec, &entry, &argument, err));
     gs_member *member = &crew->members[crew->member_count];
-    GS_FORMAT(member->name, "%s%s%s", entry->name, argument[0] ? ":" : "", argument);
+    GS_FORMAT(member->name, "%s%s%s", entry->name, entry->name[0] && argument[0] ? ":" : "",
+              argument);
     for (const gs_member *earlier = crew->members; earlier < member; earlier++)
         if (strcmp(earlier->name, member->name) == 0)
             return gs_fail(err, GS_INVALID, "provider %.200s is named twice", member->name);

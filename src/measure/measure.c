@@ -81,9 +81,11 @@ static void call_for_findings(contest *c, int lane, gs_request *request) {
 static void prepare(contest *c, int lane) {
     gs_measurement *result = &c->results[lane];
     int slot = slot_of(c, lane);
-    gs_request request = {.operation = GS_PREPARE,
-                          .trial = {*c->problem, c->methods->cache, c->methods->seed,
-                                    c->crew->members[slot].shards, c->crew->options.shard_axis}};
+    const gs_method *method = c->methods;
+    gs_request request = {.operation = method->single_launch ? GS_LAUNCH_ONCE : GS_PREPARE,
+                          .trial = {*c->problem, method->cache, method->seed,
+                                    c->crew->members[slot].shards, c->crew->options.shard_axis,
+                                    method->pins_candidate ? method->candidate : GS_AUTOMATIC}};
     if (!c->prepared[slot]) {
         c->prepared[slot] = true;
         call_for_findings(c, lane, &request);
@@ -192,6 +194,15 @@ static void attempt(contest *c) {
         release(c, lane);
 }
 
+static void launch_each_once(contest *c) {
+    c->finished = true;
+    for (int lane = 0; lane < c->lanes; lane++) {
+        if (!may_go_on(c, lane)) continue;
+        prepare(c, lane);
+        release(c, lane);
+    }
+}
+
 static void conclude(contest *c) {
     double reference_us =
         gs_estimate_median(c->references_us.values, c->references_us.count).median;
@@ -205,12 +216,13 @@ static void conclude(contest *c) {
                      c->crew->members[slot_of(c, lane)].shards,
                      c->last_throttling - c->first_throttling, result);
     }
-    if (!c->shares_trial) gs_pair_providers(c->crew, c->results);
+    if (!c->shares_trial) gs_pair_providers(c->crew, c->problem, c->results);
 }
 
 /* A minute, and time for a library 200 times slower than the device. */
 static double launch_limit_s(gs_crew *crew, const gs_method *method, const gs_case *problem) {
     if (method->timeout_s > 0) return method->timeout_s;
+    if (method->single_launch) return INFINITY; /* A profiler may replay the kernel for hours. */
     return ceil(GS_DEFAULT_TIMEOUT_S +
                 200 * (double)gs_case_operations(problem) / (gs_nominal_tflops(crew) * 1e12));
 }
@@ -227,10 +239,14 @@ static gs_status hold(contest *c, gs_error *err) {
             .peak_gbps.rate = NAN,
             .baseline = -1};
     watch->launch_limit_s = launch_limit_s(c->crew, c->methods, c->problem);
-    do
-        attempt(c);
-    while (c->spoiled && !c->interrupted);
-    if (!c->interrupted) conclude(c);
+    if (c->methods->single_launch) {
+        launch_each_once(c);
+    } else {
+        do
+            attempt(c);
+        while (c->spoiled && !c->interrupted);
+        if (!c->interrupted) conclude(c);
+    }
     gs_series_free(&c->references_us);
     /* An interruption during grading has cut a peak's measurement short. */
     if (c->interrupted || (watch->keep_going && !watch->keep_going(watch->context)))

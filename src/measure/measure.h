@@ -11,6 +11,9 @@ typedef struct gs_method {
     double timeout_s; /* For one launch; 0 scales it to the case. */
     gs_cache cache;
     bool studies_timers; /* Their offsets are the result, and no cause for a warning. */
+    bool single_launch;  /* Nothing is timed. */
+    bool pins_candidate; /* If not, the fastest is taken. */
+    int candidate;
 } gs_method;
 
 /* What became of one provider. NaN is unknown. */

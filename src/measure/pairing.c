@@ -17,7 +17,24 @@ static void compare_with_one_device(const gs_measurement *alone, gs_measurement 
     }
 }
 
-void gs_pair_providers(const gs_crew *crew, gs_measurement *results) {
+static bool cuts_corners(const gs_case *problem, const gs_plan_info *plan) {
+    return gs_dtypes[plan->math].precision < gs_dtypes[problem->dtype].precision;
+}
+
+static void compare_with_baseline(const gs_case *problem, const gs_measurement *baseline,
+                                  gs_measurement *result) {
+    result->speedup = gs_estimate_ratio(&baseline->sampler.turns_us, &result->sampler.turns_us);
+    const gs_plan_info *ours = &result->findings.plan;
+    const gs_plan_info *theirs = &baseline->findings.plan;
+    if (ours->math != theirs->math &&
+        (cuts_corners(problem, ours) || cuts_corners(problem, theirs)))
+        gs_append(
+            result->warnings, sizeof result->warnings, "; ",
+            "it multiplies in %s and its baseline in %s, so their speeds are not like for like",
+            gs_dtype_name(ours->math), gs_dtype_name(theirs->math));
+}
+
+void gs_pair_providers(const gs_crew *crew, const gs_case *problem, gs_measurement *results) {
     for (int slot = 0; slot < crew->member_count; slot++)
         if (crew->members[slot].shadows >= 0)
             compare_with_one_device(&results[slot], &results[crew->members[slot].shadows]);
@@ -27,7 +44,6 @@ void gs_pair_providers(const gs_crew *crew, gs_measurement *results) {
         if (baseline < 0)
             baseline = slot;
         else
-            results[slot].speedup = gs_estimate_ratio(&results[baseline].sampler.turns_us,
-                                                      &results[slot].sampler.turns_us);
+            compare_with_baseline(problem, &results[baseline], &results[slot]);
     }
 }

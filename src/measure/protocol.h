@@ -28,7 +28,8 @@ typedef enum gs_operation {
     GS_LOAD_PROVIDER,
     GS_PREPARE, /* Plans the case, runs the checks that precede timing, and fills the operands. */
     GS_TIME,
-    GS_VERIFY, /* The last call on the timed operands. */
+    GS_VERIFY,      /* The last call on the timed operands. */
+    GS_LAUNCH_ONCE, /* In place of those three: plans, launches once, and checks that output. */
     GS_RELEASE,
     GS_PEAK_TFLOPS,
     GS_PEAK_GBPS,
@@ -42,6 +43,7 @@ typedef struct gs_trial_request {
     uint64_t seed;
     int shards;
     gs_shard_axis shard_axis;
+    int candidate; /* Or GS_AUTOMATIC for the fastest. */
 } gs_trial_request;
 
 /* Samples taken back to back. */
@@ -74,6 +76,8 @@ typedef struct gs_request {
 typedef struct gs_findings {
     bool planned;
     gs_plan_info plan;
+    gs_captured captured;
+    int candidate; /* The plan's, or GS_AUTOMATIC if it has none to choose from. */
     int64_t rotated_bytes;
     bool threads_known, threads_pinned;
     double launch_us; /* Of the latest untimed launch: a first guess for sizing blocks. */

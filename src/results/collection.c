@@ -175,6 +175,8 @@ static void work_out_rates(gs_collection *all, gs_result *r) {
 static gs_status check_figures(const gs_result *r, gs_error *err) {
     const double least = 1e-9, most = 1e15;
     const double figures[] = {r->time_us, r->peak_tflops, r->peak_gbps, r->reference_us};
+    if (json_object_get(r->settings, "single_launch"))
+        return gs_fail(err, GS_INVALID, "this row is from --single-launch, which times nothing");
     if (r->status == GS_OUTCOME_OK && r->problem.op != GS_OP_EMPTY && !(r->time_us > 0))
         return gs_fail(err, GS_INVALID, "expected a `time_us` above zero");
     for (size_t i = 0; i < GS_COUNT(figures); i++)

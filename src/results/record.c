@@ -25,7 +25,8 @@ static json_t *versions_of(const gs_crew *crew, int slot) {
 }
 
 /* Only what applies: a key added later must not change the identity of rows that lack it. */
-static json_t *settings_of(const gs_crew *crew, int slot) {
+static json_t *settings_of(const gs_run *run, int slot) {
+    const gs_crew *crew = run->crew;
     json_t *settings =
         crew->device.settings[0] ? json_loads(crew->device.settings, 0, NULL) : json_object();
     if (crew->options.shards > 1) {
@@ -36,6 +37,8 @@ static json_t *settings_of(const gs_crew *crew, int slot) {
     const gs_provider_info *provider = &crew->members[slot].info;
     if (provider->isa[0]) gs_set_text(settings, "isa", provider->isa);
     if (provider->environment[0]) gs_set_text(settings, "environment", provider->environment);
+    if (run->method->pins_candidate) gs_set_integer(settings, "candidate", run->method->candidate);
+    if (run->method->single_launch) json_object_set_new(settings, "single_launch", json_true());
     return settings;
 }
 
@@ -51,12 +54,14 @@ json_t *gs_pending_row(const gs_run *run, const gs_case *problem, int slot) {
     gs_set_text(row, "device_uuid", device->uuid);
     gs_set_text(row, "tpu_gen", device->tpu_gen);
     gs_set_text(row, "provider", run->crew->members[slot].name);
-    gs_set_text(row, "timer", gs_timer_names[timer]);
-    gs_set_text(row, "timing_mode", timer == GS_TIMER_TRACE ? "trace" : "legacy");
+    if (!run->method->single_launch) {
+        gs_set_text(row, "timer", gs_timer_names[timer]);
+        gs_set_text(row, "timing_mode", timer == GS_TIMER_TRACE ? "trace" : "legacy");
+    }
     gs_set_text(row, "cache", device->cache_bytes > 0 ? gs_cache_names[run->method->cache] : NULL);
     gs_set_integer(row, "seed", (int64_t)run->method->seed);
     json_object_set_new(row, "versions", versions_of(run->crew, slot));
-    json_t *settings = settings_of(run->crew, slot);
+    json_t *settings = settings_of(run, slot);
     json_object_update(json_object_get(row, "settings"), settings);
     json_decref(settings);
     return row;
@@ -80,6 +85,7 @@ static const char *status_name(gs_status status) {
 
 static void set_findings(json_t *row, const gs_findings *findings) {
     gs_set_text(row, "kernel", findings->plan.kernel);
+    if (findings->candidate >= 0) gs_set_integer(row, "candidate", findings->candidate);
     gs_set_text(row, "math", gs_dtype_name(findings->plan.math));
     if (findings->rotated_bytes >= 0) gs_set_integer(row, "rotated_bytes", findings->rotated_bytes);
     if (findings->threads_known)
@@ -139,7 +145,7 @@ json_t *gs_finished_row(const gs_run *run, const gs_case *problem, int slot,
     json_object_set_new(row, "samples_us", json_null());
     if (result->findings.planned) set_findings(row, &result->findings);
     if (problem->op == GS_OP_EMPTY) gs_set_text(row, "math", NULL);
-    if (result->outcome.status != GS_OK) return row;
+    if (result->outcome.status != GS_OK || run->method->single_launch) return row;
 
     gs_rates rates = gs_rates_of(problem, result->time_us.median);
     set_timing(row, result);

@@ -47,6 +47,8 @@ const gs_column gs_result_columns[] = {
 
     {"error", GS_NUMBER}, {"math_bits", GS_NUMBER}, {"exact_coverage", GS_NUMBER},
 
+    {"candidate", GS_INTEGER},
+
     /* Last and never empty, so that a CSV line which has it is whole. */
     {"schema", GS_INTEGER},
     {0},

@@ -47,6 +47,15 @@ TEST(structs_have_their_layouts) {
     assert_int_equal(sizeof(gs_cuda_kernel_node), sizeof(CUDA_KERNEL_NODE_PARAMS_v2));
     SAME_FIELD(gs_cuda_kernel_node, CUDA_KERNEL_NODE_PARAMS_v2, func);
     SAME_FIELD(gs_cuda_kernel_node, CUDA_KERNEL_NODE_PARAMS_v2, kern);
+    assert_int_equal(sizeof(gs_cuda_launch_attribute), sizeof(CUlaunchAttribute));
+    SAME_FIELD(gs_cuda_launch_attribute, CUlaunchAttribute, value);
+    assert_int_equal(sizeof(gs_cuda_launch_config), sizeof(CUlaunchConfig));
+    SAME_PLACE(gs_cuda_launch_config, block, CUlaunchConfig, blockDimX);
+    SAME_FIELD(gs_cuda_launch_config, CUlaunchConfig, sharedMemBytes);
+    SAME_FIELD(gs_cuda_launch_config, CUlaunchConfig, hStream);
+    SAME_FIELD(gs_cuda_launch_config, CUlaunchConfig, attrs);
+    SAME_FIELD(gs_cuda_launch_config, CUlaunchConfig, numAttrs);
+    SAME_FIELD(gs_cuda_kernel_node, CUDA_KERNEL_NODE_PARAMS_v2, sharedMemBytes);
     assert_int_equal(sizeof(gs_lt_candidate), sizeof(cublasLtMatmulHeuristicResult_t));
     SAME_FIELD(gs_lt_candidate, cublasLtMatmulHeuristicResult_t, algo);
     SAME_FIELD(gs_lt_candidate, cublasLtMatmulHeuristicResult_t, workspaceSize);

@@ -6,6 +6,7 @@
 #include "backend/cpu/peaks.h"
 #include "backend/cpu/reference.h"
 #include "backend/cpu/topk/operator.h"
+#include "backend/library.h"
 #include "core/text.h"
 
 #include <math.h>
@@ -158,9 +159,12 @@ static const gs_provider_entry providers[] = {
     {0},
 };
 
+static const gs_provider_entry library = {"", NULL, true, &gs_library_provider, NULL};
+
 const gs_backend gs_cpu_backend = {
     .kind = "cpu",
     .providers = providers,
+    .library = &library,
     .empty = &empty,
     .open = cpu_open,
     .close = cpu_close,

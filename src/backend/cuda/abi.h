@@ -16,6 +16,16 @@
     X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)                                            \
     X(CU_STREAM_NON_BLOCKING, 1) X(CU_STREAM_WAIT_VALUE_GEQ, 0) X(CU_MEMHOSTALLOC_DEVICEMAP, 2)    \
     X(CU_STREAM_CAPTURE_MODE_RELAXED, 2) X(CU_GRAPH_NODE_TYPE_KERNEL, 0)                           \
+    X(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8) X(CU_LAUNCH_ATTRIBUTE_COOPERATIVE, 2)    \
+    X(CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, 4) X(CU_CLUSTER_SCHEDULING_POLICY_SPREAD, 1)          \
+    X(CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE, 5)                                 \
+    X(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, 6)                                    \
+    X(CU_TENSOR_MAP_DATA_TYPE_UINT8, 0) X(CU_TENSOR_MAP_DATA_TYPE_UINT16, 1)                       \
+    X(CU_TENSOR_MAP_DATA_TYPE_UINT32, 2) X(CU_TENSOR_MAP_DATA_TYPE_UINT64, 4)                      \
+    X(CU_TENSOR_MAP_SWIZZLE_NONE, 0) X(CU_TENSOR_MAP_SWIZZLE_32B, 1)                               \
+    X(CU_TENSOR_MAP_SWIZZLE_64B, 2) X(CU_TENSOR_MAP_SWIZZLE_128B, 3)                               \
+    X(CU_TENSOR_MAP_INTERLEAVE_NONE, 0) X(CU_TENSOR_MAP_L2_PROMOTION_L2_128B, 2)                   \
+    X(CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE, 0)                                                        \
     X(CUDA_R_32F, 0) X(CUDA_R_64F, 1) X(CUDA_R_16F, 2) X(CUDA_R_8I, 3) X(CUDA_R_32I, 10)           \
     X(CUDA_R_16BF, 14) X(CUDA_R_8F_E4M3, 28) X(CUDA_R_8F_E5M2, 29) X(CUDA_R_4F_E2M1, 33)           \
     X(CUBLAS_STATUS_ALLOC_FAILED, 3) X(CUBLAS_STATUS_INVALID_VALUE, 7)                             \
@@ -54,6 +64,18 @@ typedef struct gs_cuda_kernel_node {
     void **kernelParams, **extra;
     void *kern, *ctx;
 } gs_cuda_kernel_node;
+
+typedef struct gs_cuda_launch_attribute {
+    int id;
+    _Alignas(8) unsigned value[16];
+} gs_cuda_launch_attribute;
+
+typedef struct gs_cuda_launch_config {
+    unsigned grid[3], block[3], sharedMemBytes;
+    void *hStream;
+    gs_cuda_launch_attribute *attrs;
+    unsigned numAttrs;
+} gs_cuda_launch_config;
 
 typedef struct gs_lt_candidate {
     uint64_t algo[8];
@@ -127,6 +149,11 @@ typedef struct gs_nvml_field {
     X(0, int, cuModuleGetFunction, void **, void *, const char *)                                  \
     X(0, int, cuLaunchKernel, void *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,  \
       unsigned, void *, void **, void **)                                                          \
+    X(1, int, cuLaunchKernelEx, const gs_cuda_launch_config *, void *, void **, void **)           \
+    X(1, int, cuFuncSetAttribute, void *, int, int)                                                \
+    X(1, int, cuFuncGetParamInfo, void *, size_t, size_t *, size_t *)                              \
+    X(1, int, cuTensorMapEncodeTiled, void *, int, uint32_t, void *, const uint64_t *,             \
+      const uint64_t *, const uint32_t *, const uint32_t *, int, int, int, int)                    \
     X(1, int, cuStreamBeginCapture_v2, void *, int)                                                \
     X(1, int, cuStreamEndCapture, void *, void **)                                                 \
     X(1, int, cuGraphGetNodes, void *, void **, size_t *)                                          \

@@ -13,33 +13,32 @@ gs_status gs_cuda_capture_begin(gs_device *device, gs_error *err) {
     return GS_CU(cuStreamBeginCapture_v2, cuda->stream, GS_CU_STREAM_CAPTURE_MODE_RELAXED);
 }
 
-/* NULL for a copy or a memset. */
-static const char *kernel_name(const gs_driver_api *driver, void *node) {
+/* Copies and memsets are left out. */
+static void add_kernel(const gs_driver_api *driver, void *node, gs_captured *out) {
     int type = -1;
     gs_cuda_kernel_node kernel = {0};
     const char *name = NULL;
     if (driver->cuGraphNodeGetType(node, &type) != 0 || type != GS_CU_GRAPH_NODE_TYPE_KERNEL ||
         driver->cuGraphKernelNodeGetParams_v2(node, &kernel) != 0)
-        return NULL;
-    if (kernel.func && driver->cuFuncGetName(&name, kernel.func) == 0) return name;
-    return kernel.kern && driver->cuKernelGetName(&name, kernel.kern) == 0 ? name : NULL;
+        return;
+    bool named = (kernel.func && driver->cuFuncGetName(&name, kernel.func) == 0) ||
+                 (kernel.kern && driver->cuKernelGetName(&name, kernel.kern) == 0);
+    if (!named || out->count == GS_COUNT(out->kernels)) return;
+    GS_FORMAT(out->kernels[out->count].name, "%s", name);
+    out->kernels[out->count++].dynamic_shared_bytes = kernel.sharedMemBytes;
 }
 
-void gs_cuda_capture_end(gs_device *device, char *names, size_t size) {
+void gs_cuda_capture_end(gs_device *device, gs_captured *out) {
     const gs_cuda *cuda = gs_cuda_of(device);
     const gs_driver_api *driver = &cuda->driver;
     void *graph = NULL;
     void *nodes[MOST_NODES];
     size_t count = MOST_NODES;
     if (driver->cuStreamEndCapture(cuda->stream, &graph) != 0 || !graph) return;
-    if (driver->cuGraphGetNodes(graph, nodes, &count) != 0 || size == 0) count = 0;
-    bool first = true;
-    for (size_t i = 0; i < count && i < MOST_NODES; i++) {
-        const char *name = kernel_name(driver, nodes[i]);
-        if (!name) continue;
-        if (first) names[0] = '\0';
-        first = false;
-        gs_append(names, size, " + ", "%s", name);
+    if (driver->cuGraphGetNodes(graph, nodes, &count) == 0) {
+        out->nothing = count == 0;
+        for (size_t i = 0; i < count && i < MOST_NODES; i++)
+            add_kernel(driver, nodes[i], out);
     }
     driver->cuGraphDestroy(graph);
 }

@@ -4,4 +4,4 @@
 #include "backend/cuda/cuda.h"
 
 gs_status gs_cuda_capture_begin(gs_device *device, gs_error *err);
-void gs_cuda_capture_end(gs_device *device, char *names, size_t size);
+void gs_cuda_capture_end(gs_device *device, gs_captured *out);

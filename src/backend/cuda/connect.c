@@ -87,6 +87,7 @@ static gs_status identify(gs_cuda *cuda, gs_device_info *info, gs_error *err) {
     cuda->search.newest_major = version >= 13000 && gpu->capability >= TURING ? 13 : 12;
     GS_FORMAT(info->id, "cuda:%d", cuda->options.ordinal);
     GS_FORMAT(info->name, "%s", gpu->name);
+    cuda->driver_version = version;
     GS_FORMAT(info->driver, "CUDA %d.%d", version / 1000, version % 1000 / 10);
     GS_FORMAT(info->details, "compute capability %d.%d, %d SMs, %s, %s of L2", gpu->capability / 10,
               gpu->capability % 10, gpu->sms, gs_bytes_text((double)memory_bytes).text,

@@ -5,11 +5,14 @@
 #include "backend/cuda/connect.h"
 #include "backend/cuda/events.h"
 #include "backend/cuda/gate.h"
+#include "backend/cuda/hopper/launcher.h"
+#include "backend/cuda/images.h"
 #include "backend/cuda/memory.h"
 #include "backend/cuda/module.h"
 #include "backend/cuda/providers/providers.h"
 #include "backend/cuda/sensors.h"
 #include "backend/cuda/tracer.h"
+#include "backend/library.h"
 
 #include <stdlib.h>
 
@@ -19,6 +22,7 @@ static void cuda_close(gs_device *device) {
     gs_tracer_close(cuda);
     gs_sensors_close(cuda);
     gs_cuda_unload_module(cuda);
+    gs_hopper_unload(cuda);
     gs_cuda_release_scratch(cuda);
     gs_cuda_disconnect(cuda);
     gs_pool_free(cuda->pool);
@@ -61,6 +65,7 @@ static gs_status start(gs_cuda *cuda, gs_device_info *info, gs_error *err) {
     GS_TRY(gs_refuse_pjrt_options(&cuda->options, err));
     GS_TRY(gs_refuse_cpu_options(&cuda->options, err));
     info->narrow_wants_nt = true;
+    if (gs_is_nvidia(&cuda->gpu)) info->capability = cuda->gpu.capability;
     info->cache_bytes = cuda->gpu.l2_bytes;
     /* An L2 that does not evict in strict order would keep a part of only twice its size. */
     info->rotation_bytes = 4 * info->cache_bytes;
@@ -130,12 +135,18 @@ static const gs_provider_entry providers[] = {
     {"cublaslt-tuned", NULL, false, &gs_cublaslt_tuned_provider, NULL},
     {"cublas", NULL, false, &gs_cublas_provider, NULL},
     {"native", NULL, false, &gs_cuda_native_provider, &gs_cuda_topk},
+    {"cutlass", NULL, false, &gs_cutlass_provider, NULL},
+    {"triton", "DIR", false, &gs_triton_provider, NULL},
+    {"tilelang", "DIR", false, &gs_tilelang_provider, NULL},
     {0},
 };
+
+static const gs_provider_entry library = {"", NULL, false, &gs_library_provider, NULL};
 
 const gs_backend gs_cuda_backend = {
     .kind = "cuda",
     .providers = providers,
+    .library = &library,
     .empty = &gs_cuda_empty,
     .open = cuda_open,
     .close = cuda_close,

@@ -11,7 +11,7 @@ typedef struct gs_cuda {
     gs_cuda_search search;
     gs_driver_api driver;
     gs_gpu gpu;
-    int device;
+    int device, driver_version;
     void *context, *stream;
     char *scratch; /* For the checks, and to be written over when the cache must be emptied. */
     int64_t scratch_bytes;
@@ -22,6 +22,7 @@ typedef struct gs_cuda {
     struct gs_cuda_events *events;
     struct gs_cuda_tracer *tracer;
     struct gs_cuda_sensors *sensors;
+    void *hopper; /* The module of our GEMM, once a case has needed it. */
 } gs_cuda;
 
 static inline gs_cuda *gs_cuda_of(gs_device *device) {

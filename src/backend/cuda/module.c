@@ -1,5 +1,6 @@
 #include "backend/cuda/module.h"
 
+#include "backend/cuda/images.h"
 #include "backend/cuda/kernels/list.h"
 #include "backend/cuda/memory.h"
 
@@ -13,21 +14,6 @@ struct gs_cuda_module {
     void *handle;
     void *kernels[GS_COUNT(names)];
 };
-
-#ifdef GS_KERNEL_IMAGES
-#define EMBED(symbol, file)                                                                        \
-    __asm__(".pushsection .rodata\n.balign 64\n" #symbol ":\n.incbin \"" GS_KERNEL_IMAGES "/" file \
-            "\"\n.byte 0\n.popsection");                                                           \
-    extern const char symbol[] __attribute__((visibility("hidden")))
-EMBED(gs_compiled_kernels, "kernels.fatbin");
-/* For a driver that is older than our compiler, and so refuses its output. */
-EMBED(gs_portable_kernels, "kernels.ptx");
-static const char *const images[] = {gs_compiled_kernels, gs_portable_kernels, NULL};
-const char *const gs_cuda_left_out = NULL;
-#else
-static const char *const images[] = {NULL};
-const char *const gs_cuda_left_out = "this build has no CUDA kernels, as nvcc was not found";
-#endif
 
 /* Loading may be put off until a kernel is asked for, so only that shows whether an image suits. */
 static gs_status load(gs_cuda *cuda, const char *image, const char *file, gs_error *err) {
@@ -55,8 +41,10 @@ gs_status gs_cuda_load_module(gs_cuda *cuda, gs_error *err) {
         return err->status = GS_INVALID;
     }
     if (gs_cuda_left_out) return gs_fail(err, GS_ABSENT, "%s", gs_cuda_left_out);
-    for (const char *const *image = images; *image; image++)
-        if (load(cuda, *image, NULL, err) == GS_OK) return GS_OK;
+    gs_images images = gs_module_images();
+    if (load(cuda, images.compiled.bytes, NULL, err) == GS_OK ||
+        load(cuda, images.ptx.bytes, NULL, err) == GS_OK)
+        return GS_OK;
     return gs_fail(err, GS_ABSENT, "the driver cannot load our kernels (see --kernel-module)");
 }
 

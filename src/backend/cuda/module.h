@@ -3,9 +3,6 @@
 
 #include "backend/cuda/cuda.h"
 
-/* NULL, or a sentence saying that this build has none. */
-extern const char *const gs_cuda_left_out;
-
 /* GS_ABSENT says why the device must do without; a --kernel-module that does not load is worse. */
 gs_status gs_cuda_load_module(gs_cuda *cuda, gs_error *err);
 void gs_cuda_unload_module(gs_cuda *cuda);

@@ -50,4 +50,10 @@ static gs_status verify(gs_view *view, gs_error *err) {
                             &trial->findings.error, err);
 }
 
-const gs_op_proof gs_gemm_proof = {before, verify};
+static gs_status fill(gs_view *view, gs_error *err) {
+    const gs_filling timed = {.kind = GS_FILL_RANDOM, .seed = view->trial->seed};
+    GS_TRY(gs_view_fill(view, GS_A, &timed, err));
+    return gs_view_fill(view, GS_B, &timed, err);
+}
+
+const gs_op_proof gs_gemm_proof = {before, verify, fill};

@@ -8,6 +8,8 @@ typedef struct gs_op_proof {
     gs_status (*before)(gs_view *view, gs_error *err);
     /* Checks a fetched output of the timed inputs. */
     gs_status (*verify)(gs_view *view, gs_error *err);
+    /* Makes the timed inputs, and launches nothing. */
+    gs_status (*fill)(gs_view *view, gs_error *err);
 } gs_op_proof;
 
 extern const gs_op_proof gs_gemm_proof, gs_topk_proof;

@@ -11,7 +11,7 @@ static gs_status launch_once(gs_view *view, gs_error *err) {
     return gs_view_launch(view, err);
 }
 
-static const gs_op_proof empty_proof = {launch_once, NULL};
+static const gs_op_proof empty_proof = {.before = launch_once};
 
 static const gs_op_proof *const proofs[GS_OP_COUNT] = {[GS_OP_GEMM] = &gs_gemm_proof,
                                                        [GS_OP_TOPK_SOFTMAX] = &gs_topk_proof,
@@ -26,8 +26,11 @@ gs_status gs_prove_before_timing(gs_trial *trial, gs_error *err) {
     const gs_backend *backend = station->backend;
     gs_view view = gs_view_of(trial, 0);
     if (backend->loosen_threads) backend->loosen_threads(station->device);
-    GS_TRY(proofs[trial->problem.op]->before(&view, err));
-    gs_trial_name_kernels(trial);
+    gs_status status = proofs[trial->problem.op]->before(&view, err);
+    if (status != GS_OK && status != GS_WRONG) return status;
+    /* Work on another stream explains a wrong output better than the element that it missed. */
+    GS_TRY(gs_trial_name_kernels(trial, err));
+    GS_TRY(status);
     GS_TRY(gs_view_fill(&view, GS_C, &(gs_filling){.kind = GS_FILL_POISON}, err));
     GS_TRY(gs_trial_replicate(trial, err));
     gs_pool_rest(gs_station_pool(station));
@@ -77,4 +80,13 @@ gs_status gs_prove_after_timing(gs_trial *trial, gs_error *err) {
     if (status == GS_OK) status = gs_view_launch(&view, err);
     if (status == GS_OK) status = verify_output(&view, &verified, err);
     return gs_name_check(status, "check after timing", err);
+}
+
+gs_status gs_prove_one_launch(gs_trial *trial, gs_error *err) {
+    const gs_op_proof *proof = proofs[trial->problem.op];
+    gs_view view = gs_view_of(trial, 0);
+    GS_TRY(proof->fill(&view, err));
+    GS_TRY(gs_view_launch(&view, err));
+    GS_TRY(gs_trial_name_kernels(trial, err));
+    return gs_name_check(proof->verify(&view, err), "check after the launch", err);
 }

@@ -8,3 +8,6 @@ gs_status gs_prove_before_timing(gs_trial *trial, gs_error *err);
 
 /* Checks what the last timed launches wrote, and then one more launch into a poisoned C. */
 gs_status gs_prove_after_timing(gs_trial *trial, gs_error *err);
+
+/* In place of both, for an outside profiler: one launch on the timed operands, and its check. */
+gs_status gs_prove_one_launch(gs_trial *trial, gs_error *err);

@@ -121,16 +121,27 @@ gs_status gs_trial_launch(gs_trial *trial, gs_error *err) {
     return GS_OK;
 }
 
-void gs_trial_name_kernels(gs_trial *trial) {
+gs_status gs_trial_name_kernels(gs_trial *trial, gs_error *err) {
     const gs_station *station = trial->station;
     gs_plan_info *plan = &trial->findings.plan;
+    gs_captured *captured = &trial->findings.captured;
     gs_error ignored;
     if (!station->backend->capture_begin ||
         station->backend->capture_begin(station->device, &ignored) != GS_OK)
-        return;
+        return GS_OK;
     gs_operands operands = operands_of(trial);
     int64_t set = trial->set;
     bool queued = queue_launches(trial, &operands, 1, &ignored) == GS_OK;
     trial->set = set;
-    station->backend->capture_end(station->device, plan->kernel, queued ? sizeof plan->kernel : 0);
+    station->backend->capture_end(station->device, captured);
+    if (!queued) *captured = (gs_captured){0};
+    /* A small product on another stream could be right in time for the checks, yet go untimed. */
+    if (captured->nothing)
+        return gs_fail(err, GS_DEVICE, "its launch queues nothing on the stream that it is given");
+    /* Configs of one kernel share a symbol, and a template's is unreadable. */
+    if (captured->count == 0 || (plan->code[0] && plan->kernel[0])) return GS_OK;
+    plan->kernel[0] = '\0';
+    for (int i = 0; i < captured->count; i++)
+        gs_append(plan->kernel, sizeof plan->kernel, " + ", "%s", captured->kernels[i].name);
+    return GS_OK;
 }

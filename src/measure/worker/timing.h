@@ -11,4 +11,4 @@ gs_status gs_trial_time(gs_trial *trial, const gs_block *block, gs_block_times *
 gs_status gs_trial_launch(gs_trial *trial, gs_error *err);
 
 /* Where the back end can tell, the findings get the names of the kernels that a launch runs. */
-void gs_trial_name_kernels(gs_trial *trial);
+gs_status gs_trial_name_kernels(gs_trial *trial, gs_error *err);

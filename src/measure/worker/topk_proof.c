@@ -18,15 +18,19 @@ static gs_status prove_hard_logits(gs_view *view, gs_error *err) {
     return GS_OK;
 }
 
-static gs_status before(gs_view *view, gs_error *err) {
-    GS_TRY(gs_name_check(prove_hard_logits(view, err), "check on hard logits", err));
+static gs_status fill(gs_view *view, gs_error *err) {
     GS_TRY(gs_view_begin_writing(view, GS_A, err));
     gs_fill_logits(&view->product.a, view->trial->seed, view->checker.pool);
     return gs_view_end_writing(view, GS_A, err);
+}
+
+static gs_status before(gs_view *view, gs_error *err) {
+    GS_TRY(gs_name_check(prove_hard_logits(view, err), "check on hard logits", err));
+    return fill(view, err);
 }
 
 static gs_status verify(gs_view *view, gs_error *err) {
     return check(view, &view->trial->findings.error, err);
 }
 
-const gs_op_proof gs_topk_proof = {before, verify};
+const gs_op_proof gs_topk_proof = {before, verify, fill};

@@ -79,6 +79,7 @@ gs_status gs_trial_start(gs_trial *trial, const gs_station *station, const gs_pr
         .seed = request->seed,
         .findings = {.plan = {.struct_size = sizeof(gs_plan_info), .math = request->problem.dtype},
                      .rotated_bytes = -1,
+                     .candidate = GS_AUTOMATIC,
                      .exact_coverage = NAN,
                      .math_bits = NAN,
                      .error = NAN},

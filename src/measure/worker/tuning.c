@@ -1,8 +1,8 @@
 #include "measure/worker/tuning.h"
 
 #include "core/stats.h"
+#include "measure/worker/op_proofs.h"
 #include "measure/worker/timing.h"
-#include "measure/worker/view.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -21,7 +21,18 @@ typedef struct candidate {
 } candidate;
 
 static gs_status choose(gs_trial *trial, int number, gs_error *err) {
-    return trial->provider->choose(trial->plan, number, &trial->findings.plan, err);
+    GS_TRY(trial->provider->choose(trial->plan, number, &trial->findings.plan, err));
+    trial->findings.candidate = number;
+    return GS_OK;
+}
+
+gs_status gs_pin_candidate(gs_trial *trial, int number, gs_error *err) {
+    int count = trial->findings.plan.candidates;
+    if (count < 2) return GS_OK;
+    trial->findings.candidate = 0;
+    if (number >= count)
+        return gs_fail(err, GS_UNSUPPORTED, "its candidates for this case are 0 to %d", count - 1);
+    return number == GS_AUTOMATIC ? GS_OK : choose(trial, number, err);
 }
 
 static gs_status take_turn(gs_trial *trial, candidate *who, double turn_us, gs_error *err) {
@@ -40,9 +51,9 @@ static gs_status take_turn(gs_trial *trial, candidate *who, double turn_us, gs_e
 }
 
 static gs_status take_first_turn(gs_trial *trial, candidate *who, gs_error *err) {
-    GS_TRY(choose(trial, who->number, err));
+    gs_status status = choose(trial, who->number, err);
     /* A first launch loads code, which waits for the device and says nothing of speed. */
-    gs_status status = gs_trial_launch(trial, err);
+    if (status == GS_OK) status = gs_trial_launch(trial, err);
     who->launch_us = INFINITY;
     if (status != GS_OK && who->number == 0) return status;
     /* A candidate that will not start is dropped, unless it took the device down with it. */
@@ -83,9 +94,7 @@ gs_status gs_tune(gs_trial *trial, gs_error *err) {
     int count = (int)gs_min(trial->findings.plan.candidates, MOST_CANDIDATES);
     if (count < 2) return GS_OK;
     gs_view view = gs_view_of(trial, 0);
-    const gs_filling timed = {.kind = GS_FILL_RANDOM, .seed = trial->seed};
-    GS_TRY(gs_view_fill(&view, GS_A, &timed, err));
-    GS_TRY(gs_view_fill(&view, GS_B, &timed, err));
+    GS_TRY(gs_gemm_proof.fill(&view, err));
     GS_TRY(gs_view_fill(&view, GS_C, &(gs_filling){.kind = GS_FILL_POISON}, err));
     GS_TRY(gs_trial_replicate(trial, err));
 

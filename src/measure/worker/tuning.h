@@ -6,3 +6,6 @@
 #include "measure/worker/trial.h"
 
 gs_status gs_tune(gs_trial *trial, gs_error *err);
+
+/* For a plan with candidates, takes that one without timing any. GS_AUTOMATIC keeps the first. */
+gs_status gs_pin_candidate(gs_trial *trial, int number, gs_error *err);

@@ -92,8 +92,16 @@ static gs_status serve(worker *self, const gs_request *request, gs_reply *reply)
         return load_provider(self, chosen, request->provider, reply);
     case GS_PREPARE:
         status = gs_trial_start(trial, station, chosen->entry, chosen->state, &request->trial, err);
-        if (status == GS_OK) status = gs_tune(trial, err);
+        if (status == GS_OK) status = gs_pin_candidate(trial, request->trial.candidate, err);
+        if (status == GS_OK && request->trial.candidate == GS_AUTOMATIC)
+            status = gs_tune(trial, err);
         if (status == GS_OK) status = gs_prove_before_timing(trial, err);
+        reply->findings = trial->findings;
+        break;
+    case GS_LAUNCH_ONCE:
+        status = gs_trial_start(trial, station, chosen->entry, chosen->state, &request->trial, err);
+        if (status == GS_OK) status = gs_pin_candidate(trial, request->trial.candidate, err);
+        if (status == GS_OK) status = gs_prove_one_launch(trial, err);
         reply->findings = trial->findings;
         break;
     case GS_TIME:

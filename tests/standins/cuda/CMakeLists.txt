@@ -54,16 +54,21 @@ function(add_standin name version)
   set_target_properties(standin_${name} PROPERTIES OUTPUT_NAME ${name} SUFFIX .so.${version})
 endfunction()
 
-file(GLOB driver_sources CONFIGURE_DEPENDS driver/*.c)
+file(GLOB driver_sources CONFIGURE_DEPENDS driver/*.c hopper/*.c)
 add_standin(cuda 1 ${driver_sources})
 target_include_directories(standin_cuda PRIVATE ${root}/src ${root}/include)
+target_compile_options(standin_cuda PRIVATE -fno-semantic-interposition)
 add_standin(cublasLt 13 libraries/lt_descriptors.c libraries/lt_matmul.c)
 add_standin(cublas 13 libraries/cublas.c)
 add_standin(cupti 13 libraries/cupti.c)
 add_standin(nvidia-ml 1 libraries/nvml.c)
+add_library(contender MODULE libraries/contender.c)
+target_include_directories(contender PRIVATE ${root}/include)
+target_link_libraries(contender PRIVATE standin_gpu)
 
-set_source_files_properties(driver/kernels.c
+set_source_files_properties(driver/kernels.c hopper/kernels.c
                             PROPERTIES COMPILE_OPTIONS "-Wno-unknown-pragmas;-ffp-contract=off")
 # A product's bounds are checked before its inner loops, which sanitizers would only slow.
-set_source_files_properties(gemm/formats.c gemm/sums.c driver/warp.c
+set_source_files_properties(gemm/formats.c gemm/sums.c driver/fibers.c hopper/cluster.c
+                            hopper/matrix_unit.c
                             PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize=all")

@@ -1,4 +1,5 @@
-/* Our own kernels as things to measure: top-k softmax, and the empty one. */
+/* Our own kernels as things to measure: the Hopper GEMM, top-k softmax, and the empty one. */
+#include "backend/cuda/hopper/launcher.h"
 #include "backend/cuda/kernels/list.h"
 #include "backend/cuda/module.h"
 #include "backend/cuda/providers/providers.h"
@@ -19,16 +20,13 @@ static gs_status open_native(const gs_target *target, gs_provider_info *info, vo
     return GS_OK;
 }
 
-static gs_status refuse_gemm(void *state, const gs_gemm *gemm, gs_plan_info *info, void **out,
-                             gs_error *err) {
-    (void)state, (void)gemm, (void)info, (void)out;
-    return gs_fail(err, GS_UNSUPPORTED, "on CUDA, native has top-k softmax and no GEMM");
-}
-
 const gs_provider gs_cuda_native_provider = {.abi = GS_PROVIDER_ABI,
                                              .struct_size = sizeof(gs_provider),
                                              .open = open_native,
-                                             .plan = refuse_gemm};
+                                             .plan = gs_hopper_plan,
+                                             .launch = gs_hopper_launch,
+                                             .plan_free = free,
+                                             .choose = gs_hopper_choose};
 
 static gs_status plan_kernel(plan wanted, const char *name, gs_plan_info *info, void **out,
                              gs_error *err) {

@@ -29,6 +29,7 @@ static const error errors[] = {
     ROW(ERROR_NOT_READY, "device not ready"),
     ROW(ERROR_ILLEGAL_ADDRESS, "an illegal memory access was encountered"),
     ROW(ERROR_CONTEXT_IS_DESTROYED, "context is destroyed"),
+    ROW(ERROR_LAUNCH_FAILED, "unspecified launch failure"),
     ROW(ERROR_NOT_SUPPORTED, "operation not supported"),
     ROW(ERROR_STREAM_CAPTURE_UNSUPPORTED, "not allowed during a capture"),
     ROW(ERROR_STREAM_CAPTURE_INVALIDATED, "the capture failed earlier"),

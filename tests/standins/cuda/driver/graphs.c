@@ -74,7 +74,8 @@ CUresult cuGraphKernelNodeGetParams(CUgraphNode hNode, CUDA_KERNEL_NODE_PARAMS *
                                             .gridDimZ = 1,
                                             .blockDimX = kernel->block,
                                             .blockDimY = 1,
-                                            .blockDimZ = 1};
+                                            .blockDimZ = 1,
+                                            .sharedMemBytes = kernel->shared_bytes};
     if (kernel->contextless) {
         nodeParams->kern = handle_new("kernels", sizeof *nodeParams->kern);
         nodeParams->kern->name = kernel->kernel;

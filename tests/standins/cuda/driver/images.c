@@ -104,3 +104,33 @@ bool image_has_kernel(device_code code, const char *name) {
     int length = snprintf(sign, sizeof sign, cubin ? ".text.%s" : ".entry %s(", name);
     return memmem(code.bytes, code.size, sign, (size_t)length + cubin) != NULL;
 }
+
+/* A section .nv.info.NAME is a run of records: a format, an attribute, and a 16-bit value or size.
+ */
+static void read_attributes(const uint8_t *at, const uint8_t *end, parameter_table *out) {
+    enum { FORMAT_SIZED = 4, REQUIRED_THREADS = 0x10, PARAMETER = 0x17 };
+    for (uint32_t words[4]; at + 4 <= end; at += 4 + (at[0] == FORMAT_SIZED ? words[0] >> 16 : 0)) {
+        memcpy(words, at, end - at < (long)sizeof words ? (size_t)(end - at) : sizeof words);
+        if (at[1] == REQUIRED_THREADS) out->required_threads = words[1];
+        if (at[1] != PARAMETER) continue;
+        uint32_t ordinal = words[2] & 127;
+        out->offsets[ordinal] = words[2] >> 16;
+        out->bytes[ordinal] = words[3] >> 18;
+        out->count++;
+    }
+}
+
+bool image_parameters(device_code code, const char *name, parameter_table *out) {
+    static const char prefix[] = ".nv.info.";
+    if (!code.bytes || !starts_with(code.bytes, ELFMAG)) return false;
+    const Elf64_Ehdr *header = (const void *)code.bytes;
+    const Elf64_Shdr *sections = (const void *)(code.bytes + header->e_shoff);
+    for (const Elf64_Shdr *section = sections; section < sections + header->e_shnum; section++) {
+        const char *title = code.bytes + sections[header->e_shstrndx].sh_offset + section->sh_name;
+        if (!starts_with(title, prefix) || strcmp(title + strlen(prefix), name) != 0) continue;
+        const uint8_t *start = (const uint8_t *)code.bytes + section->sh_offset;
+        read_attributes(start, start + section->sh_size, out);
+        return true;
+    }
+    return false;
+}

@@ -1,79 +1,36 @@
-/* cuLaunchKernel. A kernel may touch the allocations that its argument points into, and no others.
- */
+#include "driver/launches.h"
+
 #include "driver/entry.h"
 #include "driver/functions.h"
 #include "gpu/handles.h"
-#include "gpu/memory.h"
 #include "gpu/switches.h"
 
-#include <stdlib.h>
-#include <string.h>
-
-typedef struct kernel_job {
-    const own_kernel *kernel;
-    unsigned grid, block;
-    uint64_t argument[];
-} kernel_job;
-
-static size_t words_of(const kernel_job *job) {
-    return (job->kernel->argument_bytes + 7) / 8;
+CUresult launch_submit(const launch_request *request, work *kernel) {
+    kernel->kernel = request->function->name;
+    kernel->grid = request->grid[0];
+    kernel->block = request->threads;
+    kernel->shared_bytes = request->shared_bytes;
+    return stream_submit(request->stream, kernel);
 }
 
-static allocation *pointee(const kernel_job *job, size_t word) {
-    return memory_find((span){job->argument[word], 1});
-}
-
-static uint64_t mix(uint64_t hash, uint64_t word) {
-    return (hash ^ hash >> 29 ^ word) * 0xD1342543DE82EF95U + 1;
-}
-
-/* A top-k launch is needless if it was the last to use each of its pointers, within an era: a run
- * of launches that differ only in their pointers, while nothing else writes their allocations.
- * This is exact so long as two of an era's buffers are the same or apart. */
-static struct { uint64_t number, shape, stamp; } era;
-
-static bool top_k_is_needless(const kernel_job *job) {
-    static uint64_t last_user[1 << 16];
-    uint64_t shape = mix(mix((uintptr_t)job->kernel, job->grid), job->block);
-    uint64_t identity = 0;
-    bool undisturbed = true;
-    for (size_t i = 0; i < words_of(job); i++) {
-        const allocation *block = pointee(job, i);
-        shape = mix(shape, block ? block->whole.address : job->argument[i]);
-        identity = mix(identity, job->argument[i]);
-        if (block) undisturbed &= memory_unwritten_since(block->whole, era.stamp);
-    }
-    era.number += !undisturbed || shape != era.shape;
-    era.shape = shape;
-    identity = mix(identity, era.number);
-    bool needless = true;
-    for (size_t i = 0; i < words_of(job); i++) {
-        if (!pointee(job, i)) continue;
-        uint64_t *user = &last_user[mix(0, job->argument[i]) >> 48];
-        needless &= *user == identity;
-        *user = identity;
-    }
-    return needless;
-}
-
-static CUresult run_kernel(CUcontext context, const void *payload) {
-    const kernel_job *job = payload;
-    if (fault_is_on(FAULT_IDLE_KERNELS)) return CUDA_SUCCESS;
-    bool top_k = kernel_is_top_k(job->kernel);
-    if (top_k && top_k_is_needless(job)) return CUDA_SUCCESS;
-    for (size_t i = 0; i < words_of(job); i++) {
-        const allocation *block = pointee(job, i);
-        if (block && memory_reachable(context->device, block->whole)) memory_write(block->whole);
-    }
-    kernel_run_grid(job->kernel, job->argument, job->grid, job->block, context->model->warp_size);
-    if (top_k) era.stamp = memory_stamp();
-    return CUDA_SUCCESS;
-}
-
-static double cost_ns(const kernel_job *job, const model *gpu) {
-    if (strcmp(job->kernel->name, "gs_empty") == 0) return 1000;
-    double threads_per_sm = (double)job->grid * job->block / gpu->sms;
-    return 2000 + threads_per_sm * (kernel_is_top_k(job->kernel) ? 8 : 2);
+static CUresult start(const launch_request *request, bool is_plain) {
+    CUfunction f = request->function;
+    if (!handle_is(f, "functions") || !handle_is(f->module, "modules") ||
+        f->module->context != request->stream->context)
+        return explain(CUDA_ERROR_INVALID_HANDLE, "not a function of a module that is loaded");
+    const unsigned *grid = request->grid;
+    if (grid[0] - 1 >= INT32_MAX || grid[1] - 1 >= 65535 || grid[2] - 1 >= 65535 ||
+        request->threads - 1 >= 1024)
+        return explain(CUDA_ERROR_INVALID_VALUE, "a grid or a block is empty or too large");
+    if (!is_plain || !request->arguments)
+        return explain(CUDA_ERROR_INVALID_VALUE,
+                       "only one-dimensional blocks and kernelParams are modelled");
+    if (request->shared_bytes > f->most_shared_bytes)
+        return explain(CUDA_ERROR_INVALID_VALUE,
+                       "more shared memory than the function was allowed");
+    if (grid[0] % request->cluster != 0)
+        return explain(CUDA_ERROR_INVALID_VALUE, "the grid is no whole number of clusters");
+    return (f->code ? own_launch : f->hopper ? hopper_launch : foreign_launch)(request);
 }
 
 CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY, unsigned gridDimZ,
@@ -81,28 +38,28 @@ CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY, unsi
                         unsigned sharedMemBytes, CUstream hStream, void **kernelParams,
                         void **extra) {
     ENTER_STREAM(hStream);
-    if (!handle_is(f, "functions") || !handle_is(f->module, "modules") ||
-        f->module->context != hStream->context)
-        return explain(CUDA_ERROR_INVALID_HANDLE, "not a function of a module that is loaded");
-    if (!gridDimX || gridDimX > INT32_MAX || !blockDimX || blockDimX > 1024)
-        return explain(CUDA_ERROR_INVALID_VALUE, "a grid or a block is empty or too large");
-    if (gridDimY != 1 || gridDimZ != 1 || blockDimY != 1 || blockDimZ != 1 || sharedMemBytes ||
-        !kernelParams || extra)
-        return explain(CUDA_ERROR_INVALID_VALUE,
-                       "only plain one-dimensional launches are modelled");
-    size_t bytes = sizeof(kernel_job) + f->code->argument_bytes + sizeof(uint64_t);
-    kernel_job *job = allocate_zeroed(bytes);
-    *job = (kernel_job){.kernel = f->code, .grid = gridDimX, .block = blockDimX};
-    memcpy(job->argument, kernelParams[0], f->code->argument_bytes);
-    work kernel = {.type = CU_GRAPH_NODE_TYPE_KERNEL,
-                   .cost_ns = cost_ns(job, hStream->context->model),
-                   .run = run_kernel,
-                   .payload = job,
-                   .payload_bytes = bytes,
-                   .kernel = f->name,
-                   .grid = gridDimX,
-                   .block = blockDimX};
-    CUresult status = stream_submit(hStream, &kernel);
-    free(job);
-    return status;
+    const launch_request request = {
+        f, hStream, {gridDimX, gridDimY, gridDimZ}, blockDimX, sharedMemBytes, 1, kernelParams};
+    return start(&request, blockDimY == 1 && blockDimZ == 1 && !extra);
+}
+
+CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void **kernelParams,
+                          void **extra) {
+    CUstream stream = config->hStream;
+    ENTER_STREAM(stream);
+    launch_request request = {f,
+                              stream,
+                              {config->gridDimX, config->gridDimY, config->gridDimZ},
+                              config->blockDimX,
+                              config->sharedMemBytes,
+                              1,
+                              kernelParams};
+    for (unsigned i = 0; i < config->numAttrs; i++)
+        if (config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) {
+            const CUlaunchAttributeValue *value = &config->attrs[i].value;
+            if (!value->clusterDim.x || value->clusterDim.y != 1 || value->clusterDim.z != 1)
+                return explain(CUDA_ERROR_INVALID_VALUE, "only clusters along x are modelled");
+            request.cluster = value->clusterDim.x;
+        }
+    return start(&request, config->blockDimY == 1 && config->blockDimZ == 1 && !extra);
 }

@@ -6,9 +6,10 @@
 #include <string.h>
 
 static const char *const fault_names[FAULT_COUNT] = {
-    "wrong_element", "skip_last_k", "overrun",         "modify_a",    "tf32",
-    "ignore_scales", "no_output",   "illegal_address", "hang",        "matmul_syncs",
-    "fast_clock",    "throttled",   "idle_kernels",    "cupti_drops", "cupti_zeros"};
+    "wrong_element", "skip_last_k",   "overrun",     "modify_a",
+    "tf32",          "ignore_scales", "no_output",   "illegal_address",
+    "hang",          "matmul_syncs",  "fast_clock",  "throttled",
+    "idle_kernels",  "cupti_drops",   "cupti_zeros", "lost_copies"};
 
 /* NAME, NAME:NTH or NAME:NTH+ */
 typedef struct trigger {

@@ -20,6 +20,7 @@ typedef enum fault {
     FAULT_IDLE_KERNELS,
     FAULT_CUPTI_DROPS,
     FAULT_CUPTI_ZEROS,
+    FAULT_LOST_COPIES,
     FAULT_COUNT
 } fault;
 

@@ -27,7 +27,7 @@ typedef struct work {
     size_t payload_bytes;
 
     const char *kernel; /* Lasts as long as the process. */
-    unsigned grid, block;
+    unsigned grid, block, shared_bytes;
     bool contextless; /* A graph gives such a kernel as a CUkernel, with no CUfunction. */
     CUevent event;
     gate gate;

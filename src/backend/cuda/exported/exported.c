@@ -1,0 +1,101 @@
+#include "backend/cuda/exported/exported.h"
+
+#include "backend/claims.h"
+
+#include <stdlib.h>
+
+typedef struct collection {
+    const gs_framework *framework;
+    const gs_cuda *cuda;
+    gs_manifest manifest;
+    gs_loaded_kernel *kernels;
+} collection;
+
+void gs_exported_close(void *state) {
+    collection *all = state;
+    for (size_t i = 0; all->kernels && i < all->manifest.count; i++)
+        if (all->kernels[i].module) all->framework->unload(all->cuda, &all->kernels[i]);
+    gs_manifest_free(&all->manifest);
+    free(all->kernels);
+    free(all);
+}
+
+gs_status gs_exported_open(const gs_framework *framework, const gs_target *target,
+                           gs_provider_info *info, void **state, gs_error *err) {
+    const gs_cuda *cuda = target->context;
+    if (!gs_is_nvidia(&cuda->gpu) || !cuda->driver.cuFuncSetAttribute ||
+        !cuda->driver.cuLaunchKernelEx)
+        return gs_fail(err, GS_ABSENT, "its kernels are for NVIDIA's GPUs");
+    collection *all = calloc(1, sizeof *all);
+    if (!all) return gs_out_of_memory(err);
+    *all = (collection){.framework = framework, .cuda = cuda};
+    gs_status status = gs_read_manifest(target->argument, framework->name, framework->needs_grid,
+                                        &all->manifest, err);
+    if (status == GS_OK && !(all->kernels = calloc(all->manifest.count, sizeof *all->kernels)))
+        status = gs_out_of_memory(err);
+    if (status != GS_OK) {
+        gs_exported_close(all);
+        return status;
+    }
+    for (size_t i = 0; i < all->manifest.count; i++)
+        all->kernels[i].exported = &all->manifest.kernels[i];
+    GS_FORMAT(info->version, "%s %s", framework->title, all->manifest.version);
+    *state = all;
+    return GS_OK;
+}
+
+static void describe(const gs_exported_kernel *kernel, const char *folder, gs_plan_info *info) {
+    GS_FORMAT(info->kernel, "%s %s", kernel->name, kernel->config);
+    GS_FORMAT(info->code, "%s/%s", folder, kernel->file);
+    info->math = kernel->math;
+    info->accumulator = kernel->accumulator;
+}
+
+static gs_status admit(const collection *all, gs_loaded_kernel *kernel, const gs_gemm *gemm,
+                       gs_plan_info *info, gs_error *err) {
+    const gs_framework *framework = all->framework;
+    uint64_t bytes = 0;
+    describe(kernel->exported, all->manifest.folder, info);
+    GS_TRY(gs_check_claims(gemm, info, err));
+    if (framework->workspace)
+        GS_TRY(framework->workspace(all->cuda, kernel->exported, gemm, &bytes, err));
+    if (!kernel->module) GS_TRY(framework->load(all->cuda, info->code, kernel, err));
+    if (bytes > info->workspace_bytes) info->workspace_bytes = bytes;
+    return GS_OK;
+}
+
+gs_status gs_exported_make_plan(void *state, const gs_gemm *gemm, gs_plan_info *info, void **out,
+                                gs_error *err) {
+    const collection *all = state;
+    gs_exported_plan made = {.cuda = all->cuda, .gemm = gemm, .folder = all->manifest.folder};
+    int nearest = 0;
+    for (gs_loaded_kernel *kernel = all->kernels; kernel < all->kernels + all->manifest.count;
+         kernel++) {
+        gs_error why;
+        int miss = gs_misfit(kernel->exported, gemm, all->cuda, &why);
+        if (!miss && info->candidates == GS_MOST_EXPORTED_CANDIDATES)
+            return gs_fail(err, GS_INVALID, "the limit is %d kernels that fit one case",
+                           GS_MOST_EXPORTED_CANDIDATES);
+        if (!miss && admit(all, kernel, gemm, info, &why) != GS_OK) {
+            gs_add_context(&why, "%.200s", kernel->exported->file);
+            miss = INT_MAX;
+        }
+        if (!miss) made.candidates[info->candidates++] = kernel;
+        if (miss > nearest || (miss && why.status != GS_UNSUPPORTED)) *err = why;
+        if (miss && why.status != GS_UNSUPPORTED) return why.status;
+        nearest = (int)gs_max(nearest, miss);
+    }
+    if (info->candidates == 0) return GS_UNSUPPORTED;
+    gs_exported_plan *plan = *out = malloc(sizeof *plan);
+    if (!plan) return gs_out_of_memory(err);
+    *plan = made;
+    return gs_exported_choose(plan, 0, info, err);
+}
+
+gs_status gs_exported_choose(void *handle, int32_t candidate, gs_plan_info *info, gs_error *err) {
+    (void)err;
+    gs_exported_plan *plan = handle;
+    plan->chosen = plan->candidates[candidate];
+    describe(plan->chosen->exported, plan->folder, info);
+    return GS_OK;
+}
