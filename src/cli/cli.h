@@ -19,6 +19,7 @@ int gs_devices_command(const gs_options *options);
 int gs_shapes_command(const gs_options *options);
 int gs_timers_command(const gs_options *options);
 int gs_trace_command(const gs_options *options);
+int gs_inspect_command(const gs_options *options);
 int gs_roofline_command(const gs_options *options);
 int gs_report_command(const gs_options *options);
 int gs_compare_command(const gs_options *options);

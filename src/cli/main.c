@@ -26,6 +26,7 @@ static const command_row commands[] = {
     {"timers", "[ROWS]", "time the same kernels under every timer, and compare them", GS_TIMERS,
      gs_timers_command},
     {"trace", "FILE", "read device times out of a profiler's file", GS_TRACE, gs_trace_command},
+    {"inspect", "FILE...", "say what compiled kernels really use", GS_INSPECT, gs_inspect_command},
 };
 
 static void print_help(const command_row *named) {

@@ -310,6 +310,15 @@ gs_status gs_take_option(gs_options *options, gs_option option, const char *flag
         if (options->match || !value[0]) return refuse(value, "one text to look for", err);
         options->match = value;
         break;
+    case GS_OPT_KERNEL:
+        if (options->kernel || !value[0]) return refuse(value, "one kernel's name", err);
+        options->kernel = value;
+        break;
+    case GS_OPT_ARCH:
+        if (options->arch || (strncmp(value, "sm_", 3) != 0 && strncmp(value, "gfx", 3) != 0))
+            return refuse(value, "one architecture, such as sm_90 or gfx942", err);
+        options->arch = value;
+        break;
     case GS_OPT_WHERE:
         if (value[0] == '=' || !strchr(value, '=')) return refuse(value, "KEY=TEXT", err);
         if (options->where_count == GS_MAX_FILTERS)

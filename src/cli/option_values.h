@@ -50,6 +50,8 @@ typedef enum gs_option {
     GS_OPT_TRACE,
     GS_OPT_MATCH,
     GS_OPT_WHERE,
+    GS_OPT_KERNEL,
+    GS_OPT_ARCH,
     GS_OPT_THRESHOLD,
     GS_OPT_DRIFT,
     GS_OPT_FORCE,

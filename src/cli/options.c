@@ -20,7 +20,7 @@ enum {
     CASES = CONFIGS | MEASURING,
     DEVICE = MEASURING | GS_DEVICES,
     READING = GS_REPORT | GS_COMPARE,
-    ALL = CASES | DEVICE | GS_TRACE | READING
+    ALL = CASES | DEVICE | GS_TRACE | GS_INSPECT | READING
 };
 
 /* clang-format off */
@@ -106,6 +106,10 @@ static const option_row rows[GS_OPTION_COUNT] = {
         "time the ops with TEXT in their tf_op, op path or name"},
     [GS_OPT_WHERE] = {"--where", "KEY=TEXT", GS_TRACE | GS_TIMERS,
         "those with TEXT in that stat, or line (== for all of it)"},
+
+    [GS_OPT_KERNEL] = {"--kernel", "NAME", GS_INSPECT,
+        "only that kernel, or else those with NAME in their name"},
+    [GS_OPT_ARCH] = {"--arch", "NAME", GS_INSPECT, "only code for sm_90 (with sm_90a), gfx942..."},
 
     [GS_OPT_THRESHOLD] = {"--threshold", "PERCENT", GS_COMPARE,
         "the change in time that matters (default 5%)"},
@@ -200,7 +204,7 @@ static gs_status take_option(const char *word, int code, char **argv, gs_options
 
 static gs_status take_positional(const char *word, gs_options *out, gs_error *err) {
     if (out->command & CONFIGS) return gs_take_option(out, GS_OPT_CONFIG, NULL, word, err);
-    if (out->command & READING) {
+    if (out->command & (READING | GS_INSPECT)) {
         if (!out->inputs) out->inputs = json_array();
         return json_array_append_new(out->inputs, json_string_nocheck(word)) == 0
                    ? GS_OK

@@ -14,6 +14,7 @@ typedef enum gs_command {
     GS_ROOFLINE = 32,
     GS_REPORT = 64,
     GS_COMPARE = 128,
+    GS_INSPECT = 256,
 } gs_command;
 
 enum { GS_MAX_OUTPUTS = 8, GS_MAX_FILTERS = 16 };
@@ -37,7 +38,7 @@ typedef struct gs_options {
     json_t *targets, *shard_counts; /* Lists, or NULL. */
     double network_gbps;            /* 0 if not given. */
 
-    json_t *inputs;          /* Paths of result files, or NULL. */
+    json_t *inputs;          /* Paths of files to read, or NULL. */
     double threshold, drift; /* Shares. The drift is NaN if not given. */
     bool force;
 
@@ -56,6 +57,8 @@ typedef struct gs_options {
     const char *match;                 /* Or NULL. */
     const char *where[GS_MAX_FILTERS]; /* Each is KEY=TEXT. */
     int where_count;
+
+    const char *kernel, *arch; /* Or NULL. */
 
     gs_row_format format;
     const char *outputs[GS_MAX_OUTPUTS]; /* Files of rows. */

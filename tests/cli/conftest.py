@@ -193,3 +193,11 @@ def offline():
     if subprocess.run([*prefix, "true"], capture_output=True).returncode != 0:
         pytest.skip("no network namespace can be made here")
     return (*prefix, "env", "TPU_SKIP_MDS_QUERY=1")
+
+
+def disassemblers():
+    """An environment in which the program finds cuobjdump and nvdisasm."""
+    folder = ROOT / "build/disassemblers/bin"
+    if not folder.is_dir():
+        pytest.skip("the disassemblers are not installed; see scripts/need disassemblers")
+    return {"PATH": f"{folder}:{os.environ['PATH']}"}

@@ -131,7 +131,7 @@ def test_the_progress_bar_is_only_for_a_terminal(gemmscope):
 
 def test_the_manual_has_every_option_and_field(gemmscope):
     manual = (ROOT / "docs/gemmscope.1").read_text().replace("\\-", "-")
-    for command in ["run", "timers", "trace", "devices", "roofline", "report", "compare"]:
+    for command in re.findall(r"^  gemmscope (\w+)", gemmscope("--help").out, re.M):
         for flag in re.findall(r"^  (--[\w-]+)", gemmscope(command, "--help").out, re.M):
             assert flag in manual
     documented = set(re.findall(r"`(\w+)`", (ROOT / "docs/rows.md").read_text()))
