@@ -5,7 +5,7 @@
 #include "cli/table.h"
 #include "input/config.h"
 #include "measure/peaks.h"
-
+#include "results/code_facts.h"
 #include "results/resume.h"
 
 #include <inttypes.h>
@@ -31,6 +31,7 @@ typedef struct run_state {
     gs_table table;
     json_t *columns;
     gs_progress progress;
+    gs_code_cache code;
 } run_state;
 
 static gs_status enlist_defaults(gs_crew *crew, const gs_sweep *sweep, gs_error *err) {
@@ -175,6 +176,10 @@ static gs_status run_case(run_state *state, size_t index, gs_error *err) {
     for (int slot = 0; slot < count && status == GS_OK; slot++) {
         if (!results[slot].wanted) continue;
         json_t *row = gs_finished_row(&state->run, problem, slot, &results[slot]);
+        if (results[slot].outcome.status == GS_OK)
+            json_object_set_new(row, "code",
+                                gs_code_facts(&state->code, &results[slot].findings,
+                                              state->crew.device.capability));
         status = publish(state, problem, row, err);
         json_decref(row);
     }
@@ -263,6 +268,7 @@ int gs_run_command(const gs_options *options) {
     int64_t start_ns = gs_now_ns();
     static run_state state;
     state.options = options;
+    state.code.warn = gs_warn;
     /* With rows at stake, a reader that goes away deserves a message. */
     if (options->output_count > 0) signal(SIGPIPE, SIG_IGN);
     gs_error err;
@@ -275,6 +281,7 @@ int gs_run_command(const gs_options *options) {
     gs_collection_free(&state.kept);
     gs_catalog_free(&state.catalog);
     gs_summary_free(&state.summary);
+    gs_code_cache_free(&state.code);
     gs_sweep_free(&state.sweep);
     json_decref(state.columns);
     free(state.done);

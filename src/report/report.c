@@ -52,6 +52,8 @@ gs_status gs_write_report(gs_page *page, const gs_study *study, gs_error *err) {
         GS_TRY(gs_draw_heat_maps(page, study, err));
     }
     GS_TRY(gs_draw_side_by_side(page, study, err));
+    GS_TRY(gs_write_losses(page, study, err));
+    GS_TRY(gs_write_code_table(page, study, err));
     gs_write_all_rows(page, study);
     gs_end_page(page);
     return GS_OK;

@@ -115,22 +115,18 @@ static gs_status add_curve(gs_study *study, gs_span curve, gs_error *err) {
     return GS_OK;
 }
 
-static bool is_cube(const gs_case *c) {
-    return c->m == c->n && c->n == c->k && c->batch == 1;
-}
-
 static gs_status find_curves(gs_study *study, gs_error *err) {
     gs_span cubes = {study->cubes, 0};
     for (gs_span group = {0}; gs_next_group(study, study->points, GS_BY_SERIES, &group);) {
         bool lone_cube = false; /* Cubes get a curve only if one would otherwise be on none. */
         for (gs_span curve = {0}; gs_next_group(study, group, GS_BY_WEIGHTS, &curve);) {
             GS_TRY(add_curve(study, curve, err));
-            lone_cube |= curve.count == 1 && is_cube(&curve.rows[0]->problem);
+            lone_cube |= curve.count == 1 && gs_is_cube(&curve.rows[0]->problem);
         }
         for (gs_layout layout = GS_NN; lone_cube && layout <= GS_TT; layout++) {
             cubes = (gs_span){cubes.rows + cubes.count, 0};
             for (size_t i = 0; i < group.count; i++)
-                if (is_cube(&group.rows[i]->problem) && group.rows[i]->problem.layout == layout)
+                if (gs_is_cube(&group.rows[i]->problem) && group.rows[i]->problem.layout == layout)
                     cubes.rows[cubes.count++] = group.rows[i];
             GS_TRY(add_curve(study, cubes, err));
         }

@@ -71,6 +71,10 @@ bool gs_next_group(const gs_study *study, gs_span all, unsigned keys, gs_span *g
 /* The highest rate among them. */
 const gs_result *gs_fastest_of(gs_span span);
 
+static inline bool gs_is_cube(const gs_case *c) {
+    return c->m == c->n && c->n == c->k && c->batch == 1;
+}
+
 static inline bool gs_is_of_cubes(gs_span curve) {
     return curve.rows[0]->problem.n != curve.rows[1]->problem.n;
 }

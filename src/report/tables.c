@@ -79,8 +79,7 @@ void gs_write_setups(gs_page *page, const gs_study *study) {
     write_method(page, study);
 }
 
-/* A long name is left to the table of set-ups. */
-static void add_setup_cell(gs_page *page, const gs_study *study, const gs_result *r) {
+void gs_add_setup_cell(gs_page *page, const gs_study *study, const gs_result *r) {
     enum { LONGEST_NAME = 28 };
     const char *name = gs_setup_of(study, r)->name.text;
     if (study->setup_count > 1)
@@ -101,7 +100,7 @@ static void add_best(gs_page *page, const gs_study *study, const gs_result *r,
         GS_FORMAT(source, "%.200s", gs_text_or(r->peak_source, "as in the file"));
     if (r->peak_tflops > 0 && r->peak_basis)
         gs_append(source, sizeof source, ": ", "%s", r->peak_basis);
-    add_setup_cell(page, study, r);
+    gs_add_setup_cell(page, study, r);
     gs_cell(page, "%s", gs_arithmetic_name(r).text);
     gs_cell(page, "%s", gs_figure(r->tflops).text);
     gs_cell(page, "%s", gs_percent(r->mfu_percent).text);
@@ -155,7 +154,7 @@ static void add_row(gs_page *page, const gs_study *study, const gs_result *r) {
                       : r->status == GS_OUTCOME_SKIPPED ? "doubt"
                                                         : "bad";
     gs_cell(page, "%s", gs_outcome_names[r->status]);
-    add_setup_cell(page, study, r);
+    gs_add_setup_cell(page, study, r);
     gs_cell(page, "%s", gs_arithmetic_name(r).text);
     gs_cell(page, "%s", gs_shape_text(&r->problem).text);
     gs_cell(page, "%s", gs_figure(r->time_us).text);

@@ -35,7 +35,7 @@ static const field fields[] = {
     OTHER(op, GS_TEXT), OTHER(m, GS_INTEGER), OTHER(n, GS_INTEGER), OTHER(k, GS_INTEGER),
     OTHER(batch, GS_INTEGER), OTHER(count, GS_INTEGER), OTHER(label, GS_TEXT),
     OTHER(layout, GS_TEXT), OTHER(dtype, GS_TEXT), OTHER(b_dtype, GS_TEXT),
-    OTHER(out_dtype, GS_TEXT), OTHER(scaling, GS_TEXT),
+    OTHER(out_dtype, GS_TEXT), OTHER(scaling, GS_TEXT), OTHER(code, GS_NESTED),
 };
 /* clang-format on */
 
@@ -52,6 +52,14 @@ static const char *intern(gs_collection *all, const char *text) {
     return json_string_value(json_object_get(all->texts, text));
 }
 
+static json_t *intern_object(gs_collection *all, json_t *object) {
+    char *text = json_dumps(object, JSON_COMPACT | JSON_SORT_KEYS);
+    json_t *kept = text ? json_object_get(all->objects, text) : NULL;
+    if (text && !kept && json_object_set(all->objects, text, object) == 0) kept = object;
+    free(text);
+    return kept;
+}
+
 static json_t *intern_settings(gs_collection *all, json_t *row) {
     json_t *settings = json_object();
     const char *key = NULL;
@@ -64,11 +72,8 @@ static json_t *intern_settings(gs_collection *all, json_t *row) {
         json_object_set_new(settings, key,
                             whole ? json_integer((json_int_t)number) : json_incref(value));
     }
-    char *text = json_dumps(settings, JSON_COMPACT | JSON_SORT_KEYS);
-    json_t *kept = text ? json_object_get(all->settings, text) : NULL;
-    if (text && !kept && json_object_set(all->settings, text, settings) == 0) kept = settings;
+    json_t *kept = intern_object(all, settings);
     json_decref(settings);
-    free(text);
     return kept;
 }
 
@@ -187,7 +192,7 @@ static gs_status check_figures(const gs_result *r, gs_error *err) {
 
 static gs_status read_result(gs_collection *all, json_t *row, gs_result *r, gs_error *err) {
     if (!all->texts) all->texts = json_object();
-    if (!all->settings) all->settings = json_object();
+    if (!all->objects) all->objects = json_object();
     const char *status = gs_get_text(row, "status");
     const char *timestamp = gs_get_text(row, "timestamp");
     const json_t *versions = json_object_get(row, "versions");
@@ -200,6 +205,8 @@ static gs_status read_result(gs_collection *all, json_t *row, gs_result *r, gs_e
     r->library = intern(all, gs_get_text(versions, "library"));
     r->version = intern(all, gs_get_text(versions, "gemmscope"));
     if (!r->legacy && !(r->settings = intern_settings(all, row))) return gs_out_of_memory(err);
+    json_t *code = json_object_get(row, "code");
+    if (json_is_object(code)) r->code = intern_object(all, code);
     const gs_result *last = all->count ? &all->rows[all->count - 1] : NULL;
     if (r->device)
         r->part = last && last->device == r->device ? last->part
@@ -305,6 +312,6 @@ gs_status gs_collect_file(gs_collection *all, const char *path, gs_warn_fn *warn
 void gs_collection_free(gs_collection *all) {
     free(all->rows);
     json_decref(all->texts);
-    json_decref(all->settings);
+    json_decref(all->objects);
     *all = (gs_collection){0};
 }

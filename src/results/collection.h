@@ -9,8 +9,8 @@ enum { GS_MOST_RESULTS = 1000000 };
 /* What the Python tool's `timing_mode` says of a timer that is not `trace`. */
 #define GS_LEGACY_TIMER "legacy"
 
-/* The fields of docs/rows.md. NULL and NaN are unknown. Within a collection, equal texts and equal
- * settings are the same pointer. */
+/* The fields of docs/rows.md. NULL and NaN are unknown. Within a collection, equal texts, settings
+ * and code are the same pointer. */
 typedef struct gs_result {
     gs_case problem;
     gs_outcome status;
@@ -23,6 +23,7 @@ typedef struct gs_result {
     const char *provider, *kernel, *math, *timer, *cache, *bound, *throttle_reasons;
     const char *peak_source, *peak_basis;
     json_t *settings; /* Less those that belong to the case. */
+    const json_t *code;
     double time_us, ci_low_us, ci_high_us, samples, reference_us, launch_floor_us;
     double peak_tflops, peak_gbps, sm_clock_mhz, error, math_bits;
     /* Worked out from those. */
@@ -34,7 +35,7 @@ typedef struct gs_collection {
     const gs_catalog *catalog;
     gs_result *rows;
     size_t count, capacity;
-    json_t *texts, *settings;
+    json_t *texts, *objects;
 } gs_collection;
 
 /* For a row of this run. */

@@ -47,7 +47,7 @@ const gs_column gs_result_columns[] = {
 
     {"error", GS_NUMBER}, {"math_bits", GS_NUMBER}, {"exact_coverage", GS_NUMBER},
 
-    {"candidate", GS_INTEGER},
+    {"candidate", GS_INTEGER}, {"code", GS_NESTED},
 
     /* Last and never empty, so that a CSV line which has it is whole. */
     {"schema", GS_INTEGER},

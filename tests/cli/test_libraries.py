@@ -23,7 +23,9 @@ def test_the_example_builds_against_the_installed_header(gemmscope, unpacked, tm
     command = re.search(r"cc -O3.*", source.read_text())[0]
     shutil.copy(source, tmp_path)
     env = {**os.environ, "PKG_CONFIG_PATH": str(unpacked / "share/pkgconfig")}
-    subprocess.run(f"{command} -Wall -Wextra -Werror", shell=True, check=True, cwd=tmp_path, env=env)
+    subprocess.run(
+        f"{command} -Wall -Wextra -Werror", shell=True, check=True, cwd=tmp_path, env=env
+    )
     args = ("--threads", 1, "--shape", "33x65x129", "--batch", "1,3", "--layout", "NN,NT")
     rows = gemmscope.measure(*args, "--provider", "native,openblas,./libmine.so").rows
     assert {row["provider"] for row in rows if row["status"] == "ok"} == {

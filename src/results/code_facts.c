@@ -1,0 +1,110 @@
+#include "results/code_facts.h"
+
+#include "backend/cuda/images.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static bool is_new(gs_code_cache *cache, const char *topic, const char *detail) {
+    char key[2 * PATH_MAX];
+    GS_FORMAT(key, "%s\n%s", topic, detail);
+    if (!cache->done) cache->done = json_object();
+    return !json_object_get(cache->done, key) &&
+           json_object_set_new_nocheck(cache->done, key, json_true()) == 0;
+}
+
+static bool is_built_in(const char *code) {
+    return strcmp(code, GS_HOPPER_CODE) == 0;
+}
+
+/* The PTX that a cubin was made from, where it lies beside it. */
+static bool find_ptx(const char *code, char *path) {
+    gs_format(path, PATH_MAX, "%.*sptx", (int)(strlen(code) - strlen("cubin")), code);
+    return gs_has_extension(code, "cubin") && access(path, R_OK) == 0;
+}
+
+static gs_status inspect(const char *code, bool as_ptx, gs_kernel_filter filter,
+                         gs_kernel_list *list, gs_error *err) {
+    char ptx[PATH_MAX];
+    if (is_built_in(code)) {
+        gs_image image = as_ptx ? gs_hopper_images().ptx : gs_hopper_images().compiled;
+        return gs_inspect_bytes(image.bytes, image.size, code, filter, list, err);
+    }
+    if (!as_ptx) return gs_inspect_file(code, filter, list, err);
+    return find_ptx(code, ptx) ? gs_inspect_file(ptx, filter, list, err) : GS_ABSENT;
+}
+
+/* symbol is NULL for all of the file's kernels. */
+static void read_kernels(gs_code_cache *cache, const char *code, const char *symbol) {
+    if (!is_new(cache, code, symbol ? symbol : "")) return;
+    const gs_kernel_filter filter = {.kernel = symbol};
+    size_t first = cache->kernels.count;
+    gs_error err;
+    gs_status status = inspect(code, false, filter, &cache->kernels, &err);
+    if (status == GS_ABSENT) {
+        if (is_new(cache, "", "no disassembler"))
+            cache->warn("without NVIDIA's cuobjdump and nvdisasm on PATH, rows have no facts from "
+                        "their kernels' SASS (see `gemmscope inspect`)");
+        inspect(code, true, filter, &cache->kernels, &err);
+    } else if (status != GS_OK && status != GS_INTERRUPTED && is_new(cache, "", err.text)) {
+        cache->warn("rows have no facts from their kernel's code: %s", err.text);
+    }
+    /* They are found again by the code's name. */
+    for (gs_kernel_facts *k = cache->kernels.kernels + first; first < cache->kernels.count;
+         first++, k++) {
+        free(k->file);
+        k->file = strdup(code);
+    }
+}
+
+/* The driver's own choice: the newest machine code that runs, or else the newest PTX. 0: never. */
+static int preference(const gs_kernel_facts *facts, int capability) {
+    const int machine_code = 1000;
+    char *suffix = NULL;
+    if (capability == 0 || strncmp(facts->arch, "sm_", 3) != 0) return 1;
+    int built = (int)strtol(facts->arch + 3, &suffix, 10);
+    if (built > capability || (*suffix == 'a' && built != capability)) return 0;
+    if (facts->level != GS_SASS) return built;
+    return built / 10 == capability / 10 ? machine_code + 2 * built + (*suffix == 'a') : 0;
+}
+
+/* Without a symbol, only a file with one kernel leaves no doubt. */
+static const gs_kernel_facts *find_kernel(const gs_kernel_list *list, const char *code,
+                                          const char *symbol, int capability) {
+    const gs_kernel_facts *best = NULL;
+    for (size_t i = 0; i < list->count; i++) {
+        const gs_kernel_facts *k = &list->kernels[i];
+        if (!k->file || strcmp(k->file, code) != 0 || (symbol && strcmp(k->kernel, symbol) != 0) ||
+            preference(k, capability) == 0)
+            continue;
+        if (best && strcmp(best->kernel, k->kernel) != 0) return NULL;
+        if (!best || preference(k, capability) > preference(best, capability)) best = k;
+    }
+    return best;
+}
+
+json_t *gs_code_facts(gs_code_cache *cache, const gs_findings *findings, int capability) {
+    const char *code = findings->plan.code;
+    const gs_captured *captured = &findings->captured;
+    bool is_library = strstr(basename(code), ".so");
+    if (!code[0] || (is_library && captured->count == 0)) return json_null();
+    /* Of a product and its reduction, the product. */
+    gs_kernel_facts chief = {0};
+    for (int i = 0; i < gs_max(captured->count, 1); i++) {
+        const char *symbol = captured->count ? captured->kernels[i].name : NULL;
+        read_kernels(cache, code, is_library ? symbol : NULL);
+        const gs_kernel_facts *found = find_kernel(&cache->kernels, code, symbol, capability);
+        if (!found || (chief.kernel && found->matrix_count <= chief.matrix_count)) continue;
+        chief = *found;
+        if (symbol) chief.shared_dynamic_bytes = captured->kernels[i].dynamic_shared_bytes;
+    }
+    /* A helper kernel must not pass for a product that lies in another library. */
+    bool stands_for_all = chief.kernel && (captured->count < 2 || chief.matrix_count > 0);
+    return stands_for_all ? gs_kernel_row(&chief) : json_null();
+}
+
+void gs_code_cache_free(gs_code_cache *cache) {
+    gs_kernel_list_free(&cache->kernels);
+    json_decref(cache->done);
+}
