@@ -6,7 +6,7 @@ function(add_unit_test name)
   add_test(NAME ${name} COMMAND test_${name})
 endfunction()
 
-foreach(name allowance blocking formats kernels pool sampling stats text verify)
+foreach(name allowance blocking formats hopper kernels pool sampling stats text verify)
   add_unit_test(${name} unit/${name}.c)
 endforeach()
 

@@ -100,6 +100,35 @@ def cuda_libraries(build):
     return build / "tests/cuda"
 
 
+class Gpu:
+    """Runs the program on a stand-in GPU. Keywords in capitals are its STANDIN_ switches."""
+
+    def __init__(self, program, libraries):
+        self.program = program
+        self.libraries = libraries
+        self.log_path = program.folder / "standin.jsonl"
+
+    def options(self, given):
+        env = {f"STANDIN_{key}": str(given.pop(key)) for key in list(given) if key.isupper()}
+        return {**given, "env": {"STANDIN_LOG": self.log_path, **env, **given.get("env", {})}}
+
+    def __call__(self, *args, **options):
+        return self.program(*args, "--cuda-lib-dir", self.libraries, **self.options(options))
+
+    def measure(self, *args, **options):
+        args = (*args, "--cuda-lib-dir", self.libraries)
+        return self.program.measure(*args, **self.options(options))
+
+    @property
+    def log(self):
+        return json.loads(self.log_path.read_text().splitlines()[-1])
+
+
+@pytest.fixture
+def gpu(gemmscope, cuda_libraries):
+    return Gpu(gemmscope, cuda_libraries)
+
+
 @pytest.fixture
 def faulty(build, tmp_path):
     """Gives the provider name of a CBLAS library with the named fault."""

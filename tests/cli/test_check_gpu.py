@@ -38,10 +38,12 @@ def test_check_gpu_from_the_tarball(unpacked, cuda_libraries, traced_plugin, tmp
         "host-checks",
         "top-k",
         "timers",
+        "bake-off",
         "xla",
     ]:
         assert found[step][0] == "passed", (step, found[step])
-    for step, unit in {"best-fp8": "TFLOPS", "torch": "its speed", "sweep": "165 cases"}.items():
+    figures = {"best-fp8": "TFLOPS", "torch": "its speed", "sweep": "165 cases"}
+    for step, unit in {**figures, "native-gemm": "x cublaslt at", "triton": "not run"}.items():
         assert found[step][0] == "-" and unit in found[step][1], (step, found[step])
     (archive,) = tmp_path.glob("gemmscope-gpu-*.tar.gz")
     with tarfile.open(archive) as files:
@@ -58,11 +60,14 @@ row = dict(status="ok", device="NVIDIA H200", device_id="cuda:0", dtype="bfloat1
            layout="NT", time_us=2000, tflops=790, warmup_launches=10, samples=6,
            launches_per_sample=10**6 if step == "sweep" else 1)
 row["op"] = "gemm"
+names = {{"conformance": ["cublaslt", "cublaslt-tuned", "cublas"], "bake-off": ["native"] * 2}}
+if step == "bake-off":
+    row.update(m=4096, baseline="cublaslt", speedup=0.95)
 if sys.argv[1] == "devices":
     step, row["peak_tflops"] = "devices", dict(bfloat16=989, mxfp4=9)
 row.update(json.loads(os.environ["CHANGES"]).get(step, {{}}))
 with open(sys.argv[-1], "w") if "--output" in sys.argv else sys.stdout as out:
-    for name in ["cublaslt", "cublaslt-tuned", "cublas"] if step == "conformance" else [step]:
+    for name in names.get(step, [step]):
         print(json.dumps(dict(row, provider=name), separators=(",", ":")), file=out)
 sys.exit(row.get("exit", 0))
 """
@@ -75,6 +80,9 @@ sys.exit(row.get("exit", 0))
         ({"bfloat16": {"tflops": 779.9}}, 1, {"best-bfloat16": "MISSED"}),
         ({"bfloat16": {"tflops": 60}, "devices": {"device": "NVIDIA H200 NVL"}}, 0, {}),
         ({"event": {"time_us": 2039}}, 0, {}),
+        ({"bake-off": {"speedup": 0.949}}, 1, {"native-gemm": "MISSED"}),
+        ({"bake-off": {"m": 2048}}, 1, {"native-gemm": "MISSED"}),
+        ({"triton": {"exit": 3, "status": "wrong"}}, 3, {"triton": "FAILED (3)"}),
         ({"event": {"time_us": 1959}}, 1, {"trace-vs-event": "MISSED"}),
         ({"after-torch": {"time_us": 2030}}, 1, {"torch": "MISSED"}),
         ({"sweep": {"time_us": 1e-6}}, 1, {"sweep": "MISSED"}),
@@ -93,8 +101,9 @@ def test_the_verdicts(tmp_path, changes, code, failures):
     fake.write_text(FAKE.format(python=sys.executable))
     fake.chmod(0o755)
     env = {**WITH_TORCH, "STANDIN_TORCH_US": "2010", "CHANGES": json.dumps(changes)}
+    (tmp_path / "triton").mkdir()
     result = Program(ROOT / "scripts/check-gpu", tmp_path)(
-        env={**env, "GEMMSCOPE": fake}, code=code
+        env={**env, "GEMMSCOPE": fake, "CONTENDERS": tmp_path}, code=code
     )
     found = verdicts(result)
     assert {

@@ -6,40 +6,11 @@ import shutil
 import subprocess
 
 import pytest
-from conftest import ROOT, Program
+from conftest import ROOT, Gpu, Program
 
 SMALL = ("--shape", "64x96x128", "--dtype", "bf16")
 ALL_THREE = ("--provider", "cublaslt,cublaslt-tuned,cublas")
 LAYOUTS = ["NN", "NT", "TN", "TT"]
-
-
-class Gpu:
-    """Runs the program on a stand-in GPU. Keywords in capitals are its STANDIN_ switches."""
-
-    def __init__(self, program, libraries):
-        self.program = program
-        self.libraries = libraries
-        self.log_path = program.folder / "standin.jsonl"
-
-    def options(self, given):
-        env = {f"STANDIN_{key}": str(given.pop(key)) for key in list(given) if key.isupper()}
-        return {**given, "env": {"STANDIN_LOG": self.log_path, **env, **given.get("env", {})}}
-
-    def __call__(self, *args, **options):
-        return self.program(*args, "--cuda-lib-dir", self.libraries, **self.options(options))
-
-    def measure(self, *args, **options):
-        args = (*args, "--cuda-lib-dir", self.libraries)
-        return self.program.measure(*args, **self.options(options))
-
-    @property
-    def log(self):
-        return json.loads(self.log_path.read_text().splitlines()[-1])
-
-
-@pytest.fixture
-def gpu(gemmscope, cuda_libraries):
-    return Gpu(gemmscope, cuda_libraries)
 
 
 def link(libraries, folder, *names, major=13):
@@ -135,7 +106,6 @@ def test_scales_are_rotated_with_their_operands(gpu):
         ("h100", "--dtype bf16 --out-dtype f16", "no kernel for bfloat16 -> float16"),
         ("h100", "--shape 1x1x2147483648", "below 2^31"),
         ("h100", "--shape 200000x200000x8", "GiB of memory"),
-        ("h100", "--provider native", "no GEMM"),
         ("a100", "--dtype fp8", "compute capability 8.9"),
         ("t4", "--dtype tf32", "compute capability 8.0"),
         ("t4", "--dtype bf16 --provider cublas", "compute capability 8.0"),

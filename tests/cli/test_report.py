@@ -333,3 +333,39 @@ class TestInChromium:
         over = "new PointerEvent('pointerover', {bubbles: true})"
         browser.evaluate(f"document.querySelector('g title + .mark').dispatchEvent({over})")
         assert re.search(r"µs \(.* TFLOPS, MFU", browser.evaluate("tip.hidden || tip.innerText"))
+
+
+def on_a_line(provider, launch_us, tflops, sizes=(128, 512, 4096), **changes):
+    times = [launch_us + 2 * size**3 / tflops / 1e6 for size in sizes]
+    return [
+        row(us, s, s, s, provider=provider, **changes) for us, s in zip(times, sizes, strict=True)
+    ]
+
+
+def test_a_loss_is_split_into_launch_cost_and_steady_rate(gemmscope, tmp_path):
+    def section(*rows):
+        page = gemmscope("report", save(tmp_path / "r.jsonl", *rows)).out
+        return page.partition("## Launch cost and steady rate")[2].partition("## ")[0]
+
+    vendor = on_a_line("cublaslt", 3, 700)
+    text = section(*vendor, *on_a_line("late", 9, 700), *on_a_line("slow", 2, 350))
+    late, slow = [line for line in text.splitlines() if " vs " in line]
+    assert "9.000 vs 3.000 | 700.0 vs 700.0 | 66.6% at 128³: launch 66.6, rate 0.0" in late
+    assert "2.9% at 4096³: launch 2.9, rate 0.0" in late
+    assert "350.0 vs 700.0" in slow and "49.5% at 4096³: launch -0.3, rate 49.7" in slow
+    assert not section(*vendor, *on_a_line("mine", 9, 700, timer="host"))
+    assert not section(*vendor, *on_a_line("mine", 9, 700, sizes=(128, 512)))
+    assert not section(*vendor, *on_a_line("mine", 500, 700))
+
+
+def test_compiled_code_stands_beside_the_timings(gemmscope, tmp_path):
+    code = {"arch": "sm_90a", "level": "sass", "matrix_family": "HGMMA", "matrix_count": 4}
+    code |= {"registers": 168, "shared_dynamic_bytes": 1024, "shared_static_bytes": 1024}
+    code["findings"] = "tensor cores, with TMA loads"
+    mine = on_a_line("mine", 9, 700, kernel="big", code=code)
+    odd = row(provider="odd", kernel="edited", code={"registers": "many", "matrix_count": [1]})
+    page = gemmscope("report", save(tmp_path / "r.jsonl", row(), *mine, odd)).out
+    big, edited = re.findall(r"^\| S\d.*", page.partition("## Compiled code")[2], re.M)
+    assert "big | 3 | bfloat16 4096x4096x4096 NN | 205.3 |" in big
+    assert "4 HGMMA | 168 | 2 KiB | tensor cores, with TMA loads" in big
+    assert "| - | - | - |" in edited

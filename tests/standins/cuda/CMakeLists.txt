@@ -72,3 +72,13 @@ set_source_files_properties(driver/kernels.c hopper/kernels.c
 set_source_files_properties(gemm/formats.c gemm/sums.c driver/fibers.c hopper/cluster.c
                             hopper/matrix_unit.c
                             PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize=all")
+
+if(GS_NVCC)
+  set(from ${CMAKE_CURRENT_SOURCE_DIR}/libraries/contender.cu)
+  set(to ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/contender)
+  add_custom_command(OUTPUT ${to}.cubin ${to}.ptx DEPENDS ${from}
+                     COMMAND ${CMAKE_COMMAND} -E make_directory ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}
+                     COMMAND ${GS_NVCC} -ptx -arch=sm_90 ${from} -o ${to}.ptx
+                     COMMAND ${GS_NVCC} -cubin -arch=sm_90 ${to}.ptx -o ${to}.cubin)
+  add_custom_target(contender_code ALL DEPENDS ${to}.cubin)
+endif()
