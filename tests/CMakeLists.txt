@@ -55,6 +55,10 @@ add_unit_test(offset unit/offset.c)
 add_library(fuzz_trace OBJECT fuzz/trace.c)
 target_link_libraries(fuzz_trace PRIVATE engine)
 
+add_unit_test(inspect unit/inspect.c fuzz/inspect.c)
+target_compile_definitions(test_inspect
+                           PRIVATE FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures/inspect")
+
 add_subdirectory(standins/cuda)
 
 if(GS_CUDA_INCLUDES)

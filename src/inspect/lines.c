@@ -29,6 +29,24 @@ void gs_look_ahead(gs_lines *lines, size_t size) {
         read_more(lines);
 }
 
+/* Copied code may hold a web page's no-break spaces or a terminal's colours, which hide opcodes. */
+static size_t make_plain(char *line, size_t length) {
+    if (!memchr(line, '\xC2', length) && !memchr(line, '\033', length)) return length;
+    size_t kept = 0;
+    for (const char *c = line; c < line + length; c++) {
+        const char *code_end = gs_after(c, "\033[") ? c + 2 + strspn(c + 2, "0123456789;") : NULL;
+        if (code_end && (*code_end == 'm' || *code_end == 'K')) {
+            c = code_end;
+        } else if (c[0] == '\xC2' && c[1] == '\xA0') {
+            line[kept++] = ' ';
+            c++;
+        } else {
+            line[kept++] = *c;
+        }
+    }
+    return kept;
+}
+
 static char *cut_line(gs_lines *lines) {
     size_t length = 0;
     for (;;) {
@@ -45,6 +63,7 @@ static char *cut_line(gs_lines *lines) {
                                 "or another binary");
         return NULL;
     }
+    length = make_plain(line, length);
     while (length > 0 && gs_is_blank(line[length - 1]))
         length--;
     line[length] = '\0';

@@ -13,7 +13,8 @@ void gs_set_arch(gs_module *module, gs_word arch) {
 }
 
 static gs_status add_function(gs_module *module, gs_word name, uint32_t *id) {
-    GS_TRY(GS_RESERVE(module->functions, module->capacity, module->names.count + 1, module->err));
+    GS_TRY(gs_reserve(&module->functions, &module->capacity, module->names.count + 1,
+                      sizeof(gs_function *), module->err));
     gs_function *function = malloc(sizeof *function);
     if (!function) return gs_out_of_memory(module->err);
     gs_status status = gs_add_key(&module->names, name.text, name.length, id, module->err);

@@ -15,16 +15,16 @@ typedef struct listing {
     /* Of the open function. */
     bool by_nvdisasm, exits, returns;
     int64_t last_address;
-    char end_label[64]; /* With its colon. */
+    char end_mark[64]; /* cuobjdump's dots, or the label that nvdisasm measures its size to. */
 } listing;
 
 static const gs_word unnamed_callee = {"?", 1};
 
 bool gs_starts_sass(const char *line) {
-    return gs_after(line, "code for sm_") || gs_after(line, "Fatbin elf code:") ||
-           gs_after(line, "Resource usage:") || gs_after(line, "Function :") ||
-           gs_after(line, "64-bit ELF:") || gs_after_word(line, ".target") ||
-           gs_after_word(line, ".headerflags") || gs_after_word(line, ".elftype");
+    return gs_after(line, "code for sm_") || gs_after(line, "Resource usage:") ||
+           gs_after(line, "Function :") || gs_after(line, "64-bit ELF:") ||
+           gs_after_word(line, ".target") || gs_after_word(line, ".headerflags") ||
+           gs_after_word(line, ".elftype");
 }
 
 static void open_function(listing *l, gs_word name, bool by_nvdisasm) {
@@ -36,7 +36,7 @@ static void open_function(listing *l, gs_word name, bool by_nvdisasm) {
     l->by_nvdisasm = by_nvdisasm;
     l->exits = l->returns = false;
     l->last_address = GS_UNTOLD;
-    l->end_label[0] = '\0';
+    GS_FORMAT(l->end_mark, "%s", by_nvdisasm ? "" : "......");
 }
 
 static void close_function(listing *l) {
@@ -122,11 +122,11 @@ static void take_header_flags(gs_module *module, const char *flags) {
 static void take_function_line(listing *l, const char *line) {
     gs_function *function = l->module->open;
     const char *rest = NULL;
-    if (l->by_nvdisasm ? strcmp(line, l->end_label) == 0 : gs_after(line, "......") != NULL) {
+    if (l->end_mark[0] && gs_after(line, l->end_mark)) {
         close_function(l);
-    } else if ((rest = gs_after_word(line, ".size")) && !l->end_label[0]) {
+    } else if ((rest = gs_after_word(line, ".size")) && !l->end_mark[0]) {
         if ((rest = gs_beyond(rest, ",(")))
-            GS_FORMAT(l->end_label, "%.*s:", (int)gs_min((int64_t)strcspn(rest, " -"), 60), rest);
+            GS_FORMAT(l->end_mark, "%.*s:", (int)gs_min((int64_t)strcspn(rest, " -"), 60), rest);
     } else if ((rest = gs_after_word(line, ".other"))) {
         function->is_kernel |= strstr(rest, "STO_CUDA_ENTRY") != NULL;
     } else if ((rest = gs_after_word(line, ".sectioninfo"))) {
