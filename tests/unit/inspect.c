@@ -11,18 +11,17 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 enum { MOST_BYTES = 1 << 13, TURNS = 1500 };
 
-static char *fixture(const char *name) {
-    char path[4096], *text = NULL;
+static void load(const char *name, char **text) {
+    char path[4096];
     gs_error err;
     GS_FORMAT(path, "%s/%s", FIXTURES, name);
-    gs_status status = gs_read_text(path, MOST_BYTES / 2, "code", &text, &err);
-    assert_int_equal(status, GS_OK);
-    return text;
+    assert_int_equal(gs_read_text(path, MOST_BYTES / 2, "code", text, &err), GS_OK);
 }
 
 static void embedded_text_may_end_in_a_zero(void **state) {
     (void)state;
-    char *ptx = fixture("kernels.ptx");
+    char *ptx = NULL;
+    load("kernels.ptx", &ptx);
     gs_error err;
     gs_kernel_list list = {0};
     gs_kernel_filter filter = {"gemm", "sm_90"};
@@ -36,7 +35,8 @@ static void embedded_text_may_end_in_a_zero(void **state) {
 
 static void a_failure_leaves_the_list_as_it_was(void **state) {
     (void)state;
-    char *sass = fixture("cuobjdump.sass");
+    char *sass = NULL;
+    load("cuobjdump.sass", &sass);
     gs_error err;
     gs_kernel_list list = {0};
     gs_kernel_filter any = {0};
@@ -73,7 +73,8 @@ static void mutations_give_sound_facts_or_an_error(void **state) {
                                         "gemm.ttir",      "kernels.ttgir",  "kernels.ll",
                                         "kernels.amdgcn", "gemm.mlir",      "gemm.hlo"};
     for (size_t i = 0; i < GS_COUNT(names); i++) {
-        char *text = fixture(names[i]);
+        char *text = NULL;
+        load(names[i], &text);
         for (int turn = 0; turn < TURNS; turn++) {
             uint8_t data[MOST_BYTES];
             size_t size = strlen(text);
