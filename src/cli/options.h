@@ -42,14 +42,16 @@ typedef struct gs_options {
     double threshold, drift; /* Shares. The drift is NaN if not given. */
     bool force;
 
+    bool single_launch;
     int timer; /* A gs_timer, or GS_AUTOMATIC. */
     gs_cache cache;
     int64_t warmup, prof_iter;                /* Or GS_AUTOMATIC. */
     double min_time_s, max_time_s, timeout_s; /* 0 if not given. */
     int64_t seed;
-    bool single_launch;
     int64_t candidate;       /* Or GS_AUTOMATIC. */
     const char *timing_flag; /* One that was given and that says how to time. */
+
+    const char *kernel, *arch; /* Or NULL. */
 
     const char *rows_path;      /* Of an earlier `timers`, or NULL. */
     const char *measuring_flag; /* One that was given and that only a measurement can obey. */
@@ -57,8 +59,6 @@ typedef struct gs_options {
     const char *match;                 /* Or NULL. */
     const char *where[GS_MAX_FILTERS]; /* Each is KEY=TEXT. */
     int where_count;
-
-    const char *kernel, *arch; /* Or NULL. */
 
     gs_row_format format;
     const char *outputs[GS_MAX_OUTPUTS]; /* Files of rows. */
