@@ -69,6 +69,21 @@ def names_in(records):
     return list(dict.fromkeys(launch["kernel"] for launch in launches_in(records)))
 
 
+def test_every_kernel_uses_tensor_cores_without_spills(inspect):
+    rows = inspect(LIBRARY)
+    assert len(rows) == len(SAMPLE)
+    for name in SAMPLE:
+        (row,) = [row for row in rows if name in row["kernel"]]
+        hopper = name.startswith("sm90")
+        assert row["arch"] == ("sm_90a" if hopper else "sm_80")
+        assert row["uses_matrix_unit"] is True
+        assert row["matrix_family"] == (
+            "QGMMA" if "e4m3" in name else "HGMMA" if hopper else "HMMA"
+        )
+        assert row["tma_count" if hopper else "async_copy_count"] > 0
+        assert row["spill_store_bytes"] == row["local_stores"] == 0
+
+
 def test_exports_one_symbol_and_needs_only_the_system():
     symbols = run("nm", "-D", "--defined-only", "--format=just-symbols", LIBRARY).stdout
     assert symbols.split() == ["gemmscope_provider"]

@@ -60,6 +60,17 @@ def test_the_manifest_names_the_pinned_version_and_both_architectures(kernels):
         assert kernel["accumulator"] == "truncated"
 
 
+def test_every_kernel_uses_tensor_cores_without_spills(inspect, kernels):
+    for kernel in kernels:
+        (row,) = inspect(FOLDER / kernel["file"])
+        hopper = kernel["arch"] == "sm_90a"
+        assert (row["kernel"], row["arch"]) == (kernel["name"], kernel["arch"])
+        assert row["uses_matrix_unit"] is True
+        assert row["matrix_family"] == ("HGMMA" if hopper else "HMMA")
+        assert row["tma_count" if hopper else "async_copy_count"] > 0
+        assert row["spill_store_bytes"] == row["local_stores"] == 0
+
+
 def test_libraries_load_without_tvm_and_say_that_there_is_no_gpu(kernels):
     for kernel in kernels:
         assert foreign_needs(FOLDER / kernel["file"]) == []
