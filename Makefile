@@ -29,12 +29,16 @@ test: all
 	$(PYTEST) tests/cli --build build/sanitized -m "not unsanitized"
 
 # A sample of each framework's kernels. Their READMEs say how to build them all.
-examples: build/examples/tilelang/manifest.json
+examples: build/examples/triton/manifest.json build/examples/tilelang/manifest.json
 	@scripts/need build test python cuda disassemblers
 	@$(call build,build/test,-DGS_TESTS=ON -DGS_WERROR=ON)
 	$(WITH_NVCC) $(MAKE) --no-print-directory -C examples/cutlass -j $(JOBS) sample \
 		OUT="$(CURDIR)/build/examples/cutlass" PYTHON="$(CURDIR)/build/venv/bin/python"
 	$(WITH_NVCC) $(PYTEST) tests/examples --build build/test
+
+build/examples/triton/manifest.json: $(wildcard examples/triton/*.py examples/triton/*.txt)
+	@scripts/need triton
+	build/triton/bin/python -B examples/triton/export.py $(@D) --dtype bfloat16 --layout NN
 
 build/examples/tilelang/manifest.json: $(wildcard examples/tilelang/*.py examples/tilelang/*.txt)
 	@scripts/need cuda tilelang

@@ -86,6 +86,4 @@ def describe(compiled: Any, kernel: Kernel, binding: Binding, target: Target) ->
         "threads": 32 * metadata.num_warps,  # Warp specialisation adds to those asked for.
         "shared_bytes": metadata.shared,
         "cluster": metadata.num_ctas,
-        "cooperative": metadata.launch_cooperative_grid,
-        "overlaps": metadata.launch_pdl,
     }

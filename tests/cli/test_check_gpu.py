@@ -38,6 +38,7 @@ def test_check_gpu_from_the_tarball(unpacked, cuda_libraries, traced_plugin, tmp
         "host-checks",
         "top-k",
         "timers",
+        "hopper-2",
         "bake-off",
         "xla",
     ]:

@@ -7,7 +7,7 @@ import pytest
 from conftest import disassemblers, read_rows
 
 CASE = ("--shape", "40x96x64", "--dtype", "bf16")
-NAMES = "a b c m n k lda ldb ldc stride_a stride_b stride_c".split()
+NAMES = ["a", "b", "c", "m", "n", "k", "lda", "ldb", "ldc", "stride_a", "stride_b", "stride_c"]
 
 
 def arguments(*names):

@@ -1,6 +1,5 @@
 """The CUDA back end, on the stand-in libraries of tests/standins/cuda."""
 
-import json
 import re
 import shutil
 import subprocess

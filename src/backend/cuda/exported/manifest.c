@@ -46,13 +46,6 @@ static gs_status read_number(const json_t *object, const char *key, int64_t leas
                  err);
 }
 
-static gs_status read_flag(const json_t *object, const char *key, bool *out, gs_error *err) {
-    const json_t *value = member(object, key);
-    *out = json_is_true(value);
-    return !value || json_is_boolean(value) ? GS_OK
-                                            : blame(key, refuse(value, "true or false", err), err);
-}
-
 static gs_status read_choice(const json_t *value, const char *const *names, size_t count, int *out,
                              gs_error *err) {
     *out = json_is_string(value) ? gs_find_name(json_string_value(value), names, count) : -1;
@@ -192,9 +185,7 @@ static gs_status read_launch(const json_t *entry, gs_exported_kernel *out, gs_er
     GS_TRY(read_number(entry, "threads", 1, 1024, &out->threads, err));
     GS_TRY(read_number(entry, "shared_bytes", 0, 1 << 24, &out->shared_bytes, err));
     GS_TRY(read_number(entry, "cluster", 1, 8, &out->cluster, err));
-    GS_TRY(read_number(entry, "programs_per_sm", 0, 32, &out->programs_per_sm, err));
-    GS_TRY(read_flag(entry, "cooperative", &out->cooperative, err));
-    return read_flag(entry, "overlaps", &out->overlaps, err);
+    return read_number(entry, "programs_per_sm", 0, 32, &out->programs_per_sm, err);
 }
 
 static gs_status read_kernel(const json_t *entry, bool needs_grid, gs_exported_kernel *out,

@@ -58,7 +58,7 @@ typedef struct gs_exported_kernel {
     int grid_terms[3];
     int64_t threads, shared_bytes, cluster;
     int64_t programs_per_sm; /* A persistent kernel's limit on the first axis, or 0. */
-    bool cooperative, overlaps;
+
 } gs_exported_kernel;
 
 typedef struct gs_manifest {

@@ -83,22 +83,6 @@ static gs_status workspace(const gs_cuda *cuda, const gs_exported_kernel *kernel
     return GS_OK;
 }
 
-static unsigned list_attributes(const gs_exported_kernel *kernel, gs_cuda_launch_attribute *out) {
-    unsigned count = 0;
-    if (kernel->overlaps)
-        out[count++] = (gs_cuda_launch_attribute){
-            GS_CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, {1}};
-    if (kernel->cooperative)
-        out[count++] = (gs_cuda_launch_attribute){GS_CU_LAUNCH_ATTRIBUTE_COOPERATIVE, {1}};
-    if (kernel->cluster == 1) return count;
-    out[count++] = (gs_cuda_launch_attribute){GS_CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
-                                              {(unsigned)kernel->cluster, 1, 1}};
-    out[count++] =
-        (gs_cuda_launch_attribute){GS_CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE,
-                                   {GS_CU_CLUSTER_SCHEDULING_POLICY_SPREAD}};
-    return count;
-}
-
 /* Hosts are little-endian, so a narrower integer is the start of a wider one. */
 typedef union value {
     int64_t integer;
@@ -110,12 +94,15 @@ static gs_status launch(void *handle, const gs_operands *operands, gs_error *err
     const gs_exported_plan *plan = handle;
     const gs_cuda *cuda = plan->cuda;
     const gs_exported_kernel *kernel = plan->chosen->exported;
-    gs_cuda_launch_attribute attributes[4];
+    gs_cuda_launch_attribute clustered[] = {
+        {GS_CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, {(unsigned)kernel->cluster, 1, 1}},
+        {GS_CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE,
+         {GS_CU_CLUSTER_SCHEDULING_POLICY_SPREAD}}};
     gs_cuda_launch_config config = {.block = {(unsigned)kernel->threads, 1, 1},
                                     .sharedMemBytes = (unsigned)kernel->shared_bytes,
                                     .hStream = operands->stream,
-                                    .attrs = attributes,
-                                    .numAttrs = list_attributes(kernel, attributes)};
+                                    .attrs = clustered,
+                                    .numAttrs = kernel->cluster > 1 ? GS_COUNT(clustered) : 0};
     int64_t blocks = 1;
     for (int axis = 0; axis < 3; axis++)
         blocks *= config.grid[axis] = (unsigned)grid_along(cuda, kernel, plan->gemm, axis);

@@ -153,6 +153,7 @@ CUresult cluster_run(void (*kernel)(const void *job), const void *job, unsigned 
     cluster.kernel = kernel;
     cluster.shared_end = FIRST_SHARED + shared_bytes;
     cluster.random = seed;
+    cluster.progressed = true;
     for (block *b = blocks; b < blocks + BLOCKS; b++) {
         memset(b, 0, sizeof *b);
         memset(b->shared, 0xFF, sizeof b->shared);
