@@ -32,11 +32,7 @@ static gs_status read_duration(const char *text, double *seconds, gs_error *err)
 static gs_status read_choice(const char *text, const char *const *names, size_t count, int *out,
                              gs_error *err) {
     *out = gs_find_name(text, names, count);
-    if (*out >= 0) return GS_OK;
-    char choices[128] = "";
-    for (size_t i = 0; i < count; i++)
-        gs_append(choices, sizeof choices, i + 1 < count ? ", " : " or ", "%s", names[i]);
-    return refuse(text, choices, err);
+    return *out >= 0 ? GS_OK : refuse(text, gs_choices(names, count).text, err);
 }
 
 typedef gs_status item_fn(const char *item, gs_field field, json_t *list, gs_error *err);

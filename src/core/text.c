@@ -41,6 +41,13 @@ int gs_find_name(const char *name, const char *const *names, size_t count) {
     return -1;
 }
 
+gs_choices_text gs_choices(const char *const *names, size_t count) {
+    gs_choices_text out = {""};
+    for (size_t i = 0; i < count; i++)
+        gs_append(out.text, sizeof out.text, i + 1 < count ? ", " : " or ", "%s", names[i]);
+    return out;
+}
+
 bool gs_has_extension(const char *path, const char *extension) {
     const char *dot = strrchr(path, '.');
     return dot && strcasecmp(dot + 1, extension) == 0;

@@ -17,6 +17,13 @@ char *gs_trim(char *text);
 /* The position of name in names, in any letter case, or -1. */
 int gs_find_name(const char *name, const char *const *names, size_t count);
 
+typedef struct gs_choices_text {
+    char text[256];
+} gs_choices_text;
+
+/* "a, b or c" */
+gs_choices_text gs_choices(const char *const *names, size_t count);
+
 bool gs_has_extension(const char *path, const char *extension);
 
 /* text without its UTF-8 byte-order mark, if it has one. */

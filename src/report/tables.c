@@ -82,9 +82,10 @@ void gs_write_setups(gs_page *page, const gs_study *study) {
 void gs_add_setup_cell(gs_page *page, const gs_study *study, const gs_result *r) {
     enum { LONGEST_NAME = 28 };
     const char *name = gs_setup_of(study, r)->name.text;
-    if (study->setup_count > 1)
-        gs_cell(page, "%.*s", strlen(name) > LONGEST_NAME ? (int)strcspn(name, " ") : LONGEST_NAME,
-                name);
+    size_t length = strlen(name);
+    if (length > LONGEST_NAME) length = strcspn(name, ":"); /* A provider, less its folder. */
+    if (length > LONGEST_NAME) length = strcspn(name, " ");
+    if (study->setup_count > 1) gs_cell(page, "%.*s", (int)length, name);
 }
 
 static const gs_published *published_for(const gs_result *r) {

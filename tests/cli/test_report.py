@@ -366,6 +366,6 @@ def test_compiled_code_stands_beside_the_timings(gemmscope, tmp_path):
     odd = row(provider="odd", kernel="edited", code={"registers": "many", "matrix_count": [1]})
     page = gemmscope("report", save(tmp_path / "r.jsonl", row(), *mine, odd)).out
     big, edited = re.findall(r"^\| S\d.*", page.partition("## Compiled code")[2], re.M)
-    assert "big | 3 | bfloat16 4096x4096x4096 NN | 205.3 |" in big
-    assert "4 HGMMA | 168 | 2 KiB | tensor cores, with TMA loads" in big
-    assert "| - | - | - |" in edited
+    assert "big | bfloat16 4096x4096x4096 NN | 205.3 |" in big
+    assert "with TMA loads (sm_90a sass, 4 HGMMA, 168 registers, 2 KiB shared)" in big
+    assert "edited" in edited and "registers" not in edited

@@ -84,7 +84,8 @@ gs_provider gemmscope_provider = {
     GS_PROVIDER_ABI, sizeof(gs_provider), start, plan, launch, plan_free, NULL, choose, "cpu"};
 
 __attribute__((constructor)) static void spoil_table(void) {
-    script = getenv("SCRIPTED_TABLE") ? getenv("SCRIPTED_TABLE") : "";
+    script = getenv("SCRIPTED_TABLE");
+    if (!script) return;
     if (is("abi")) gemmscope_provider.abi++;
     if (is("short")) gemmscope_provider.struct_size = offsetof(gs_provider, kind);
     if (is("long")) gemmscope_provider.struct_size += 4096;

@@ -85,7 +85,7 @@ gs_status gs_exported_make_plan(void *state, const gs_gemm *gemm, gs_plan_info *
         if (miss && why.status != GS_UNSUPPORTED) return why.status;
         nearest = (int)gs_max(nearest, miss);
     }
-    if (info->candidates == 0) return GS_UNSUPPORTED;
+    if (!made.candidates[0]) return GS_UNSUPPORTED;
     gs_exported_plan *plan = *out = malloc(sizeof *plan);
     if (!plan) return gs_out_of_memory(err);
     *plan = made;

@@ -49,11 +49,7 @@ static gs_status read_number(const json_t *object, const char *key, int64_t leas
 static gs_status read_choice(const json_t *value, const char *const *names, size_t count, int *out,
                              gs_error *err) {
     *out = json_is_string(value) ? gs_find_name(json_string_value(value), names, count) : -1;
-    if (*out >= 0) return GS_OK;
-    char choices[256] = "";
-    for (size_t i = 0; i < count; i++)
-        gs_append(choices, sizeof choices, i + 1 < count ? ", " : " or ", "%s", names[i]);
-    return refuse(value, choices, err);
+    return *out >= 0 ? GS_OK : refuse(value, gs_choices(names, count).text, err);
 }
 
 static gs_status read_size_name(const json_t *value, gs_quantity *out, gs_error *err) {

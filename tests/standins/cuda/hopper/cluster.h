@@ -22,8 +22,8 @@ uint32_t cluster_random(uint32_t bound);
 
 /* Not aligned to more than 16 bytes, and with the block's number in its high bits. */
 uint32_t shared_base(void);
-/* NULL, after a fault, if those bytes are not there. */
-uint8_t *shared_memory(int block, uint32_t address, uint32_t bytes);
+/* Of the block with that number. NULL, after a fault, if those bytes are not there. */
+uint8_t *shared_memory(int number, uint32_t address, uint32_t bytes);
 
 void sync_warp(void);
 void sync_cluster(void);
@@ -32,5 +32,5 @@ void set_registers(int count);
 
 void barrier_init(uint32_t address, uint32_t arrivals);
 /* Bytes are positive when they are expected, and negative when they land. */
-void barrier_update(int block, uint32_t address, int arrivals, int64_t bytes);
+void barrier_update(int number, uint32_t address, int arrivals, int64_t bytes);
 bool barrier_test(uint32_t address, uint32_t parity);

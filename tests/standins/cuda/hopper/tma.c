@@ -56,8 +56,8 @@ static void move(const copy *c, bool loading) {
     uint8_t *box = shared_memory(c->block, c->shared, box_bytes(c));
     uint64_t element = map->strides[0];
     for (uint32_t byte = 0; box && byte < box_bytes(c); byte += element) {
-        int64_t at[] = {c->at[0] + byte % ROW_BYTES / element, c->at[1] + byte / ROW_BYTES,
-                        c->at[2]};
+        int64_t at[] = {c->at[0] + (int64_t)(byte % ROW_BYTES / element),
+                        c->at[1] + byte / ROW_BYTES, c->at[2]};
         uint8_t *near = box + (int32_t)(swizzle_128(c->shared + byte) - c->shared);
         uint64_t far = map->address;
         bool inside = true;

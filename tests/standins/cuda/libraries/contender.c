@@ -10,7 +10,8 @@
 #include <string.h>
 
 static bool is(const char *word) {
-    return getenv("STANDIN_CONTENDER") && strcmp(getenv("STANDIN_CONTENDER"), word) == 0;
+    const char *fault = getenv("STANDIN_CONTENDER");
+    return fault && strcmp(fault, word) == 0;
 }
 
 const char *get_last_error(void) {
