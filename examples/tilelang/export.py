@@ -44,7 +44,10 @@ def export_kernel(file: Path, folder: Path, name: str) -> dict[str, Any]:
     kernel = load_kernels(file)[name]
     source_file, library_file = folder / f"{name}.cu", folder / f"{name}.so"
     try:
-        program = kernel.program().with_attr("global_symbol", name)
+        program = kernel.program()
+        if not isinstance(program, tilelang.tvm.tirx.PrimFunc):
+            raise Refused("program must give a T.prim_func; for a tilelang.jit, call its get_tir")
+        program = program.with_attr("global_symbol", name)
         configs = {**program.attrs.get("tilelang_pass_configs", {}), **kernel.pass_configs}
         source = library.generate_source(program, kernel.arch, configs)
         entry = manifest.describe(kernel, program, source, library_file.name)

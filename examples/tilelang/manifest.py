@@ -117,7 +117,7 @@ def read_arithmetic(source: str, stored: str) -> tuple[str, str]:
     """Gives the type of the products and the kind of sums."""
     found = set(re.findall(r"mma\w*<" + r"tl::DataType::k(\w+), " * 3, source))
     if not found:
-        if re.search(r"mma\w*[<(]", source):
+        if re.search(r"\btl::\w*(mma|gemm)|\bw?g?mma\.", source):
             raise Refused("the types of its matrix instructions cannot be read")
         return stored, "rounded"
     first, second, sums = found.pop()
