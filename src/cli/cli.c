@@ -1,6 +1,7 @@
 #include "cli/cli.h"
 
 #include "input/config.h"
+#include "workload/steps.h"
 
 #include <errno.h>
 #include <math.h>
@@ -53,14 +54,27 @@ gs_status gs_flush_output(gs_error *err) {
     return gs_fail(err, GS_IO, "cannot write to standard output: %s", strerror(errno));
 }
 
+GS_PRINTF(1, 2) static void tell(const char *format, ...) {
+    char text[2400];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    gs_print_line(stderr, "%s", text);
+}
+
 gs_status gs_load_sweep(const gs_options *options, gs_sweep *sweep, gs_error *err) {
-    *sweep = (gs_sweep){0};
+    *sweep = gs_empty_sweep();
+    const gs_overrides *overrides = &options->overrides;
     if (options->config)
-        return gs_read_config(options->config, &options->overrides, gs_warn, sweep, err);
-    if (options->shapes)
-        return gs_sweep_of_shapes(options->shapes, &options->overrides, sweep, err);
-    return options->op == GS_OP_TOPK_SOFTMAX ? gs_router_sweep(&options->overrides, sweep, err)
-                                             : GS_OK;
+        GS_TRY(gs_load_cases(options->config, &options->workload, overrides, gs_warn, tell, sweep,
+                             err));
+    else if (options->shapes)
+        GS_TRY(gs_sweep_of_shapes(options->shapes, overrides, sweep, err));
+    else if (options->op == GS_OP_TOPK_SOFTMAX)
+        GS_TRY(gs_router_sweep(overrides, sweep, err));
+    return options->workload.largest ? gs_keep_largest(sweep, options->workload.largest, tell, err)
+                                     : GS_OK;
 }
 
 static volatile sig_atomic_t interrupted;

@@ -37,7 +37,7 @@ void gs_print_line(FILE *out, const char *format, ...) GS_PRINTF(2, 3);
 /* Pushes standard output out, and says whether all of it could be written. */
 gs_status gs_flush_output(gs_error *err);
 
-/* The cases of --shape or the config; an empty sweep if the user named neither. */
+/* The cases of --shape or the file; an empty sweep if the user named neither. */
 gs_status gs_load_sweep(const gs_options *options, gs_sweep *sweep, gs_error *err);
 
 /* Catches Ctrl-C and its kin from now on, and gives a watch that gives up after one. */

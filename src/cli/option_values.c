@@ -212,6 +212,46 @@ static gs_status take_pjrt_option(gs_options *options, gs_option option, const c
     return GS_OK;
 }
 
+static gs_status add_dim(const char *item, gs_field field, json_t *dims, gs_error *err) {
+    (void)field;
+    const char *equals = strrchr(item, '=');
+    char name[256];
+    int64_t size = 0;
+    if (!equals || equals == item) return refuse(item, "NAME=VALUE", err);
+    GS_FORMAT(name, "%.*s", (int)(equals - item), item);
+    GS_TRY(read_integer(equals + 1, 1, INT64_MAX, &size, err));
+    if (json_object_get(dims, gs_trim(name))) return refuse(item, "each name once", err);
+    return json_object_set_new_nocheck(dims, gs_trim(name), json_integer(size)) == 0
+               ? GS_OK
+               : gs_out_of_memory(err);
+}
+
+static gs_status take_workload_option(gs_workload_options *workload, gs_option option,
+                                      const char *flag, const char *value, gs_error *err) {
+    static const char *const families[] = {"llama"};
+    int choice = 0;
+    if (option >= GS_OPT_TP && option <= GS_OPT_ASSUME) workload->model_flag = flag;
+    switch (option) {
+    case GS_OPT_FROM:
+        workload->from = value;
+        return GS_OK;
+    case GS_OPT_LARGEST:
+        return read_integer(value, 1, INT64_MAX, &workload->largest, err);
+    case GS_OPT_TP:
+        return read_integer(value, 1, INT32_MAX, &workload->tp, err);
+    case GS_OPT_PHASE:
+        GS_TRY(read_choice(value, gs_phase_names, GS_PHASES, &choice, err));
+        workload->phase = (gs_phase)choice;
+        return GS_OK;
+    case GS_OPT_ASSUME:
+        workload->assume_llama = true;
+        return read_choice(value, families, GS_COUNT(families), &choice, err);
+    default:
+        if (!workload->dims) workload->dims = json_object();
+        return read_list(value, add_dim, GS_FIELDS, &workload->dims, err);
+    }
+}
+
 static gs_status replace_axis(gs_options *options, gs_field field, const char *flag,
                               const char *text, gs_error *err) {
     json_t **values = &options->overrides.fields[field].values;
@@ -237,6 +277,8 @@ static gs_status take_axis_option(gs_options *options, gs_option option, const c
                  {GS_OPT_TOPK, GS_FIELD_TOPK}};
     for (size_t i = 0; i < GS_COUNT(lists); i++)
         if (lists[i].option == option) return read_axis(options, lists[i].field, flag, value, err);
+    if (option >= GS_OPT_FROM && option <= GS_OPT_DIM)
+        return take_workload_option(&options->workload, option, flag, value, err);
     if (option == GS_OPT_FAST_ACCUM)
         return replace_axis(options, GS_FIELD_FAST_ACCUM, flag, "true", err);
     if (option == GS_OPT_RENORMALIZE)
@@ -283,9 +325,7 @@ gs_status gs_take_option(gs_options *options, gs_option option, const char *flag
         options->timer = GS_TIMER_HOST;
         break;
     case GS_OPT_CACHE:
-        GS_TRY(read_choice(value, gs_cache_names, GS_CACHE_COUNT, &choice, err));
-        options->cache = (gs_cache)choice;
-        break;
+        return read_choice(value, gs_cache_names, GS_CACHE_COUNT, &options->cache, err);
     case GS_OPT_WARMUP:
         return read_integer(value, 0, GS_MAX_ITERATIONS, &options->warmup, err);
     case GS_OPT_PROF_ITER:

@@ -25,7 +25,8 @@ enum {
 
 /* clang-format off */
 static const option_row rows[GS_OPTION_COUNT] = {
-    [GS_OPT_CONFIG] = {"--config", "FILE", CONFIGS, "read the cases from a JSON config"},
+    [GS_OPT_CONFIG] = {"--config", "FILE", CONFIGS, 
+        "a JSON config, or a model, graph, profile, log or list of shapes"},
     [GS_OPT_SHAPE] = {"--shape", "MxNxK,...", CASES, "C[M,N] = A[M,K] B[K,N]"},
     [GS_OPT_DTYPE] = {"--dtype", "TYPE,...", CASES,
         "float64, float32 (default), tfloat32, bfloat16, float16, int8,\n"
@@ -42,9 +43,18 @@ static const option_row rows[GS_OPTION_COUNT] = {
     [GS_OPT_QUICK] = {"--quick", NULL, GS_RUN | GS_ROOFLINE,
         "a short sweep sized for the device (the default)"},
 
+    [GS_OPT_FROM] = {"--from", "KIND", CONFIGS, "what the file is, if its content does not tell"},
+    [GS_OPT_LARGEST] = {"--largest", "N", CONFIGS, "keep the cases with the most FLOPs in all"},
+    [GS_OPT_TP] = {"--tp", "N", CONFIGS, "a model's tensor-parallel devices (default 1)"},
+    [GS_OPT_PHASE] = {"--phase", "NAME", CONFIGS, "a model's: decode (default), prefill or train"},
+    [GS_OPT_ASSUME] = {"--assume", "llama", CONFIGS, "read a model of an unknown family as that"},
+    [GS_OPT_DIM] = {"--dim", "NAME=VALUE", CONFIGS, "a symbolic size in ONNX; repeatable"},
+
     [GS_OPT_OP] = {"--op", "NAME", CONFIGS,
         "gemm (default) or topk-softmax, which takes these four:"},
-    [GS_OPT_TOKENS] = {"--tokens", "N,...", CASES, "rows of logits (default 1,64,4096)"},
+    [GS_OPT_TOKENS] = {"--tokens", "N,...", CASES,
+        "rows of logits (default 1,64,4096); or the tokens in a model's\n"
+        "                          step (default: 1 in decode, else 4096)"},
     [GS_OPT_EXPERTS] = {"--experts", "N,...", CASES, "logits in a row (default 128)"},
     [GS_OPT_TOPK] = {"--topk", "N,...", CASES, "experts to choose (default 8)"},
     [GS_OPT_RENORMALIZE] = {"--renormalize", NULL, CASES, "make the chosen weights add up to 1"},
@@ -84,7 +94,7 @@ static const option_row rows[GS_OPTION_COUNT] = {
         "host, event, trace or event-naive (default: the device's best)"},
     [GS_OPT_NO_TRACE] = {"--no-trace", NULL, MEASURING, "the same as --timer host"},
     [GS_OPT_CACHE] = {"--cache", "MODE", MEASURING,
-        "cold (default), warm, or weights (only B is cold)"},
+        "cold (default), warm, or weights (only B is cold; decode's default)"},
     [GS_OPT_WARMUP] = {"--warmup", "N", GS_RUN, "exactly N untimed launches (default: by time)"},
     [GS_OPT_PROF_ITER] = {"--prof-iter", "N", GS_RUN,
         "exactly N timed launches (default: until steady)"},
@@ -118,7 +128,7 @@ static const option_row rows[GS_OPTION_COUNT] = {
     [GS_OPT_FORCE] = {"--force", NULL, GS_COMPARE,
         "compare across timers, cache modes, math, providers and settings"},
 
-    [GS_OPT_OUTPUT] = {"--output", "FILE", MEASURING | READING,
+    [GS_OPT_OUTPUT] = {"--output", "FILE", CASES | READING,
         "rows (.jsonl, .csv) or a report (.html, .md, .svg); repeatable"},
     [GS_OPT_CSV] = {"--csv", "FILE", GS_RUN, "the same as --output FILE.csv"},
     [GS_OPT_SKIP_BENCHMARK] = {"--skip-benchmark", NULL, GS_RUN,
@@ -147,6 +157,8 @@ static const struct own_help {
     {GS_TIMERS, GS_OPT_OUTPUT, "write rows to a .jsonl or .csv file; repeatable"},
     {GS_ROOFLINE, GS_OPT_QUICK, "the short sweep of `run` on an accelerator (the default)"},
     {GS_ROOFLINE, GS_OPT_SHARDS, "split each product over N devices along it; may be a list"},
+    {GS_ROOFLINE, GS_OPT_OUTPUT, "a workload's totals, as .html or .md; repeatable"},
+    {GS_SHAPES, GS_OPT_OUTPUT, "a .json config that gives the same cases"},
     {GS_REPORT, GS_OPT_DEVICE_TABLE, "peaks for rows that have none"},
     {GS_REPORT, GS_OPT_OUTPUT,
         ".html, .md, or .svg for the roofline alone; repeatable\n"
@@ -224,6 +236,14 @@ static gs_status take_positional(const char *word, gs_options *out, gs_error *er
 static gs_status check_together(const gs_options *options, gs_error *err) {
     if ((options->config != NULL) + (options->shapes != NULL) + options->quick > 1)
         return gs_fail(err, GS_INVALID, "give only one of a config, --shape and --quick");
+    const gs_workload_options *workload = &options->workload;
+    if (!options->config && (workload->from || workload->dims || workload->model_flag))
+        return gs_fail(err, GS_INVALID, "%s needs a file",
+                       workload->from   ? "--from"
+                       : workload->dims ? "--dim"
+                                        : workload->model_flag);
+    if (workload->largest && !options->config && !options->shapes)
+        return gs_fail(err, GS_INVALID, "--largest needs a file, or --shape");
     if (options->quick && options->op != GS_OP_GEMM)
         return gs_fail(err, GS_INVALID, "--quick is a sweep of GEMMs; leave it out for this op");
     const gs_device_options *device = &options->device;
@@ -255,7 +275,7 @@ gs_status gs_parse_options(gs_command command, int argc, char **argv, gs_options
                            gs_error *err) {
     *out = (gs_options){.command = command,
                         .timer = GS_AUTOMATIC,
-                        .cache = command == GS_TIMERS ? GS_CACHE_WARM : GS_CACHE_COLD,
+                        .cache = command == GS_TIMERS ? GS_CACHE_WARM : GS_AUTOMATIC,
                         .warmup = GS_AUTOMATIC,
                         .prof_iter = GS_AUTOMATIC,
                         .candidate = GS_AUTOMATIC,
@@ -293,6 +313,7 @@ gs_status gs_parse_options(gs_command command, int argc, char **argv, gs_options
 
 void gs_options_free(gs_options *options) {
     json_decref(options->shapes);
+    json_decref(options->workload.dims);
     json_decref(options->providers);
     json_decref(options->targets);
     json_decref(options->shard_counts);

@@ -4,6 +4,7 @@
 #include "input/axes.h"
 #include "measure/measure.h"
 #include "results/lines.h"
+#include "workload/workload.h"
 
 typedef enum gs_command {
     GS_RUN = 1,
@@ -26,6 +27,7 @@ typedef struct gs_options {
     const char *config;
     json_t *shapes; /* Lists of [M, N, K], or NULL. */
     gs_overrides overrides;
+    gs_workload_options workload;
     bool quick;
     gs_op op;
 
@@ -43,8 +45,8 @@ typedef struct gs_options {
     bool force;
 
     bool single_launch;
-    int timer; /* A gs_timer, or GS_AUTOMATIC. */
-    gs_cache cache;
+    int timer;                                /* A gs_timer, or GS_AUTOMATIC. */
+    int cache;                                /* A gs_cache, or GS_AUTOMATIC. */
     int64_t warmup, prof_iter;                /* Or GS_AUTOMATIC. */
     double min_time_s, max_time_s, timeout_s; /* 0 if not given. */
     int64_t seed;

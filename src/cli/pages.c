@@ -12,10 +12,11 @@ static const struct file_type {
     bool of_rows;
     gs_markup markup;
 } types[] = {
-    {"html", GS_RUN | GS_REPORT | GS_COMPARE, false, GS_HTML},
-    {"md", GS_RUN | GS_REPORT | GS_COMPARE, false, GS_MARKDOWN},
+    {"html", GS_RUN | GS_ROOFLINE | GS_REPORT | GS_COMPARE, false, GS_HTML},
+    {"md", GS_RUN | GS_ROOFLINE | GS_REPORT | GS_COMPARE, false, GS_MARKDOWN},
     {"svg", GS_RUN | GS_REPORT, false, GS_SVG},
     {"xml", GS_COMPARE, false, GS_JUNIT},
+    {"json", GS_SHAPES, false, GS_CONFIG},
     {"jsonl", GS_RUN | GS_TIMERS | GS_COMPARE, .of_rows = true},
     {"csv", GS_RUN | GS_TIMERS | GS_COMPARE, .of_rows = true},
 };
@@ -37,8 +38,8 @@ gs_status gs_check_output_name(gs_command command, const char *path, bool *of_ro
         if (last) gs_append(choices, sizeof choices, ", ", ".%s", last);
         last = type->extension;
     }
-    return gs_fail(err, GS_INVALID, "%.300s: expected a name that ends in %s or .%s", path, choices,
-                   gs_text_or(last, ""));
+    return gs_fail(err, GS_INVALID, "%.300s: expected a name that ends in %s%s.%s", path, choices,
+                   choices[0] ? " or " : "", gs_text_or(last, ""));
 }
 
 static bool is_same_file(const char *one, const char *other) {
@@ -48,7 +49,8 @@ static bool is_same_file(const char *one, const char *other) {
 }
 
 static gs_status spare_inputs(const gs_options *options, const char *path, gs_error *err) {
-    bool is_input = is_same_file(path, options->device_table);
+    bool is_input =
+        is_same_file(path, options->device_table) || is_same_file(path, options->config);
     for (size_t i = 0; i < json_array_size(options->inputs); i++)
         is_input |= is_same_file(path, json_string_value(json_array_get(options->inputs, i)));
     return is_input ? gs_fail(err, GS_INVALID, "--output: %.300s is also an input", path) : GS_OK;

@@ -77,10 +77,12 @@ static gs_status choose_method(run_state *state, bool quick, gs_error *err) {
     if ((sampling.strict_time || sampling.min_time_s > 0) && sampling.samples != GS_AUTOMATIC)
         gs_warn("%s does not apply: prof_iter asks for exactly %" PRId64 " launches",
                 sampling.strict_time ? "--max-time" : "--min-time", sampling.samples);
+    int cache = options->cache == GS_AUTOMATIC ? state->sweep.cache : options->cache;
+    if (cache == GS_AUTOMATIC) cache = GS_CACHE_COLD;
     state->method = (gs_method){.sampling = sampling,
                                 .seed = (uint64_t)options->seed,
                                 .timeout_s = options->timeout_s,
-                                .cache = options->single_launch ? GS_CACHE_WARM : options->cache,
+                                .cache = options->single_launch ? GS_CACHE_WARM : (gs_cache)cache,
                                 .single_launch = options->single_launch,
                                 .pins_candidate = options->candidate != GS_AUTOMATIC,
                                 .candidate = (int)options->candidate};

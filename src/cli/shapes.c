@@ -1,19 +1,29 @@
 /* gemmscope shapes */
 #include "cli/cli.h"
+#include "cli/pages.h"
+#include "input/config.h"
+#include "input/saved_config.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 static void print_table(const gs_sweep *sweep) {
-    printf("%-13s %8s %8s %8s %6s %-6s %6s %10s  %s\n", "dtype", "M", "N", "K", "batch", "layout",
-           "count", "GFLOP", "label");
+    int width = 13;
+    for (size_t i = 0; i < sweep->count; i++)
+        width = (int)gs_max(width, (int64_t)strlen(gs_case_types_text(&sweep->cases[i]).text));
+    printf("%-*s %8s %8s %8s %6s %-6s %6s %10s  %s\n", width, "dtype", "M", "N", "K", "batch",
+           "layout", "count", "GFLOP", "label");
     for (const gs_case *c = sweep->cases; c < sweep->cases + sweep->count; c++) {
+        if (c->step.workload && (c == sweep->cases || c->step.workload != c[-1].step.workload ||
+                                 c->step.tokens != c[-1].step.tokens))
+            gs_print_line(stdout, "# %s", gs_step_name(&c->step).text);
         if (c->op != GS_OP_GEMM) {
-            printf("%-13s %-40s %6" PRId64 " %10s", gs_case_types_text(c).text,
+            printf("%-*s %-40s %6" PRId64 " %10s", width, gs_case_types_text(c).text,
                    gs_shape_text(c).text, c->count, "-");
         } else {
-            printf("%-13s %8" PRId64 " %8" PRId64 " %8" PRId64 " %6" PRId64 " %-6s %6" PRId64
+            printf("%-*s %8" PRId64 " %8" PRId64 " %8" PRId64 " %6" PRId64 " %-6s %6" PRId64
                    " %10.4g",
-                   gs_case_types_text(c).text, c->m, c->n, c->k, c->batch,
+                   width, gs_case_types_text(c).text, c->m, c->n, c->k, c->batch,
                    gs_layout_name(c->layout), c->count, (double)gs_case_operations(c) * 1e-9);
         }
         if (c->label) fputs("  ", stdout);
@@ -36,12 +46,23 @@ static void print_rows(const gs_sweep *sweep, gs_row_format format) {
     json_decref(row);
 }
 
+static gs_status draw_config(gs_page *page, const void *sweep, gs_error *err) {
+    gs_write_config(page->out, sweep);
+    if (ftell(page->out) <= GS_MAX_CONFIG_BYTES) return GS_OK;
+    return gs_fail(err, GS_INVALID, "a config of over %s could not be read again; see --largest",
+                   gs_bytes_text(GS_MAX_CONFIG_BYTES).text);
+}
+
 int gs_shapes_command(const gs_options *options) {
     gs_error err;
     gs_sweep sweep;
     gs_status status = gs_load_sweep(options, &sweep, &err);
     if (status == GS_OK && sweep.count == 0)
-        status = gs_fail(&err, GS_INVALID, "shapes: expected a config file, or --shape");
+        status = gs_fail(&err, GS_INVALID, "shapes: expected a file, or --shape");
+    gs_pages pages = {0};
+    if (status == GS_OK) status = gs_open_pages(options, &pages, &err);
+    if (status == GS_OK) status = gs_write_pages(&pages, draw_config, &sweep, &err);
+    gs_close_pages(&pages);
     if (status == GS_OK && options->format == GS_TABLE) print_table(&sweep);
     if (status == GS_OK && options->format != GS_TABLE) print_rows(&sweep, options->format);
     gs_sweep_free(&sweep);

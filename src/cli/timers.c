@@ -73,7 +73,7 @@ static gs_status measure(timers_state *state, gs_error *err) {
          .most_batched = device->most_batched},
         (uint64_t)options->seed,
         options->timeout_s,
-        options->cache,
+        (gs_cache)options->cache,
         .studies_timers = true};
     gs_run run = gs_new_run(&state->crew, &method);
     bool traces = device->timers[GS_TIMER_TRACE] && options->timer == GS_AUTOMATIC;

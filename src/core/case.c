@@ -4,6 +4,8 @@
 
 const char *const gs_op_names[GS_OP_COUNT] = {"gemm", "topk-softmax", "empty"};
 
+const char *const gs_cache_names[GS_CACHE_COUNT] = {"cold", "warm", "weights"};
+
 static const char *const layout_names[] = {"NN", "NT", "TN", "TT"};
 
 const char *gs_layout_name(gs_layout layout) {
@@ -14,6 +16,15 @@ bool gs_parse_layout(const char *text, gs_layout *out) {
     int found = gs_find_name(text, layout_names, GS_COUNT(layout_names));
     if (found >= 0) *out = (gs_layout)found;
     return found >= 0;
+}
+
+gs_step_text gs_step_name(const gs_step *step) {
+    gs_step_text out;
+    GS_FORMAT(out.text, "%.400s", step->workload);
+    if (step->tokens)
+        gs_append(out.text, sizeof out.text, ", ", "%" PRId64 " token%s", step->tokens,
+                  gs_plural(step->tokens));
+    return out;
 }
 
 gs_case gs_empty_case(void) {

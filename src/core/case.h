@@ -13,11 +13,28 @@ typedef enum gs_op { GS_OP_GEMM, GS_OP_TOPK_SOFTMAX, GS_OP_EMPTY, GS_OP_COUNT } 
 
 extern const char *const gs_op_names[GS_OP_COUNT];
 
+/* One pass through a workload. Its cases' times, each by its count, add up to its own. */
+typedef struct gs_step {
+    const char *workload; /* NULL for a case that is of none. Owned like a label. */
+    int64_t tokens;       /* 0 if unknown. */
+    int64_t cases;
+    int64_t unread;    /* GEMMs of the workload that no case stands for. */
+    double flop_share; /* Of those that were read, what --largest kept. */
+} gs_step;
+
+typedef struct gs_step_text {
+    char text[448];
+} gs_step_text;
+
+/* "gpt2 decode, 64 tokens" */
+gs_step_text gs_step_name(const gs_step *step);
+
 typedef struct gs_case {
     gs_op op;
     int64_t m, n, k, batch; /* For top-k softmax: tokens, experts, topk and 1. */
     int64_t count;          /* How often a workload calls it. */
     const char *label;      /* May be NULL. Owned by whoever made the case. */
+    gs_step step;
     gs_layout layout;
     gs_dtype dtype, b_dtype, out_dtype;
     gs_scaling scaling;
@@ -25,6 +42,11 @@ typedef struct gs_case {
     bool fast_accum;   /* Only FP8 has it. */
     bool renormalize;  /* The chosen weights of a token add up to 1. */
 } gs_case;
+
+/* Which operands are kept out of the cache. */
+typedef enum gs_cache { GS_CACHE_COLD, GS_CACHE_WARM, GS_CACHE_WEIGHTS, GS_CACHE_COUNT } gs_cache;
+
+extern const char *const gs_cache_names[GS_CACHE_COUNT];
 
 /* For counts of launches: none given, and the most that may be. */
 enum { GS_AUTOMATIC = -1, GS_MAX_ITERATIONS = 1000000 };

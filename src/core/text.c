@@ -131,3 +131,7 @@ gs_short_text gs_percent(double value) {
     if (!isnan(value)) GS_FORMAT(out.text, "%.*f%%", value < 99.95, value);
     return out;
 }
+
+gs_short_text gs_share_text(double share, bool is_whole) {
+    return gs_percent(is_whole ? 100 : fmin(100 * share, 99.9));
+}

@@ -54,6 +54,9 @@ gs_short_text gs_figure(double value);
 /* "12.3%", or "-". */
 gs_short_text gs_percent(double value);
 
+/* A share of 1 as a percentage, which is never rounded up to 100% unless it is the whole. */
+gs_short_text gs_share_text(double share, bool is_whole);
+
 static inline const char *gs_plural(int64_t count) {
     return count == 1 ? "" : "s";
 }

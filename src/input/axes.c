@@ -97,8 +97,8 @@ static gs_status apply_value(const gs_axis *axis, json_t *value, gs_draft *draft
     for (int i = 0; i < axis->width; i++) {
         json_t *part = axis->width > 1 ? json_array_get(value, (size_t)i) : value;
         if (axis->fields[i] >= 0) GS_TRY(gs_set_field(draft, axis->fields[i], part, err));
-        if (axis->fields[i] == GS_FIELD_LABEL && json_array_append(sweep->labels, part) != 0)
-            return gs_out_of_memory(err);
+        bool has_text = axis->fields[i] == GS_FIELD_LABEL || axis->fields[i] == GS_FIELD_WORKLOAD;
+        if (has_text && json_array_append(sweep->labels, part) != 0) return gs_out_of_memory(err);
     }
     return GS_OK;
 }

@@ -54,13 +54,18 @@ static gs_status find_members(json_t *object, const char *const *names, size_t c
 }
 
 static gs_status read_settings(json_t *settings, json_t *unknown, gs_sweep *out, gs_error *err) {
-    static const char *const names[] = {"warmup_iter", "prof_iter"};
+    static const char *const names[] = {"warmup_iter", "prof_iter", "cache"};
     int64_t *const counts[] = {&out->warmup, &out->prof_iter};
     const int64_t least[] = {0, 1};
     json_t *members[GS_COUNT(names)] = {NULL};
     if (!json_is_object(settings)) return gs_unexpected(settings, "an object", err);
     GS_TRY(find_members(settings, names, GS_COUNT(names), members, unknown, err));
-    for (size_t i = 0; i < GS_COUNT(names); i++) {
+    const json_t *cache = members[GS_COUNT(counts)];
+    if (json_is_string(cache))
+        out->cache = gs_find_name(json_string_value(cache), gs_cache_names, GS_CACHE_COUNT);
+    if (cache && !json_is_null(cache) && out->cache < 0)
+        return gs_unexpected(cache, "a \"cache\" of cold, warm or weights", err);
+    for (size_t i = 0; i < GS_COUNT(counts); i++) {
         if (!members[i] || json_is_null(members[i]) ||
             gs_read_integer(members[i], least[i], GS_MAX_ITERATIONS, counts[i], err) == GS_OK)
             continue;
@@ -97,11 +102,9 @@ static void report_unknown(const char *path, json_t *unknown, gs_warn_fn *warn) 
     if (named > MOST_NAMED) warn("%s: so are %zu more", path, named - MOST_NAMED);
 }
 
-static const gs_sweep empty_sweep = {.warmup = GS_AUTOMATIC, .prof_iter = GS_AUTOMATIC};
-
 gs_status gs_read_config(const char *path, const gs_overrides *overrides, gs_warn_fn *warn,
                          gs_sweep *out, gs_error *err) {
-    *out = empty_sweep;
+    *out = gs_empty_sweep();
     json_t *root = NULL;
     json_t *unknown = json_object();
     gs_status status =
@@ -118,7 +121,7 @@ gs_status gs_read_config(const char *path, const gs_overrides *overrides, gs_war
 /* Takes over entries. */
 static gs_status sweep_of_entries(json_t *entries, const gs_overrides *overrides, gs_sweep *out,
                                   gs_error *err) {
-    *out = empty_sweep;
+    *out = gs_empty_sweep();
     gs_status status =
         entries ? read_entries(entries, overrides, NULL, out, err) : gs_out_of_memory(err);
     json_decref(entries);

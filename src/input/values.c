@@ -1,14 +1,16 @@
 #include "input/values.h"
 
+#include "results/row.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 const char *const gs_field_names[GS_FIELDS] = {
-    "M",       "N",     "K",      "tokens",     "experts",    "topk",
-    "batch",   "count", "layout", "dtype",      "b_dtype",    "out_dtype",
-    "scaling", "label", "op",     "fast_accum", "renormalize"};
+    "M",       "N",     "K",      "tokens",     "experts",     "topk",
+    "batch",   "count", "layout", "dtype",      "b_dtype",     "out_dtype",
+    "scaling", "label", "op",     "fast_accum", "renormalize", "workload"};
 
 gs_status gs_unexpected(const json_t *value, const char *expectation, gs_error *err) {
     char *text = json_dumps(value, JSON_ENCODE_ANY | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
@@ -76,6 +78,36 @@ gs_status gs_read_op(const json_t *value, gs_op *out, gs_error *err) {
     return GS_OK;
 }
 
+json_t *gs_step_json(const gs_step *step) {
+    if (!step->workload) return json_null();
+    json_t *object = json_object();
+    gs_set_text(object, "name", step->workload);
+    if (step->tokens) gs_set_integer(object, "tokens", step->tokens);
+    if (step->cases) gs_set_integer(object, "cases", step->cases);
+    if (step->unread) gs_set_integer(object, "unread", step->unread);
+    if (step->flop_share < 1) gs_set_number(object, "flop_share", step->flop_share);
+    return object;
+}
+
+static gs_status read_step(const json_t *value, gs_step *out, gs_error *err) {
+    static const char *const keys[] = {"tokens", "cases", "unread"};
+    int64_t *const counts[] = {&out->tokens, &out->cases, &out->unread};
+    const json_t *share = json_object_get(value, "flop_share");
+    *out = (gs_step){.workload = json_string_value(
+                         json_is_object(value) ? json_object_get(value, "name") : value),
+                     .flop_share = share ? json_number_value(share) : 1};
+    if (!out->workload || !out->workload[0] || !(out->flop_share > 0 && out->flop_share <= 1))
+        return gs_unexpected(
+            value, "a name, or an object with a \"name\" and any \"flop_share\" from 0 to 1", err);
+    for (size_t i = 0; i < GS_COUNT(keys); i++) {
+        const json_t *count = json_object_get(value, keys[i]);
+        if (!count || gs_read_integer(count, 0, INT64_MAX, counts[i], err) == GS_OK) continue;
+        gs_add_context(err, "\"%s\"", keys[i]);
+        return GS_INVALID;
+    }
+    return GS_OK;
+}
+
 gs_status gs_set_field(gs_draft *draft, gs_field field, const json_t *value, gs_error *err) {
     gs_case *c = &draft->values;
     int64_t *const sizes[] = {&c->m, &c->n, &c->k, &c->m, &c->n, &c->k, &c->batch, &c->count};
@@ -97,6 +129,8 @@ gs_status gs_set_field(gs_draft *draft, gs_field field, const json_t *value, gs_
     case GS_FIELD_LABEL:
         c->label = json_string_value(value);
         return c->label ? GS_OK : gs_unexpected(value, "text in quotes", err);
+    case GS_FIELD_WORKLOAD:
+        return read_step(value, &c->step, err);
     case GS_FIELD_OP:
         return gs_read_op(value, &c->op, err);
     case GS_FIELD_FAST_ACCUM:
@@ -139,6 +173,7 @@ gs_status gs_finish_draft(const gs_draft *draft, gs_case *out, gs_error *err) {
     if (!given[GS_FIELD_BATCH]) out->batch = 1;
     if (!given[GS_FIELD_COUNT]) out->count = 1;
     if (!given[GS_FIELD_LABEL]) out->label = NULL;
+    if (!given[GS_FIELD_WORKLOAD]) out->step = (gs_step){0};
     if (!given[GS_FIELD_LAYOUT]) out->layout = GS_NN;
     if (!given[GS_FIELD_DTYPE]) out->dtype = GS_FLOAT32;
     if (!given[GS_FIELD_B_DTYPE]) out->b_dtype = out->dtype;

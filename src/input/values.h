@@ -23,6 +23,7 @@ typedef enum gs_field {
     GS_FIELD_OP,
     GS_FIELD_FAST_ACCUM,
     GS_FIELD_RENORMALIZE,
+    GS_FIELD_WORKLOAD,
     GS_FIELDS
 } gs_field;
 
@@ -34,12 +35,15 @@ typedef struct gs_draft {
     bool given[GS_FIELDS];
 } gs_draft;
 
-/* null leaves an optional field to its default. A label points into value. */
+/* null leaves an optional field to its default. A label or a workload's name points into value. */
 gs_status gs_set_field(gs_draft *draft, gs_field field, const json_t *value, gs_error *err);
 
 gs_status gs_finish_draft(const gs_draft *draft, gs_case *out, gs_error *err);
 
 gs_status gs_read_op(const json_t *value, gs_op *out, gs_error *err);
+
+/* A case's `workload`, as gs_set_field reads it. */
+json_t *gs_step_json(const gs_step *step);
 
 /* Takes 4096, 4096.0 and "4096". */
 gs_status gs_read_integer(const json_t *value, int64_t least, int64_t most, int64_t *out,

@@ -1,7 +1,5 @@
 #include "measure/rotation.h"
 
-const char *const gs_cache_names[GS_CACHE_COUNT] = {"cold", "warm", "weights"};
-
 static int64_t common_divisor(int64_t a, int64_t b) {
     while (b != 0) {
         int64_t rest = a % b;

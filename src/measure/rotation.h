@@ -3,10 +3,6 @@
 
 #include "backend/backend.h"
 
-typedef enum gs_cache { GS_CACHE_COLD, GS_CACHE_WARM, GS_CACHE_WEIGHTS, GS_CACHE_COUNT } gs_cache;
-
-extern const char *const gs_cache_names[GS_CACHE_COUNT];
-
 typedef struct gs_rotation {
     bool rotates[GS_OPERAND_COUNT];
     int64_t copies[GS_OPERAND_COUNT];

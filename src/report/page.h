@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 /* The functions below write the first two. */
-typedef enum gs_markup { GS_HTML, GS_MARKDOWN, GS_SVG, GS_JUNIT } gs_markup;
+typedef enum gs_markup { GS_HTML, GS_MARKDOWN, GS_SVG, GS_JUNIT, GS_CONFIG } gs_markup;
 
 typedef struct gs_page {
     FILE *out;

@@ -36,6 +36,7 @@ static const field fields[] = {
     OTHER(batch, GS_INTEGER), OTHER(count, GS_INTEGER), OTHER(label, GS_TEXT),
     OTHER(layout, GS_TEXT), OTHER(dtype, GS_TEXT), OTHER(b_dtype, GS_TEXT),
     OTHER(out_dtype, GS_TEXT), OTHER(scaling, GS_TEXT), OTHER(code, GS_NESTED),
+    OTHER(workload, GS_NESTED),
 };
 /* clang-format on */
 
@@ -105,6 +106,7 @@ static gs_status take_case(gs_collection *all, const json_t *row, gs_case *out, 
                                                 [GS_FIELD_DTYPE] = "dtype",
                                                 [GS_FIELD_B_DTYPE] = "b_dtype",
                                                 [GS_FIELD_SCALING] = "scaling",
+                                                [GS_FIELD_WORKLOAD] = "workload",
                                                 [GS_FIELD_OUT_DTYPE] = "out_dtype"};
     const char *op_name = gs_get_text(row, "op");
     int op = op_name[0] ? gs_find_name(op_name, gs_op_names, GS_OP_COUNT) : GS_OP_GEMM;
@@ -130,6 +132,7 @@ static gs_status take_case(gs_collection *all, const json_t *row, gs_case *out, 
     out->fast_accum = json_is_true(json_object_get(settings, "fast_accum"));
     out->renormalize = json_is_true(json_object_get(settings, "renormalize"));
     out->label = intern(all, gs_get_text(row, "label"));
+    out->step.workload = intern(all, out->step.workload);
     return GS_OK;
 }
 

@@ -12,7 +12,8 @@ _Static_assert(GS_MAX_PROVIDERS <= 16, "gs_resumption.done has 16 bits for a cas
 
 /* Another machine's row is no substitute for this one's, nor another layer's of the same shape. */
 static char *key_of(const json_t *row) {
-    static const char *const extras[] = {"host", "device", "device_id", "label", "count"};
+    static const char *const extras[] = {"host",  "device", "device_id",
+                                         "label", "count",  "workload"};
     json_t *identity = gs_row_identity(row);
     for (size_t i = 0; i < GS_COUNT(extras); i++) {
         json_t *value = json_object_get(row, extras[i]);

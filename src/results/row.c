@@ -1,5 +1,7 @@
 #include "results/row.h"
 
+#include "input/values.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -47,7 +49,7 @@ const gs_column gs_result_columns[] = {
 
     {"error", GS_NUMBER}, {"math_bits", GS_NUMBER}, {"exact_coverage", GS_NUMBER},
 
-    {"candidate", GS_INTEGER}, {"code", GS_NESTED},
+    {"candidate", GS_INTEGER}, {"code", GS_NESTED}, {"workload", GS_NESTED},
 
     /* Last and never empty, so that a CSV line which has it is whole. */
     {"schema", GS_INTEGER},
@@ -136,6 +138,7 @@ void gs_set_case(json_t *row, const gs_case *problem) {
         json_object_set_new(settings, "fast_accum", json_boolean(problem->fast_accum));
     if (topk) json_object_set_new(settings, "renormalize", json_boolean(problem->renormalize));
     json_object_set_new(row, "settings", settings);
+    json_object_set_new(row, "workload", gs_step_json(&problem->step));
 }
 
 json_t *gs_row_identity(const json_t *row) {

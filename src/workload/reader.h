@@ -18,6 +18,7 @@ typedef struct gs_workload_request {
     int64_t tokens, tp;
     gs_phase phase;
     bool assume_llama;
+    bool retyped; /* --dtype replaces the types, so one that cannot be read is no obstacle. */
 } gs_workload_request;
 
 /* How a file begins, once it is unzipped and past any byte-order mark. */

@@ -1,0 +1,199 @@
+/* The weight GEMMs of one step of a model, on one of its tensor-parallel devices. */
+#include "core/file.h"
+#include "input/config.h"
+#include "workload/models/sizes.h"
+#include "workload/models/types.h"
+#include "workload/readers.h"
+
+#include <inttypes.h>
+#include <libgen.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+typedef struct projection {
+    const char *label;
+    gs_model_part part;
+    int64_t n, k, layers;
+} projection;
+
+typedef struct projections {
+    projection list[16];
+    int count;
+} projections;
+
+static void add(projections *all, const char *label, gs_model_part part, int64_t n, int64_t k,
+                int64_t layers) {
+    if (n > 0 && k > 0 && layers > 0)
+        all->list[all->count++] = (projection){label, part, n, k, layers};
+}
+
+static void add_attention(projections *all, const gs_model_sizes *s, int64_t tp) {
+    int64_t heads = s->heads / tp;
+    if (!s->kv_rank) {
+        /* With more devices than KV heads, each has a copy of one. */
+        add(all, "qkv", GS_ATTENTION, (heads + 2 * gs_max(s->kv_heads / tp, 1)) * s->head_size,
+            s->hidden, s->layers);
+        add(all, "o", GS_ATTENTION, s->hidden, heads * s->head_size, s->layers);
+        return;
+    }
+    add(all, "q_a", GS_ATTENTION, s->q_rank, s->hidden, s->layers);
+    add(all, "kv_a", GS_ATTENTION, s->kv_rank + s->rotary_size, s->hidden, s->layers);
+    add(all, s->q_rank ? "q_b" : "q", GS_ATTENTION, heads * (s->plain_size + s->rotary_size),
+        s->q_rank ? s->q_rank : s->hidden, s->layers);
+    add(all, "kv_b", GS_ATTENTION, heads * (s->plain_size + s->value_size), s->kv_rank, s->layers);
+    add(all, "o", GS_ATTENTION, s->hidden, heads * s->value_size, s->layers);
+}
+
+static projections list_projections(const gs_model_sizes *s, int64_t tp) {
+    projections all = {0};
+    int64_t sparse = s->sparse_layers, dense = s->layers - sparse;
+    int64_t shared = (s->shared_inner + s->shared_experts * s->expert_inner) / tp;
+    add_attention(&all, s, tp);
+    add(&all, s->is_gpt2 ? "up" : "gate_up", GS_MLP, (s->is_gpt2 ? 1 : 2) * s->inner / tp,
+        s->hidden, dense);
+    add(&all, "down", GS_MLP, s->hidden, s->inner / tp, dense);
+    add(&all, "shared_gate_up", GS_MLP, 2 * shared, s->hidden, sparse);
+    add(&all, "shared_down", GS_MLP, s->hidden, shared, sparse);
+    add(&all, "shared_gate", GS_ROUTER, s->shared_inner > 0, s->hidden, sparse);
+    add(&all, "router", GS_ROUTER, s->experts, s->hidden, sparse);
+    add(&all, "expert_gate_up", GS_EXPERTS, 2 * s->expert_inner / tp, s->hidden, sparse);
+    add(&all, "expert_down", GS_EXPERTS, s->hidden, s->expert_inner / tp, sparse);
+    add(&all, "lm_head", GS_HEAD, gs_ceil_div(s->vocabulary, tp), s->hidden, s->has_head);
+    return all;
+}
+
+static gs_status check_split(const gs_model_sizes *s, int64_t tp, gs_error *err) {
+    const struct {
+        const char *what;
+        int64_t size;
+    } split[] = {{"attention heads", s->heads},
+                 {"KV heads", s->kv_rank || tp % s->kv_heads == 0 ? 0 : s->kv_heads},
+                 {"MLP columns", s->sparse_layers < s->layers ? s->inner : 0},
+                 {"columns of an expert", s->sparse_layers ? s->expert_inner : 0},
+                 {"columns of the shared expert", s->sparse_layers ? s->shared_inner : 0}};
+    for (size_t i = 0; i < GS_COUNT(split); i++)
+        if (split[i].size % tp != 0)
+            return gs_fail(err, GS_INVALID, "--tp %" PRId64 " does not divide its %" PRId64 " %s",
+                           tp, split[i].size, split[i].what);
+    return GS_OK;
+}
+
+/* With Y = X W: dX = dY W', and dW is made in the order in which W is stored. */
+static gs_status record_gradients(gs_recorded forward, gs_recording *out, gs_error *err) {
+    char label[64];
+    gs_recorded input = forward, weights = forward;
+    bool linear = forward.layout == GS_NT;
+    input.n = forward.k, input.k = forward.n;
+    input.layout = linear ? GS_NN : GS_NT;
+    weights.m = linear ? forward.n : forward.k, weights.n = linear ? forward.k : forward.n;
+    weights.k = forward.m;
+    weights.layout = GS_TN;
+    input.label = weights.label = label;
+    GS_FORMAT(label, "%s_dgrad", forward.label);
+    GS_TRY(gs_record(out, &input, err));
+    GS_FORMAT(label, "%s_wgrad", forward.label);
+    return gs_record(out, &weights, err);
+}
+
+static gs_status record_projection(const gs_workload_request *request, const gs_model_sizes *s,
+                                   const gs_model_types *types, const projection *p,
+                                   gs_recording *out, gs_error *err) {
+    int64_t copies = p->part == GS_EXPERTS ? s->experts : 1;
+    int64_t rows = request->tokens * (p->part == GS_EXPERTS ? s->chosen : 1);
+    if (p->part == GS_HEAD && request->phase == GS_PREFILL) rows = 1;
+    /* Rows are shared evenly, so some experts have one more than the rest, which may have none. */
+    for (int extra = 0; extra < 2; extra++) {
+        gs_recorded gemm = gs_plain_gemm(rows / copies + extra, p->n, p->k);
+        gemm.count = p->layers * (extra ? rows % copies : copies - rows % copies);
+        gemm.layout = s->is_gpt2 && p->part != GS_HEAD ? GS_NN : GS_NT;
+        gemm.label = p->label;
+        gs_give_types(types, p->part, &gemm);
+        GS_TRY(gs_record(out, &gemm, err));
+        if (request->phase == GS_TRAIN) GS_TRY(record_gradients(gemm, out, err));
+    }
+    return GS_OK;
+}
+
+static void add_notes(const gs_workload_request *request, const gs_model_sizes *s,
+                      gs_recording *out) {
+    projections whole = list_projections(s, 1);
+    double weights = s->tied && s->has_head ? 0 : (double)s->vocabulary * (double)s->hidden;
+    for (const projection *p = whole.list; p < whole.list + whole.count; p++)
+        weights += (double)p->n * (double)p->k * (double)p->layers *
+                   (double)(p->part == GS_EXPERTS ? s->experts : 1);
+    gs_record_note(out,
+                   "%" PRId64 " layers, with %.3f billion weights in its matrices and embedding",
+                   s->layers, weights * 1e-9);
+    gs_record_note(out, "the cases are its weight GEMMs; attention's own products are left out");
+    if (request->tp > 1)
+        gs_record_note(out, "they are one device's of %" PRId64 ", with no communication",
+                       request->tp);
+    if (s->sparse_layers)
+        gs_record_note(out, "tokens are shared evenly among experts, each of which is a launch of "
+                            "its own; engines group those launches");
+    if (s->kv_rank && request->phase == GS_DECODE)
+        gs_record_note(
+            out, "in decode, engines often fold kv_b into attention, as two batched products");
+    if (s->has_head && request->phase == GS_PREFILL)
+        gs_record_note(out, "the tokens are one prompt, so lm_head has one row");
+}
+
+static gs_status record_model(const gs_workload_request *request, json_t *config, gs_recording *out,
+                              gs_error *err) {
+    gs_model_sizes sizes;
+    gs_model_types types = {.dtype = GS_UNSAID};
+    GS_TRY(gs_read_model_sizes(config, request->assume_llama, &sizes, out, err));
+    if (!request->retyped) GS_TRY(gs_read_model_types(config, &types, out, err));
+    GS_TRY(check_split(&sizes, request->tp, err));
+    projections all = list_projections(&sizes, request->tp);
+    for (int i = 0; i < all.count; i++)
+        GS_TRY(record_projection(request, &sizes, &types, &all.list[i], out, err));
+    add_notes(request, &sizes, out);
+    return GS_OK;
+}
+
+/* Every model's file has the same name, so its folder's stands for it. The hub's cache has it in
+ * models--OWNER--NAME/snapshots/COMMIT. */
+static void name_model(const char *file, const gs_workload_request *request, gs_recording *out) {
+    char copy[PATH_MAX], folder[PATH_MAX];
+    GS_FORMAT(copy, "%s", file);
+    char *name = basename(copy);
+    if (strcmp(name, "config.json") == 0 && realpath(dirname(copy), folder)) {
+        char *snapshots = strstr(folder, "/snapshots/");
+        if (snapshots && strstr(folder, "/models--")) *snapshots = '\0';
+        for (name = basename(folder); snapshots && strstr(name, "--");)
+            name = strstr(name, "--") + 2;
+    } else if (gs_has_extension(name, "json")) {
+        *strrchr(name, '.') = '\0';
+    }
+    GS_FORMAT(out->name, "%.150s %s", name, gs_phase_names[request->phase]);
+    if (request->tp > 1) gs_append(out->name, sizeof out->name, ", ", "tp %" PRId64, request->tp);
+}
+
+static gs_status read_model(const gs_workload_request *request, gs_recording *out, gs_error *err) {
+    char file[PATH_MAX];
+    struct stat about;
+    bool is_folder = stat(request->path, &about) == 0 && S_ISDIR(about.st_mode);
+    GS_FORMAT(file, "%s%s", request->path, is_folder ? "/config.json" : "");
+    json_t *config = NULL;
+    gs_status status = gs_read_json(file, GS_MAX_CONFIG_BYTES, &config, err);
+    if (status == GS_OK) status = record_model(request, config, out, err);
+    if (status != GS_OK && is_folder) gs_add_context(err, "config.json");
+    json_decref(config);
+    name_model(file, request, out);
+    return status;
+}
+
+static bool is_model(const gs_glimpse *glimpse) {
+    char file[PATH_MAX];
+    struct stat about;
+    GS_FORMAT(file, "%s/config.json", glimpse->path);
+    if (glimpse->is_folder) return stat(file, &about) == 0;
+    return glimpse->is_json && !strstr(glimpse->head, "\"traceEvents\"") &&
+           (strstr(glimpse->head, "\"model_type\"") || strstr(glimpse->head, "\"architectures\""));
+}
+
+const gs_workload_reader gs_model_reader = {"model", "a Hugging Face model's layers",
+                                            GS_TAKES_MODEL_OPTIONS, is_model, read_model};
