@@ -45,3 +45,5 @@ list(TRANSFORM embedded PREPEND ${images}/)
 set_source_files_properties(
   src/backend/cuda/images.c PROPERTIES COMPILE_DEFINITIONS GS_KERNEL_IMAGES="${images}"
   OBJECT_DEPENDS "${embedded}")
+install(FILES ${images}/hopper.cubin ${images}/hopper.ptx
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/gemmscope/kernels)

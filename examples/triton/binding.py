@@ -75,6 +75,7 @@ class Binding:
     divisors: dict[str, int] = field(default_factory=dict)
     arguments: dict[str, Json] = field(default_factory=dict)
     multiples: dict[str, int] = field(default_factory=dict)
+    sizes: dict[str, int] = field(default_factory=dict)
     tile: dict[str, int] = field(default_factory=dict)
 
     def fix(self, name: str, value: Any) -> None:
@@ -88,13 +89,14 @@ class Binding:
             self.divisors[name] = self.multiples[size] = multiple
 
 
+def find_axis(name: str, aliases: dict[str, str]) -> str:
+    """The axis along which this constant is the tile's size, or nothing."""
+    found = re.fullmatch(r"(?:block|tile|b)_?(?:size_)?([mnk])", aliases.get(name, name).lower())
+    return found[1] if found else ""
+
+
 def find_tile(constants: Json, aliases: dict[str, str]) -> dict[str, int]:
-    tile = {}
-    for name, value in constants.items():
-        if found := re.fullmatch(
-            r"(?:block|tile|b)_?(?:size_)?([mnk])", aliases.get(name, name).lower()
-        ):
-            tile[found[1]] = value
+    tile = {find_axis(name, aliases): value for name, value in constants.items()}
     if missing := [f"BLOCK_{axis.upper()}" for axis in "mnk" if axis not in tile]:
         raise Refusal(f"no value for {missing[0]}: give --constant, or --alias NAME={missing[0]}")
     return {axis: tile[axis] for axis in "mnk"}
@@ -156,6 +158,8 @@ def bind(kernel: Kernel, config: Any, target: Target) -> Binding:
         name = parameter.name
         if name in offered or name in constants:
             out.fix(name, (constants | offered)[name])
+            if kernel.aliases.get(name, name).lower() == "num_sms":
+                out.sizes["sms"] = constants[name]
         elif parameter.is_constexpr:
             raise Refusal(f"no value for the constant {name}: give --constant {name}=VALUE")
         else:

@@ -7,6 +7,19 @@ from typing import Any
 from binding import Binding, Json, Kernel, Refusal, Target
 
 
+def check_narrowing(ttir: str, target: Target) -> None:
+    """Either would only show as a wrong product, and perhaps only for some K."""
+    if re.search(r"tt\.dot .*-> tensor<[\dx]+xb?f16>", ttir):
+        raise Refusal("the kernel sums in 16 bits, and cuBLASLt in float32; sum in tl.float32")
+    allowed = {target.type_of(operand).replace("fp", "f") for operand in "ac"}
+    for narrowed in re.findall(r"arith\.truncf .* to tensor<[\dx]+x(\w+)>", ttir):
+        if narrowed not in allowed:
+            raise Refusal(
+                f"the kernel rounds to {narrowed}, which does not suit {target.dtype}; give a "
+                "--dtype that it was written for"
+            )
+
+
 def arithmetic(compiled: Any, target: Target, tile_k: int) -> Json:
     ttir = compiled.asm["ttir"]
     products = " ".join(
@@ -69,6 +82,7 @@ def check_grid(kernel: Kernel, ttir: str) -> None:
 def describe(compiled: Any, kernel: Kernel, binding: Binding, target: Target) -> Json:
     metadata = compiled.metadata
     check_grid(kernel, compiled.asm["ttir"])
+    check_narrowing(compiled.asm["ttir"], target)
     arch = re.search(r"^\.target (sm_\w+)", compiled.asm["ptx"], re.M)
     assert arch
     return {
@@ -80,6 +94,7 @@ def describe(compiled: Any, kernel: Kernel, binding: Binding, target: Target) ->
         **arithmetic(compiled, target, binding.tile["k"]),
         "tile": binding.tile,
         "multiples": binding.multiples,
+        "sizes": binding.sizes,
         "arguments": list(list_arguments(metadata, binding, target)),
         "grid": kernel.grid,
         "programs_per_sm": kernel.programs_per_sm,

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import triton
-from binding import TYPES, Json, Kernel, Refusal, Target, bind
+from binding import TYPES, Json, Kernel, Refusal, Target, bind, find_axis
 from describe import describe
 from kernels import contenders
 from triton.backends.compiler import GPUTarget
@@ -44,6 +44,10 @@ def export(kernel: Kernel, config: Any, target: Target, stem: Path) -> Json:
     stem.with_suffix(".cubin").write_bytes(compiled.asm["cubin"])
     tile = "x".join(map(str, binding.tile.values()))
     summary = f"{tile}, {entry['threads'] // 32} warps, {config.num_stages} stages"
+    for key, value in config.all_kwargs().items():
+        varies = any(other.all_kwargs().get(key) != value for other in kernel.configs)
+        if varies and key not in ("num_warps", "num_stages") and not find_axis(key, kernel.aliases):
+            summary += f", {key}={value}"
     return {"file": f"{stem.name}.cubin", "config": summary, **entry}
 
 
@@ -122,6 +126,7 @@ def export_all(arguments: argparse.Namespace) -> None:
     arguments.folder.mkdir(parents=True, exist_ok=True)
     manifest.unlink(missing_ok=True)  # It would describe cubins that are about to be replaced.
     entries: list[Json] = []
+    layouts: dict[str, str] = {}
     for arch, dtype, layout in itertools.product(arguments.arch, arguments.dtype, arguments.layout):
         target = Target(int(arch.removeprefix("sm_")), dtype, layout, arguments.fast_accum)
         if dtype.startswith("float8") and target.capability < 89:
@@ -134,6 +139,9 @@ def export_all(arguments: argparse.Namespace) -> None:
             entry = export(
                 kernel, config, target, arguments.folder / f"{arch}_{dtype}_{layout}_{number}"
             )
+            ptx = (arguments.folder / entry["file"]).with_suffix(".ptx").read_text()
+            if layouts.setdefault(ptx, layout) != layout:
+                raise Refusal("the kernel is the same in two layouts; give the one --layout it has")
             print("{file}: {name} {config}; {math} math, {accumulator} sums".format(**entry))
             entries.append(entry)
     if not entries:
@@ -152,3 +160,5 @@ if __name__ == "__main__":
         export_all(parse_arguments())
     except (Refusal, OSError) as refusal:
         sys.exit(f"export.py: {refusal}")
+    except triton.CompilationError as error:
+        sys.exit(f"export.py: {error}\nA kernel for one layout or type needs --layout or --dtype.")

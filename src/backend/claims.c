@@ -35,6 +35,8 @@ gs_status gs_check_claims(const gs_gemm *gemm, gs_plan_info *info, gs_error *err
                        math->name);
     if (info->accumulator >= GS_SUM_14_BITS && !gs_is_narrow_float(info->math))
         return gs_fail(err, GS_INVALID, "its plan claims 14-bit sums, which only FP8 units have");
+    if (info->narrow_partial_sums > 0 && gs_dtypes[gemm->c_type].bits > 16)
+        return gs_fail(err, GS_UNSUPPORTED, "16-bit partial sums of a wider C cannot be verified");
     if (info->accumulator == GS_SUM_14_BITS && !gemm->fast_accum)
         return gs_fail(err, GS_UNSUPPORTED, "it never promotes its sums, so it needs --fast-accum");
     return GS_OK;

@@ -27,7 +27,7 @@ typedef struct library_plan {
     const library *from;
     const gs_gemm *gemm;
     void *plan;
-    uint64_t workspace_bytes;
+    gs_plan_info planned;
 } library_plan;
 
 bool gs_names_library(const char *spec) {
@@ -138,7 +138,7 @@ static void free_plan(void *handle) {
 static gs_status check(const library_plan *p, gs_plan_info *info, gs_error *err) {
     if (info->candidates > 1 && !p->from->table.choose)
         return gs_fail(err, GS_INVALID, "its plan has candidates, but it has no choose");
-    if (info->workspace_bytes > p->workspace_bytes)
+    if (info->workspace_bytes > p->planned.workspace_bytes)
         return gs_fail(err, GS_INVALID, "a candidate needs more workspace than its plan asked for");
     return gs_check_claims(p->gemm, info, err);
 }
@@ -146,10 +146,10 @@ static gs_status check(const library_plan *p, gs_plan_info *info, gs_error *err)
 static gs_status make_plan(void *state, const gs_gemm *gemm, gs_plan_info *info, void **out,
                            gs_error *err) {
     const library *self = state;
-    library_plan made = {self, gemm, NULL, 0};
+    library_plan made = {.from = self, .gemm = gemm};
     if (strcmp(self->target.kind, "cpu") != 0) GS_FORMAT(info->code, "%s", self->path);
     GS_TRY(relay("plan", self->table.plan(self->state, gemm, info, &made.plan, blank(err)), err));
-    made.workspace_bytes = info->workspace_bytes;
+    made.planned = *info;
     gs_status status = check(&made, info, err);
     if (status == GS_OK && !(*out = malloc(sizeof made))) status = gs_out_of_memory(err);
     if (status == GS_OK)
@@ -161,7 +161,7 @@ static gs_status make_plan(void *state, const gs_gemm *gemm, gs_plan_info *info,
 
 static gs_status choose(void *handle, int32_t candidate, gs_plan_info *info, gs_error *err) {
     const library_plan *p = handle;
-    gs_plan_info chosen = *info;
+    gs_plan_info chosen = p->planned; /* What the last candidate claimed must not stay. */
     GS_TRY(relay("choose", p->from->table.choose(p->plan, candidate, &chosen, blank(err)), err));
     GS_TRY(check(p, &chosen, err));
     *info = chosen;

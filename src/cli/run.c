@@ -54,6 +54,10 @@ static gs_status load_providers(run_state *state, gs_error *err) {
     if (!named) GS_TRY(enlist_defaults(crew, &state->sweep, err));
     for (size_t i = 0; i < json_array_size(named); i++)
         GS_TRY(gs_crew_enlist(crew, json_string_value(json_array_get(named, i)), err));
+    /* It would hold a baseline to a slow kernel, and so flatter the rest. */
+    if (state->method.pins_candidate && crew->listed_count > 1)
+        return gs_fail(err, GS_INVALID,
+                       "--candidate needs one --provider, as each numbers its own");
     if (!state->method.single_launch) GS_TRY(gs_crew_enlist_shadow(crew, err));
     return gs_load_providers(crew, err);
 }

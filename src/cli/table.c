@@ -32,6 +32,7 @@ void gs_print_setting(FILE *out, const gs_run *run) {
         gs_print_plain(out, run->crew->members[0].name);
         fputs(", ", out);
     }
+    if (run->method->pins_candidate) fprintf(out, "candidate %d, ", run->method->candidate);
     if (run->method->single_launch) {
         fputs("one launch of each case, checked and not timed\n", out);
         return;
@@ -94,7 +95,10 @@ static void print_comparison(FILE *out, const gs_table *table, const json_t *row
     double high = 100 * (gs_get_number(row, "speedup_high") - 1);
     bool loses = speedup < 1;
     fprintf(out, " %.3fx, %s %.1f%%", speedup, loses ? "loss" : "gain", 100 * fabs(speedup - 1));
-    if (!isnan(low)) fprintf(out, " (%.1f to %.1f)", loses ? -high : low, loses ? -low : high);
+    if (isnan(low))
+        fputs(" (too few turns for an interval)", out);
+    else
+        fprintf(out, " (%.1f to %.1f)", loses ? -high : low, loses ? -low : high);
     if (strcmp(baseline, table->first) == 0) return;
     fputs(" against ", out);
     gs_print_plain(out, baseline);

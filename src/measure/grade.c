@@ -47,9 +47,9 @@ static void warn_of_doubts(const gs_crew *crew, const gs_method *method, const g
         found->math_bits >
             gs_dtypes[GS_BFLOAT16].precision - log2(gs_product_bound(&gemm, &found->plan)))
         WARN(result,
-             "products kept %.0f bits, more than %s math gives, so its peak may not apply (see "
-             "--precision)",
-             found->math_bits, gs_dtype_name(found->plan.math));
+             "products kept %.0f bits, more than %s math gives, so its peak may not apply%s",
+             found->math_bits, gs_dtype_name(found->plan.math),
+             crew->backend->library ? "" : " (see --precision)");
 
     if (found->plan.narrow_partial_sums > 0 && crew->options.shards <= 1)
         WARN(result, "the kernel splits K, and adds the parts in 16 bits");

@@ -34,13 +34,17 @@ static line line_of(const span_of_cubes *s, int who) {
     return (line){small->time_us - slope * operations_of(small), slope};
 }
 
-/* Otherwise the large case shows no steady rate, or the small one no launch. */
-static bool can_be_split(const span_of_cubes *s) {
-    bool can = s->large[0]->problem.m >= 8 * s->small[0]->problem.m;
-    for (int who = 0; who < 2 && can; who++)
-        can =
-            s->large[who]->time_us >= 4 * s->small[who]->time_us && line_of(s, who).launch_us >= 0;
-    return can;
+/* NULL if the large case shows a steady rate, and the small one a launch. */
+static const char *obstacle_in(const span_of_cubes *s) {
+    if (s->large[0]->problem.m < 8 * s->small[0]->problem.m)
+        return "the largest cube needs 8 times the side of the smallest";
+    for (int who = 0; who < 2; who++) {
+        if (s->large[who]->time_us < 4 * s->small[who]->time_us)
+            return "the largest cube is still mostly launch; add a larger";
+        if (line_of(s, who).launch_us < 0)
+            return "the smallest cube ran at the higher rate; add a smaller";
+    }
+    return NULL;
 }
 
 static bool are_rivals(const gs_study *study, const gs_result *a, const gs_result *b) {
@@ -86,6 +90,12 @@ static void add_line(gs_page *page, const gs_study *study, const span_of_cubes *
     gs_add_setup_cell(page, study, s->large[0]);
     gs_cell(page, "%s %s", gs_arithmetic_name(s->large[1]).text,
             gs_layout_name(s->large[1]->problem.layout));
+    if (obstacle_in(s)) {
+        for (int i = 0; i < 3; i++)
+            gs_cell(page, "-");
+        gs_cell(page, "Not split: %s.", obstacle_in(s));
+        return;
+    }
     gs_cell(page, "%s vs %s", gs_figure(other.launch_us).text, gs_figure(first.launch_us).text);
     gs_cell(page, "%s vs %s", gs_figure(1e-6 / other.us_per_operation).text,
             gs_figure(1e-6 / first.us_per_operation).text);
@@ -94,7 +104,7 @@ static void add_line(gs_page *page, const gs_study *study, const span_of_cubes *
         double launch = 100 * (other.launch_us - first.launch_us) / r->time_us;
         double rate =
             100 * (other.us_per_operation - first.us_per_operation) * operations_of(r) / r->time_us;
-        gs_cell(page, "%.1f%% at %lld³: launch %.1f, rate %.1f", launch + rate,
+        gs_cell(page, "%.1f%% at %lld³: launch %.1f%%, rate %.1f%%", launch + rate,
                 (long long)r->problem.m, launch, rate);
     }
 }
@@ -104,15 +114,16 @@ gs_status gs_write_losses(gs_page *page, const gs_study *study, gs_error *err) {
     gs_status status = find_spans(study, &all, err);
     size_t count = 0;
     for (uint32_t i = 0; i < all.keys.count && all.list; i++)
-        if (can_be_split(&all.list[i])) all.list[count++] = all.list[i];
+        if (all.list[i].small[0] != all.list[i].large[0]) all.list[count++] = all.list[i];
     if (status == GS_OK && count > 0) {
         gs_heading(page, "Launch cost and steady rate");
-        gs_paragraph(
-            page,
-            "A line through the smallest and the largest cube that both providers ran: time is "
-            "launch cost plus operations over a steady rate. The launch cost has all that does "
-            "not grow with the case, the timer's own share too. A loss is the share of its time "
-            "that the other would have saved, and is negative for a gain.");
+        gs_paragraph(page, "A line through the smallest and the largest cube that both providers "
+                           "ran: time is launch cost plus operations over a steady rate. "
+                           "The launch cost has all that does not grow with the case, the timer's "
+                           "own share too. A loss is the share of its time that the other would "
+                           "have saved, and is negative for a gain. "
+                           "It is from the median times, so on a noisy machine it differs from a "
+                           "row's speedup, which pairs the providers turn by turn.");
         gs_begin_table(
             page,
             "<Set-up|<Against|<Type|Launch, µs|Steady TFLOPS|<Loss when small|<Loss when large",

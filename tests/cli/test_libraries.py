@@ -88,6 +88,8 @@ def test_files_that_are_no_provider(gemmscope, mine, faulty, tmp_path):
         ("skips_k", "wrong", "exact check"),
         ("hides_tf32", "wrong", ""),
         ("crashes", "failed", "crashed"),
+        ("overruns", "wrong", "past the end of its workspace"),
+        ("narrow_sums", "skipped", "16-bit partial sums of a wider C"),
         ("bad_math", "failed", "`math` is out of range"),
         ("endless_splits", "failed", "`narrow_partial_sums` is out of range"),
         ("short_sums", "failed", "only FP8 units have"),
@@ -115,15 +117,18 @@ def test_unlike_arithmetic_is_said(gemmscope, mine):
 
 
 def test_the_fastest_candidate_is_taken_unless_one_is_named(gemmscope, mine):
-    args = (*CASE, "--provider", f"{mine}:candidates,native")
-    tuned, native = gemmscope.measure(*args).rows
+    args = (*CASE, "--provider", f"{mine}:candidates")
+    tuned, native = gemmscope.measure(*args, "--provider", "native").rows
     assert (tuned["candidate"], tuned["kernel"], native["candidate"]) == (2, "number 2", None)
-    assert "candidate" not in tuned["settings"]
-    pinned, native = gemmscope.measure(*args, "--candidate", 3).rows
+    assert "candidate" not in tuned["settings"] and tuned["math"] == "float32"
+    pinned = gemmscope.measure(*args, "--candidate", 3).row
     assert (pinned["candidate"], pinned["settings"]["candidate"]) == (3, 3)
-    assert native["status"] == "ok"
-    beyond = gemmscope.measure(*args, "--candidate", 4).rows[0]
-    assert beyond["reason"] == "its candidates for this case are 0 to 3"
+    assert pinned["math"] == "tfloat32"
+    beyond = gemmscope.measure(*args, "--candidate", 4, code=4).row
+    assert beyond["reason"] == "its last candidate for this case is 3"
+    assert "case is 0" in gemmscope.measure(*CASE, "--candidate", 1, code=4).row["reason"]
+    both = gemmscope.measure(*args, "--provider", "native", "--candidate", 0, code=2)
+    assert "--candidate needs one --provider" in both.err
 
 
 def test_candidates_that_break_the_rules(gemmscope, mine):
@@ -135,8 +140,8 @@ def test_candidates_that_break_the_rules(gemmscope, mine):
 
 
 def test_the_table_gives_each_loss_with_its_interval(gemmscope, mine):
-    providers = f"{mine}:fp8_math,native,{mine}:candidates"
-    args = ("--provider", providers, "--candidate", 0, "--warmup", 1, "--prof-iter", 24)
+    providers = f"{mine}:fp8_math,native,{mine}:slow"
+    args = ("--provider", providers, "--warmup", 1, "--prof-iter", 24)
     result = gemmscope("run", *CASE, "--cache", "warm", *args, "--output", "rows.jsonl")
     found = re.search(r"x, loss (\S+)% \((\S+) to (\S+)\) against native", result.out)
     loss, low, high = map(float, found.groups())

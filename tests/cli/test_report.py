@@ -350,12 +350,12 @@ def test_a_loss_is_split_into_launch_cost_and_steady_rate(gemmscope, tmp_path):
     vendor = on_a_line("cublaslt", 3, 700)
     text = section(*vendor, *on_a_line("late", 9, 700), *on_a_line("slow", 2, 350))
     late, slow = [line for line in text.splitlines() if " vs " in line]
-    assert "9.000 vs 3.000 | 700.0 vs 700.0 | 66.6% at 128³: launch 66.6, rate 0.0" in late
-    assert "2.9% at 4096³: launch 2.9, rate 0.0" in late
-    assert "350.0 vs 700.0" in slow and "49.5% at 4096³: launch -0.3, rate 49.7" in slow
+    assert "9.000 vs 3.000 | 700.0 vs 700.0 | 66.6% at 128³: launch 66.6%, rate 0.0%" in late
+    assert "2.9% at 4096³: launch 2.9%, rate 0.0%" in late
+    assert "350.0 vs 700.0" in slow and "49.5% at 4096³: launch -0.3%, rate 49.7%" in slow
     assert not section(*vendor, *on_a_line("mine", 9, 700, timer="host"))
-    assert not section(*vendor, *on_a_line("mine", 9, 700, sizes=(128, 512)))
-    assert not section(*vendor, *on_a_line("mine", 500, 700))
+    assert "8 times the side" in section(*vendor, *on_a_line("mine", 9, 700, sizes=(128, 512)))
+    assert "add a larger" in section(*vendor, *on_a_line("mine", 500, 700))
 
 
 def test_compiled_code_stands_beside_the_timings(gemmscope, tmp_path):

@@ -35,3 +35,12 @@ def mine(
     for done in range(0, K, BLOCK_SIZE_K):
         sums = tl.dot(a.load([top, done]), b.load([done, left]), sums, input_precision=PRECISION)
     c.store([top, left], sums.to(c.dtype))
+
+
+@triton.jit
+def careless(a, b, c, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr, HALF: tl.constexpr):
+    square = tl.arange(0, BM)[:, None] * BN + tl.arange(0, BN)[None, :]
+    sums = tl.dot(
+        tl.load(a + square), tl.load(b + square), out_dtype=tl.float16 if HALF else tl.float32
+    )
+    tl.store(c + square, sums.to(tl.float16))

@@ -131,7 +131,10 @@ def test_a_users_kernel_with_scratch_and_clusters(export, measure, tmp_path):
         )
         assert row["status"] == "ok" and launch["arguments"][-2] > 0
         assert (launch["grid"], launch["cluster"]) == [([3, 5, 1], 1), ([4, 5, 1], 2)][number]
-    assert len(kernels) == 2
+    assert [kernel["config"].rpartition(" ")[2] for kernel in kernels] == [
+        "num_ctas=1",
+        "num_ctas=2",
+    ]
 
 
 def test_arithmetic_is_read_from_the_compiled_code(export):
@@ -160,3 +163,17 @@ def test_arithmetic_is_read_from_the_compiled_code(export):
 )
 def test_what_the_user_must_add_is_named(export, args, message):
     assert message in export(*MINE, *args, code=1)
+
+
+@pytest.mark.parametrize(
+    "half,args,message",
+    [
+        (True, ("--dtype", "float16"), "sums in 16 bits"),
+        (False, ("--dtype", "bfloat16"), "rounds to f16, which does not suit bfloat16"),
+        (False, ("--dtype", "float16", "--layout", "NN,NT"), "the same in two layouts"),
+    ],
+)
+def test_a_kernel_that_would_only_be_wrong_is_refused(export, half, args, message):
+    constants = [f"--constant={one}" for one in ("BM=32", "BN=32", "BK=32", f"HALF={half}")]
+    careless = ("--kernel", f"{HERE}/own_triton_kernels.py:careless", "--arch", "sm_80")
+    assert message in export(*careless, *constants, *args, code=1)

@@ -36,6 +36,8 @@ static gs_status plan(void *state, const gs_gemm *gemm, gs_plan_info *info, void
     if (is("admits_tf32")) info->math = GS_TFLOAT32;
     if (is("short_sums")) info->accumulator = GS_SUM_14_BITS_PROMOTED;
     if (is("endless_splits")) info->narrow_partial_sums = INT32_MAX;
+    if (is("narrow_sums")) info->narrow_partial_sums = 1;
+    if (is("overruns")) info->workspace_bytes = 1000;
     if (is("candidates") || is("greedy")) info->candidates = 4;
     if (strncmp(script, "code=", strlen("code=")) == 0)
         snprintf(info->code, sizeof info->code, "%s", script + strlen("code="));
@@ -47,6 +49,7 @@ static gs_status choose(void *plan, int32_t candidate, gs_plan_info *info, gs_er
     if (candidate == 1) return GS_UNSUPPORTED;
     chosen = candidate;
     snprintf(info->kernel, sizeof info->kernel, "number %d", candidate);
+    if (candidate == 3) info->math = GS_TFLOAT32;
     if (is("greedy")) info->workspace_bytes = 256 * (uint64_t)candidate;
     return GS_OK;
 }
@@ -65,8 +68,9 @@ static gs_status launch(void *plan, const gs_operands *operands, gs_error *err) 
     const float *a = operands->a, *b = operands->b;
     FILE *log = getenv("SCRIPTED_LOG") ? fopen(getenv("SCRIPTED_LOG"), "a") : NULL;
     if (log) fprintf(log, "%d\n", chosen), fclose(log);
+    if (is("overruns")) memset(operands->workspace, 0, 1001);
     if (is("crashes")) abort();
-    if (is("candidates") && chosen != 2) usleep(20000);
+    if (is("slow") || (is("candidates") && chosen != 2)) usleep(20000);
     for (int64_t i = 0; i < g->m * g->n; i++) {
         float sum = 0;
         for (int64_t p = is("skips_k"); p < g->k; p++)

@@ -40,7 +40,8 @@ static gs_status judge(const gs_matrix *c, gs_position at, const gs_element *e,
     double allowed = bound->output * fabs(reference) + bound->sum * e->scale + bound->floor;
     if (error_of(e) <= allowed) return GS_OK; /* This way round, NaN fails. */
     if (e->poisoned)
-        return gs_fail(err, GS_WRONG, "%s was never written", element_name(c, at).text);
+        return gs_fail(err, GS_WRONG, "%s was never written, or was added to",
+                       element_name(c, at).text);
     int digits = c->type == GS_FLOAT64 ? 17 : 10;
     gs_set_error(err, GS_WRONG, "%s is %.*g, not %.*g", element_name(c, at).text, digits, e->value,
                  digits, reference);

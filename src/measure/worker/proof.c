@@ -79,6 +79,7 @@ gs_status gs_prove_after_timing(gs_trial *trial, gs_error *err) {
     /* A C that is right may have been left by an earlier launch, so one more starts from poison. */
     if (status == GS_OK) status = gs_view_launch(&view, err);
     if (status == GS_OK) status = verify_output(&view, &verified, err);
+    if (status == GS_OK) status = gs_trial_check_workspace(trial, err);
     return gs_name_check(status, "check after timing", err);
 }
 
@@ -88,5 +89,6 @@ gs_status gs_prove_one_launch(gs_trial *trial, gs_error *err) {
     GS_TRY(proof->fill(&view, err));
     GS_TRY(gs_view_launch(&view, err));
     GS_TRY(gs_trial_name_kernels(trial, err));
+    GS_TRY(gs_trial_check_workspace(trial, err));
     return gs_name_check(proof->verify(&view, err), "check after the launch", err);
 }

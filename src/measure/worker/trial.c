@@ -32,6 +32,9 @@ static gs_status allocate(gs_trial *trial, gs_cache cache, gs_error *err) {
     if (workspace.cols > 0 && status == GS_OK)
         status = backend->allocate(station->device, &trial->gemm, GS_OPERAND_COUNT, &workspace, 1,
                                    &trial->workspace, err);
+    /* Mapping sets the guard after it. */
+    if (trial->workspace && status == GS_OK && !station->checker.device)
+        status = backend->map(trial->workspace, 0, false, &(void *){NULL}, err);
     if (status == GS_NO_MEMORY)
         gs_add_context(err, GS_MEMORY_REASON "%s of memory%s", gs_bytes_text(needed).text,
                        trial->rotation.sets > 1 ? " (less with --cache warm)" : "");
@@ -98,6 +101,17 @@ gs_status gs_trial_replicate(gs_trial *trial, gs_error *err) {
         if (trial->buffers[operand] && trial->rotation.rotates[operand])
             GS_TRY(trial->station->backend->replicate(trial->buffers[operand], err));
     return GS_OK;
+}
+
+gs_status gs_trial_check_workspace(const gs_trial *trial, gs_error *err) {
+    const gs_station *station = trial->station;
+    if (!trial->workspace) return GS_OK;
+    gs_status status = station->checker.device
+                           ? station->checker.runner->check_end(trial->workspace, err)
+                           : station->backend->map(trial->workspace, 0, true, &(void *){NULL}, err);
+    return status == GS_WRONG
+               ? gs_fail(err, GS_WRONG, "the provider wrote past the end of its workspace")
+               : status;
 }
 
 void gs_trial_release(gs_trial *trial) {

@@ -41,6 +41,9 @@ void gs_trial_release(gs_trial *trial);
 /* Gives every set the operands of the first, out of the cache. */
 gs_status gs_trial_replicate(gs_trial *trial, gs_error *err);
 
+/* GS_WRONG if a launch has used more than its plan asked for. */
+gs_status gs_trial_check_workspace(const gs_trial *trial, gs_error *err);
+
 /* The copy of an operand that belongs to a set. */
 int64_t gs_trial_copy(const gs_trial *trial, int operand, int64_t set);
 

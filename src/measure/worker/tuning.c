@@ -28,10 +28,11 @@ static gs_status choose(gs_trial *trial, int number, gs_error *err) {
 
 gs_status gs_pin_candidate(gs_trial *trial, int number, gs_error *err) {
     int count = trial->findings.plan.candidates;
+    if (number > 0 && number >= count)
+        return gs_fail(err, GS_UNSUPPORTED, "its last candidate for this case is %d",
+                       count ? count - 1 : 0);
     if (count < 2) return GS_OK;
     trial->findings.candidate = 0;
-    if (number >= count)
-        return gs_fail(err, GS_UNSUPPORTED, "its candidates for this case are 0 to %d", count - 1);
     return number == GS_AUTOMATIC ? GS_OK : choose(trial, number, err);
 }
 
