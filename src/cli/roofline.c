@@ -1,10 +1,14 @@
 /* gemmscope roofline */
 #include "cli/cli.h"
 #include "cli/columns.h"
+#include "cli/pages.h"
+#include "cli/step_table.h"
 #include "hardware/published.h"
 #include "input/config.h"
+#include "report/report.h"
 #include "results/part_rows.h"
 #include "results/predicted.h"
+#include "results/predicted_steps.h"
 #include "results/summary.h"
 
 #include <inttypes.h>
@@ -24,6 +28,8 @@ typedef struct roofline_state {
     json_t *columns; /* Set by the first row. */
     gs_columns table;
     int64_t predicted;
+    gs_predicted_steps steps;
+    gs_pages pages;
 } roofline_state;
 
 static gs_status set_up(roofline_state *state, gs_error *err) {
@@ -43,8 +49,17 @@ static gs_status set_up(roofline_state *state, gs_error *err) {
     if (state->sweep.count == 0)
         GS_TRY(gs_quick_sweep(QUICK_SIZE, &options->overrides, &state->sweep, err));
     size_t counts = (size_t)gs_max((int64_t)json_array_size(options->shard_counts), 1);
-    if (state->sweep.count * state->target_count * counts <= MOST_ROWS) return GS_OK;
-    return gs_fail(err, GS_INVALID, "cases, targets and shards come to over %d rows", MOST_ROWS);
+    if (state->sweep.count * state->target_count * counts > MOST_ROWS)
+        return gs_fail(err, GS_INVALID, "cases, targets and shards come to over %d rows",
+                       MOST_ROWS);
+    bool has_steps = false;
+    for (size_t i = 0; i < state->sweep.count; i++)
+        has_steps |= state->sweep.cases[i].step.workload != NULL;
+    if (options->page_count > 0 && !has_steps)
+        return gs_fail(err, GS_INVALID,
+                       "--output charts the total of a model, graph, log or list, and these cases "
+                       "are of none; --format csv prints their rows");
+    return gs_open_pages(options, &state->pages, err);
 }
 
 static gs_premises premises_of(const gs_options *options, int64_t shards) {
@@ -80,8 +95,8 @@ static void add_line(gs_columns *table, const json_t *row, bool sharded, const c
     gs_add_cell(table, "%s", notes);
 }
 
-static void publish(roofline_state *state, const gs_part *part, const gs_case *problem,
-                    int64_t shards, const char *remark) {
+static gs_status publish(roofline_state *state, const gs_part *part, const gs_case *problem,
+                         int64_t shards, const char *remark, gs_error *err) {
     const gs_options *options = state->options;
     gs_premises premises = premises_of(options, shards);
     json_t *row = gs_predicted_row(part, problem, &premises);
@@ -95,7 +110,11 @@ static void publish(roofline_state *state, const gs_part *part, const gs_case *p
         gs_write_row(stdout, options->format, state->columns, row);
     else if (ok || !remark[0])
         add_line(&state->table, row, shards > 0, remark);
+    gs_status status = problem->step.workload && !remark[0]
+                           ? gs_keep_prediction(&state->steps, part, problem, row, err)
+                           : GS_OK;
     json_decref(row);
+    return status;
 }
 
 static bool was_asked(const json_t *counts, int64_t shards) {
@@ -105,19 +124,21 @@ static bool was_asked(const json_t *counts, int64_t shards) {
 }
 
 /* A table also shows both sides of the step out of the domain. */
-static void publish_case(roofline_state *state, const gs_part *part, const gs_case *problem) {
+static gs_status publish_case(roofline_state *state, const gs_part *part, const gs_case *problem,
+                              gs_error *err) {
     static const char *const remarks[] = {"(the whole domain)", "(one more)"};
     const json_t *counts = state->options->shard_counts;
     int64_t domain = gs_domain_devices(part);
     int64_t side = counts && state->options->format == GS_TABLE && domain > 1 ? 0 : 2;
-    if (!counts) publish(state, part, problem, 0, "");
+    if (!counts) return publish(state, part, problem, 0, "", err);
     for (size_t i = 0; i <= json_array_size(counts); i++) {
         int64_t shards = json_integer_value(json_array_get(counts, i));
         for (; side < 2 && (!shards || domain + side < shards); side++)
             if (!was_asked(counts, domain + side))
-                publish(state, part, problem, domain + side, remarks[side]);
-        if (shards) publish(state, part, problem, shards, "");
+                GS_TRY(publish(state, part, problem, domain + side, remarks[side], err));
+        if (shards) GS_TRY(publish(state, part, problem, shards, "", err));
     }
+    return GS_OK;
 }
 
 static void print_peaks(const roofline_state *state, const gs_part *part) {
@@ -161,8 +182,9 @@ static gs_status publish_target(roofline_state *state, const gs_part *part, gs_e
         sharded ? "<dtype|MxNxK|shards|intensity|<bound|floor us|compute from M|padding|waves|"
                   "collective us|at GB/s|total us|<"
                 : "<dtype|MxNxK|intensity|<bound|floor us|compute from M|padding|waves|<");
-    for (size_t i = 0; i < state->sweep.count && !ferror(stdout); i++)
-        publish_case(state, part, &state->sweep.cases[i]);
+    gs_status status = GS_OK;
+    for (size_t i = 0; i < state->sweep.count && status == GS_OK && !ferror(stdout); i++)
+        status = publish_case(state, part, &state->sweep.cases[i], err);
     if (options->format == GS_TABLE) {
         gs_short_text share = gs_chip_share(part);
         gs_print_line(stdout, "%s (%s)%s%s: predicted, not measured", part->name, part->short_name,
@@ -173,7 +195,20 @@ static gs_status publish_target(roofline_state *state, const gs_part *part, gs_e
         gs_print_columns(stdout, &state->table);
         putchar('\n');
     }
-    return gs_end_columns(&state->table, err);
+    GS_TRY(gs_end_columns(&state->table, err));
+    return status;
+}
+
+static gs_status draw_steps(gs_page *page, const void *subject, gs_error *err) {
+    const gs_predicted_steps *steps = subject;
+    return gs_write_predicted_workloads(page, steps->rows, steps->count, err);
+}
+
+static gs_status publish_steps(roofline_state *state, gs_error *err) {
+    fflush(stdout);
+    GS_TRY(gs_print_step_times(state->options->format == GS_TABLE ? stdout : stderr,
+                               state->steps.rows, state->steps.count, true, err));
+    return gs_write_pages(&state->pages, draw_steps, &state->steps, err);
 }
 
 int gs_roofline_command(const gs_options *options) {
@@ -188,6 +223,9 @@ int gs_roofline_command(const gs_options *options) {
              "and `waves` are shares of the arithmetic that go idle, and are not in the floor.");
     if (status == GS_OK && state.predicted == 0)
         status = gs_fail(&err, GS_UNSUPPORTED, "no case could be predicted");
+    if (status == GS_OK) status = publish_steps(&state, &err);
+    gs_close_pages(&state.pages);
+    gs_predicted_steps_free(&state.steps);
     json_decref(state.columns);
     gs_sweep_free(&state.sweep);
     gs_catalog_free(&state.catalog);

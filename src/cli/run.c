@@ -2,6 +2,7 @@
 #include "cli/cli.h"
 #include "cli/measuring.h"
 #include "cli/pages.h"
+#include "cli/step_table.h"
 #include "cli/table.h"
 #include "input/config.h"
 #include "measure/peaks.h"
@@ -25,7 +26,7 @@ typedef struct run_state {
     gs_output outputs[GS_MAX_OUTPUTS];
     gs_pages pages;
     gs_catalog catalog;
-    gs_collection kept; /* For the pages. */
+    gs_collection kept; /* For the pages and the totals of workloads. */
     uint16_t *done;     /* For each case, the providers whose rows a resumed file already has. */
     gs_summary summary;
     gs_table table;
@@ -95,7 +96,9 @@ static gs_status choose_method(run_state *state, bool quick, gs_error *err) {
 
 static gs_status count_row(run_state *state, json_t *row, gs_error *err) {
     GS_TRY(gs_summary_add(&state->summary, row, err));
-    return state->options->page_count > 0 ? gs_collect_row(&state->kept, row, err) : GS_OK;
+    bool adds_up = json_is_object(json_object_get(row, "workload")) && !state->method.single_launch;
+    return state->options->page_count > 0 || adds_up ? gs_collect_row(&state->kept, row, err)
+                                                     : GS_OK;
 }
 
 static gs_status take_resumed_row(void *state, json_t *row, gs_error *err) {
@@ -241,6 +244,14 @@ static gs_status run_sweep(run_state *state, gs_error *err) {
     return GS_OK;
 }
 
+static gs_status explain(run_state *state, FILE *prose, gs_error *err) {
+    const gs_collection *kept = &state->kept;
+    GS_TRY(gs_print_step_times(prose, kept->rows, kept->count, false, err));
+    fflush(prose);
+    return kept->count > 0 && state->pages.count > 0 ? gs_write_reports(&state->pages, kept, err)
+                                                     : GS_OK;
+}
+
 static int measure_and_report(run_state *state, int64_t start_ns) {
     const gs_options *options = state->options;
     FILE *prose = options->format == GS_TABLE ? stdout : stderr;
@@ -252,13 +263,9 @@ static int measure_and_report(run_state *state, int64_t start_ns) {
     if (status == GS_OK) status = run_sweep(state, &err);
     state->progress.enabled = false;
     gs_print_summary(prose, &state->table, &state->summary, gs_seconds_since(start_ns));
-    fflush(prose);
     /* A sweep that was cut short still gets its report. */
     gs_error page_err;
-    int page_code =
-        state->kept.count == 0
-            ? GS_EXIT_OK
-            : gs_report(gs_write_reports(&state->pages, &state->kept, &page_err), &page_err);
+    int page_code = gs_report(explain(state, prose, &page_err), &page_err);
     int verdict = gs_verdict(&state->summary);
     if (status == GS_OK)
         return page_code != GS_EXIT_OK && verdict != GS_EXIT_WRONG ? page_code : verdict;

@@ -108,10 +108,6 @@ gs_status gs_name_setups(gs_setup *setups, size_t count, gs_error *err) {
     return status;
 }
 
-bool gs_has_other_math(const gs_result *r) {
-    return r->math && strcmp(r->math, gs_dtype_name(r->problem.dtype)) != 0;
-}
-
 gs_name gs_arithmetic_name(const gs_result *r) {
     gs_name name;
     bool other = gs_has_other_math(r);

@@ -9,8 +9,6 @@ gs_status gs_name_setups(gs_setup *setups, size_t count, gs_error *err);
 /* "Google TPU v7 (Ironwood), 1/2 of a chip", or "AMD EPYC, 2 threads". */
 gs_name gs_machine_name(const gs_result *r);
 
-bool gs_has_other_math(const gs_result *r);
-
 /* The types, and "as bfloat16" if it multiplied in another. */
 gs_name gs_arithmetic_name(const gs_result *r);
 

@@ -45,6 +45,7 @@ gs_status gs_write_report(gs_page *page, const gs_study *study, gs_error *err) {
     write_opening(page, study);
     GS_TRY(gs_write_findings(page, study, err));
     gs_write_setups(page, study);
+    GS_TRY(gs_write_workloads(page, study, err));
     gs_write_bests(page, study);
     if (page->markup == GS_HTML) {
         GS_TRY(gs_draw_rooflines(page, study, err));

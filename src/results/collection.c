@@ -47,10 +47,7 @@ static const gs_column *find_column(const char *name) {
 }
 
 static const char *intern(gs_collection *all, const char *text) {
-    if (!text || !text[0]) return NULL;
-    if (!json_object_get(all->texts, text))
-        json_object_set_new_nocheck(all->texts, text, json_string_nocheck(text));
-    return json_string_value(json_object_get(all->texts, text));
+    return gs_intern(all->texts, text);
 }
 
 static json_t *intern_object(gs_collection *all, json_t *object) {

@@ -45,6 +45,10 @@ int gs_order_setups(const gs_result *a, const gs_result *b) {
     return GS_ORDER((uintptr_t)a->settings, (uintptr_t)b->settings);
 }
 
+bool gs_has_other_math(const gs_result *r) {
+    return r->math && strcmp(r->math, gs_dtype_name(r->problem.dtype)) != 0;
+}
+
 bool gs_follows_reference(const gs_result *r) {
     return r->reference_us > 0 && r->bound && strcmp(r->bound, "memory") != 0;
 }

@@ -33,6 +33,8 @@ const gs_result *gs_typical_of(const gs_result **repeats, size_t count);
 /* The longer side of its interval, as a share of its time. */
 double gs_spread_of(const gs_result *r);
 
+bool gs_has_other_math(const gs_result *r);
+
 /* Whether its time can be expected to follow the reference loop's. */
 bool gs_follows_reference(const gs_result *r);
 

@@ -115,6 +115,13 @@ static void set_size(json_t *row, const char *key, bool applies, int64_t size) {
     json_object_set_new(row, key, applies ? json_integer(size) : json_null());
 }
 
+const char *gs_intern(json_t *texts, const char *text) {
+    if (!text || !text[0]) return NULL;
+    if (!json_object_get(texts, text))
+        json_object_set_new_nocheck(texts, text, json_string_nocheck(text));
+    return json_string_value(json_object_get(texts, text));
+}
+
 void gs_set_case(json_t *row, const gs_case *problem) {
     bool gemm = problem->op == GS_OP_GEMM;
     bool topk = problem->op == GS_OP_TOPK_SOFTMAX;

@@ -49,6 +49,9 @@ void gs_set_integer(json_t *row, const char *key, int64_t number);
 const char *gs_get_text(const json_t *row, const char *key);
 double gs_get_number(const json_t *row, const char *key);
 
+/* The one copy of text that the object texts holds. NULL for NULL and "", and without memory. */
+const char *gs_intern(json_t *texts, const char *text);
+
 /* `settings` gets those that belong to the case. */
 void gs_set_case(json_t *row, const gs_case *problem);
 

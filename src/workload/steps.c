@@ -37,9 +37,7 @@ static gs_status name_variant(gs_case *c, const gs_overrides *overrides, json_t 
     CHANGED(FAST_ACCUM, "fast-accum");
     CHANGED(LAYOUT, "layout %s", gs_layout_name(c->layout));
     CHANGED(BATCH, "batch %" PRId64, c->batch);
-    if (!json_object_get(names, name))
-        json_object_set_new_nocheck(names, name, json_string_nocheck(name));
-    c->step.workload = json_string_value(json_object_get(names, name));
+    c->step.workload = gs_intern(names, name);
     return c->step.workload ? GS_OK : gs_out_of_memory(err);
 }
 
