@@ -1,0 +1,115 @@
+"""Cases from a table of shapes, and what every kind of workload has in common."""
+
+import json
+
+import pytest
+from conftest import read_rows, shared_data
+
+LIST = "name,M,N,K,dtype,layout,calls\nup,8,64,16,f32,NT,3\ndown,8,16,64,int8,NN,2\n"
+
+
+@pytest.fixture
+def shapes(gemmscope, tmp_path):
+    def of(text, *flags, code=0):
+        (tmp_path / "shapes.txt").write_bytes(text.encode())
+        return gemmscope("shapes", "shapes.txt", "--format", "jsonl", *flags, code=code)
+
+    return of
+
+
+def cases(result, keys=("label", "m", "n", "k", "dtype", "layout", "count")):
+    return [tuple(r[key] for key in keys) for r in result.rows]
+
+
+@pytest.mark.parametrize(
+    "name", ["accel_matrix_shapes.csv", "tritonbench_amd.csv", "bytemlperf_2025.json"]
+)
+def test_published_lists(gemmscope, name):
+    folder = shared_data("workloads")
+    expected = [r for r in read_rows(folder / "expected_gemms.csv") if r["file"] == f"lists/{name}"]
+    found = gemmscope("shapes", folder / "lists" / name, "--format", "jsonl")
+    assert sorted(cases(found, ("m", "n", "k", "batch", "count"))) == sorted(
+        tuple(int(r[key]) for key in ("M", "N", "K", "batch", "count")) for r in expected
+    )
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        LIST,
+        "\ufeff" + LIST.replace(",", ";").replace("\n", "\r\n"),
+        "My shapes\n\n" + LIST.replace(",", "\t").rstrip(),
+        'K,"n", m ,Name,Count,TransA,TransB,DType\n16,64,8,up,3,N,T,f32\n64,16,8,down,2,n,n,int8\n',
+        LIST.replace("NT,3", "NT,1") + "up,8,64,16,float32,nt,2\n,,,,,,\n",
+    ],
+)
+def test_a_list_as_it_may_be_saved(shapes, text):
+    assert cases(shapes(text)) == [
+        ("up", 8, 64, 16, "float32", "NT", 3),
+        ("down", 8, 16, 64, "int8", "NN", 2),
+    ]
+
+
+def test_what_a_list_leaves_out_is_said(shapes):
+    result = shapes("m,k,n,bias,owner\n8,16,32,True,me\n")
+    assert cases(result) == [(None, 8, 32, 16, "bfloat16", "NN", 1)]
+    for said in ("1 GEMM read", "bias", "ignored: owner", "bfloat16"):
+        assert said in result.err
+
+
+@pytest.mark.parametrize(
+    "text, message",
+    [
+        ("M,N\n1,2\n", "column `K`"),
+        ("M,N,K\n", "no GEMM found: looked for rows under a header"),
+        ("M,N,K\n1,2,3\n4,,6\n", "line 3"),
+        ("M,N,K\n1,2,-3\n", "line 2"),
+        ("M,N,K,dtype\n1,2,3,complex64\n", "complex64"),
+        ("M,N,K,layout,transb\n1,2,3,NT,T\n", "not both"),
+        ("Dear diary\n", "no GEMM found: looked for a config"),
+    ],
+)
+def test_a_bad_list_says_why(shapes, text, message):
+    assert message in shapes(text, code=2).err
+
+
+@pytest.mark.parametrize(
+    "flags, message",
+    [
+        (("--tp", 2), "--tp is for a model"),
+        (("--tokens", 2), "--tokens is for a model"),
+        (("--dim", "batch=2"), "--dim is for ONNX"),
+        (("--from", "excel"), "expected config, model"),
+        (("--dtype", "bf16,bfloat16"), "twice"),
+    ],
+)
+def test_options_that_would_be_ignored_are_refused(shapes, flags, message):
+    assert message in shapes(LIST, *flags, code=2).err
+
+
+def test_each_dtype_makes_a_step_and_merges_what_it_makes_the_same(shapes):
+    rows = shapes("M,N,K,dtype\n8,8,8,f32\n8,8,8,int8\n", "--dtype", "bf16,f16").rows
+    assert [(r["workload"]["name"], r["out_dtype"], r["count"]) for r in rows] == [
+        ("shapes.txt, as bfloat16", "bfloat16", 2),
+        ("shapes.txt, as float16", "float16", 2),
+    ]
+
+
+def test_largest_goes_by_flops_in_all(shapes):
+    result = shapes("M,N,K,count\n10,10,10,6\n30,10,10,1\n1,10,10,10\n", "--largest", 1)
+    assert result.row["m"] == 10 and result.row["workload"]["flop_share"] == 0.6
+    assert "1 of 3 cases are kept, with 60.0% of the FLOPs" in result.err
+
+
+def test_a_saved_config_gives_the_same_cases(gemmscope, tmp_path):
+    model = {"model_type": "deepseek_v3", "quantization_config": {"quant_method": "fbgemm_fp8"}}
+    (tmp_path / "config.json").write_text(json.dumps(model))
+    flags = ("--tokens", "1,100", "--largest", 9, "--output", "saved.json", "--format", "jsonl")
+    first = gemmscope("shapes", "config.json", *flags)
+    again = gemmscope("shapes", "saved.json", "--format", "jsonl")
+    assert len(first.rows) == 18 and again.rows == first.rows and again.err == ""
+    saved = json.loads((tmp_path / "saved.json").read_text())
+    assert saved["benchmark_settings"] == {"cache": "weights"}
+    assert (
+        "also an input" in gemmscope("shapes", "saved.json", "--output", "saved.json", code=2).err
+    )

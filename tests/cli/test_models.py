@@ -1,0 +1,213 @@
+"""Cases from a Hugging Face config.json."""
+
+import json
+
+import pytest
+from conftest import read_rows, shared_data
+
+LLAMA = {
+    "model_type": "llama",
+    "hidden_size": 256,
+    "intermediate_size": 704,
+    "num_hidden_layers": 3,
+    "num_attention_heads": 8,
+    "num_key_value_heads": 2,
+    "vocab_size": 1001,
+    "torch_dtype": "float16",
+}
+MIXTRAL = {**LLAMA, "model_type": "mixtral", "num_local_experts": 8, "num_experts_per_tok": 2}
+
+# Billions, as each model's makers give them, less the norms and biases.
+PARAMETERS = {
+    "llama-3.1-8b": 8.030,
+    "llama-3.1-70b": 70.552,
+    "qwen3-32b": 32.761,
+    "qwen3-30b-a3b": 30.532,
+    "deepseek-v3": 671.025,
+    "mixtral-8x7b": 46.703,
+    "gpt-oss-120b": 116.789,
+    "gemma-3-4b": 3.880,
+    "gpt2": 0.124,
+}
+TIED = ("gemma-3-4b", "gpt2")
+TYPES = {"": "bfloat16", "bf16": "bfloat16", "e4m3": "float8_e4m3fn", "mxfp4": "mxfp4"}
+
+
+@pytest.fixture
+def shapes(gemmscope, tmp_path):
+    def of(model, *flags, code=0):
+        (tmp_path / "tiny").mkdir(exist_ok=True)
+        (tmp_path / "tiny/config.json").write_text(json.dumps(model))
+        return gemmscope("shapes", "tiny", "--format", "jsonl", *flags, code=code)
+
+    return of
+
+
+def sizes(result):
+    return [(r["label"], r["m"], r["n"], r["k"], r["count"]) for r in result.rows]
+
+
+def by_label(result, *keys):
+    return {r["label"]: tuple(r[key] for key in keys) for r in result.rows}
+
+
+@pytest.mark.parametrize("name", PARAMETERS)
+def test_real_models_give_their_known_projections_and_size(gemmscope, name):
+    folder = shared_data("workloads")
+    file = f"models/{name}.json"
+    expected = [r for r in read_rows(folder / "expected_models.csv") if r["file"] == file]
+    one = gemmscope("shapes", folder / file, "--format", "jsonl")
+    assert len(one.rows) == len(expected)
+    assert by_label(one, "m", "n", "k", "layout", "dtype", "count") == {
+        r["projection"]: (
+            1,
+            int(r["N"]),
+            int(r["K"]),
+            "N" + r["transB"],
+            TYPES[r["weight_type"]],
+            int(r["layers"]) * int(r["active_per_token"]),
+        )
+        for r in expected
+    }
+    # With this many tokens every expert is launched.
+    rows = gemmscope("shapes", folder / file, "--tokens", 4096, "--format", "jsonl").rows
+    embedding = 0 if name in TIED else rows[-1]["n"] * rows[-1]["k"]
+    weights = embedding + sum(r["n"] * r["k"] * r["count"] for r in rows)
+    assert round(weights / 1e9, 3) == PARAMETERS[name]
+    assert f"{PARAMETERS[name]:.3f} billion weights" in one.err
+
+
+def test_a_dense_model(shapes):
+    result = shapes(LLAMA, "--tokens", "1,7")
+    assert sizes(result) == [
+        case
+        for m in (1, 7)
+        for case in [
+            ("qkv", m, 384, 256, 3),
+            ("o", m, 256, 256, 3),
+            ("gate_up", m, 1408, 256, 3),
+            ("down", m, 256, 704, 3),
+            ("lm_head", m, 1001, 256, 1),
+        ]
+    ]
+    assert {(r["dtype"], r["layout"]) for r in result.rows} == {("float16", "NT")}
+    assert result.rows[-1]["workload"] == {"name": "tiny decode", "tokens": 7, "cases": 5}
+    assert "attention's own products are left out" in result.err
+
+
+def test_head_dim_wins_and_a_text_config_hides_the_vision_tower(shapes):
+    text = {**LLAMA, "head_dim": 48}
+    outer = {"model_type": "llava", "vision_config": {"hidden_size": 64}, "text_config": text}
+    found = by_label(shapes(outer), "n", "k")
+    assert (found["qkv"], found["o"]) == ((576, 256), (256, 384))
+
+
+def test_tensor_parallelism_copies_kv_heads_and_pads_the_head(shapes):
+    assert by_label(shapes(LLAMA, "--tp", 4), "n", "k") == {
+        "qkv": (128, 256),
+        "o": (256, 64),
+        "gate_up": (352, 256),
+        "down": (256, 176),
+        "lm_head": (251, 256),
+    }
+    assert by_label(shapes(MIXTRAL, "--tp", 2), "n", "k")["router"] == (8, 256)
+    assert "--tp 3 does not divide its 8 attention heads" in shapes(LLAMA, "--tp", 3, code=2).err
+
+
+def test_prefill_has_one_row_of_logits(shapes):
+    found = by_label(shapes(LLAMA, "--phase", "prefill"), "m")
+    assert (found["down"], found["lm_head"]) == ((4096,), (1,))
+
+
+def test_training_adds_both_gradients_in_their_layouts(shapes):
+    found = by_label(shapes(LLAMA, "--phase", "train", "--tokens", 50), "m", "n", "k", "layout")
+    assert len(found) == 15
+    assert found["down"] == (50, 256, 704, "NT")
+    assert found["down_dgrad"] == (50, 704, 256, "NN")
+    assert found["down_wgrad"] == (256, 704, 50, "TN")
+    gpt2 = shapes({"model_type": "gpt2"}, "--phase", "train", "--tokens", 50)
+    found = by_label(gpt2, "m", "n", "k", "layout")
+    assert found["up"] == (50, 3072, 768, "NN")
+    assert found["up_dgrad"] == (50, 768, 3072, "NT")
+    assert found["up_wgrad"] == (768, 3072, 50, "TN")
+
+
+@pytest.mark.parametrize(
+    "tokens, launches", [(1, {1: 2}), (4, {1: 8}), (5, {1: 6, 2: 2}), (64, {16: 8})]
+)
+def test_experts_share_the_tokens(shapes, tokens, launches):
+    rows = shapes(MIXTRAL, "--tokens", tokens).rows
+    assert {r["m"]: r["count"] / 3 for r in rows if r["label"] == "expert_down"} == launches
+
+
+def scheme(bits, kind, strategy, activations=True, **more):
+    numbers = {"num_bits": bits, "type": kind, "strategy": strategy, **more}
+    group = {"targets": ["Linear"], "weights": numbers}
+    group["input_activations"] = numbers if activations else None
+    return {"quant_method": "compressed-tensors", "config_groups": {"group_0": group}}
+
+
+@pytest.mark.parametrize(
+    "quantisation, types",
+    [
+        ({"quant_method": "fp8", "weight_block_size": [128, 128]}, ("float8_e4m3fn", "block128")),
+        ({"quant_method": "fp8", "ignored_layers": ["lm_head"]}, ("float8_e4m3fn", "tensor")),
+        ({"quant_method": "fbgemm_fp8"}, ("float8_e4m3fn", "row")),
+        (scheme(8, "float", "channel"), ("float8_e4m3fn", "row")),
+        (scheme(8, "int", "channel"), ("int8", None)),
+        (scheme(4, "float", "tensor_group", group_size=16), ("nvfp4", "block16")),
+    ],
+)
+def test_quantisation_spares_the_router_and_the_head(shapes, quantisation, types):
+    found = by_label(shapes({**MIXTRAL, "quantization_config": quantisation}), "dtype", "scaling")
+    assert found["qkv"] == found["expert_down"] == types
+    assert found["router"] == found["lm_head"] == ("float16", None)
+
+
+@pytest.mark.parametrize(
+    "quantisation",
+    [
+        {"quant_method": "awq", "bits": 4},
+        {"quant_method": "fp8", "weight_block_size": [64, 64]},
+        {"quant_method": "fp8", "ignored_layers": ["model.layers.0.mlp.down_proj"]},
+        scheme(8, "int", "channel", activations=False),
+    ],
+)
+def test_a_quantisation_that_no_case_follows_needs_a_dtype(shapes, quantisation):
+    model = {**LLAMA, "quantization_config": quantisation}
+    assert "--dtype" in shapes(model, code=2).err
+    rows = shapes(model, "--dtype", "bf16").rows
+    assert {(r["dtype"], r["workload"]["name"]) for r in rows} == {
+        ("bfloat16", "tiny decode, as bfloat16")
+    }
+
+
+def test_an_unknown_family_is_refused_unless_assumed(shapes):
+    model = {**LLAMA, "model_type": "qwen3_next"}
+    assert "qwen3_next" in shapes(model, code=2).err
+    assumed = shapes(model, "--assume", "llama")
+    assert sizes(assumed) == sizes(shapes(LLAMA)) and "read as a dense Llama" in assumed.err
+    del model["hidden_size"]
+    assert "hidden_size" in shapes(model, "--assume", "llama", code=2).err
+
+
+@pytest.mark.parametrize(
+    "change, message",
+    [
+        ({"hidden_size": 0}, "hidden_size"),
+        ({"hidden_size": 1e30}, "hidden_size"),
+        ({"intermediate_size": [704, 512, 704]}, "intermediate_size"),
+        ({"num_attention_heads": 7}, "head_dim"),
+        ({"torch_dtype": "int4"}, "torch_dtype"),
+    ],
+)
+def test_sizes_that_make_no_sense_are_named(shapes, change, message):
+    assert message in shapes({**LLAMA, **change}, code=2).err
+
+
+def test_a_model_in_the_hubs_cache_has_its_own_name(gemmscope, tmp_path):
+    folder = tmp_path / "models--owner--Tiny-1B/snapshots/0123abcd"
+    folder.mkdir(parents=True)
+    (folder / "config.json").write_text("\ufeff" + json.dumps(LLAMA))
+    row = gemmscope("shapes", folder / "config.json", "--format", "jsonl").rows[0]
+    assert row["workload"]["name"] == "Tiny-1B decode"
