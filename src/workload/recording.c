@@ -36,7 +36,7 @@ gs_recorded gs_from_column_major(gs_recorded call) {
     return out;
 }
 
-static void add_to(int64_t *total, int64_t count) {
+void gs_add_count(int64_t *total, int64_t count) {
     if (__builtin_add_overflow(*total, count, total)) *total = INT64_MAX;
 }
 
@@ -81,21 +81,21 @@ gs_status gs_record(gs_recording *out, const gs_recorded *g, gs_error *err) {
     if (id == known) out->counts[id] = 0;
     if (id == GS_MAX_CASES)
         return gs_fail(err, GS_INVALID, "the limit is %d different GEMMs", GS_MAX_CASES);
-    add_to(&out->counts[id], g->count);
-    add_to(&out->read, g->count);
+    gs_add_count(&out->counts[id], g->count);
+    gs_add_count(&out->read, g->count);
     for (int i = 0; i < GS_OMISSIONS; i++)
-        if (g->omissions >> i & 1) add_to(&out->omitted[i], g->count);
+        if (g->omissions >> i & 1) gs_add_count(&out->omitted[i], g->count);
     return GS_OK;
 }
 
 void gs_record_unsupported(gs_recording *out, int64_t count, const char *reason, ...) {
     char text[sizeof out->reasons->text];
     FORMAT_ARGUMENTS(text, reason);
-    add_to(&out->unsupported, count);
+    gs_add_count(&out->unsupported, count);
     for (struct gs_reason *r = out->reasons; r < out->reasons + GS_MOST_REASONS; r++) {
         if (r->count == 0) GS_FORMAT(r->text, "%s", text);
         if (strcmp(r->text, text) != 0) continue;
-        add_to(&r->count, count);
+        gs_add_count(&r->count, count);
         return;
     }
 }

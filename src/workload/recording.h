@@ -39,6 +39,9 @@ gs_recorded gs_plain_gemm(int64_t m, int64_t n, int64_t k);
  * operands with their transposes and types. */
 gs_recorded gs_from_column_major(gs_recorded call);
 
+/* Stops at the largest number instead of overflowing. */
+void gs_add_count(int64_t *total, int64_t count);
+
 enum { GS_MOST_REASONS = 8 };
 
 /* Starts zeroed. Readers use the functions below. */

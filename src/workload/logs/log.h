@@ -1,0 +1,59 @@
+/* A log that is being read, and the formats of its records. */
+#pragma once
+
+#include "workload/logs/levels.h"
+#include "workload/logs/lines.h"
+#include "workload/logs/words.h"
+
+typedef enum gs_log_library {
+    GS_LOG_CUBLASLT = 1,
+    GS_LOG_HIPBLASLT = 2,
+    GS_LOG_ROCBLAS = 4,
+    GS_LOG_TUNABLEOP = 8,
+    GS_LOG_ONEDNN = 16,
+    GS_LOG_MKL = 32,
+    GS_LOG_ANY = 63
+} gs_log_library;
+
+enum { GS_MOST_RESULT_COLUMNS = 128 };
+
+/* The last header of a bench tool's results. */
+typedef struct gs_result_header {
+    int count; /* Of columns; 0 before the first header. */
+    int fields[GS_MOST_RESULT_COLUMNS];
+    int trans_a, trans_b; /* Their columns. */
+    char separator;
+    bool is_rerun;      /* It is of another solution, or the winner, for the problem before. */
+    bool after_winner;  /* The next is. */
+    gs_recorded before; /* The last row. */
+} gs_result_header;
+
+typedef struct gs_log {
+    gs_recording *out;
+    unsigned libraries; /* Those whose records are wanted. */
+    bool retyped;
+    const gs_line *line;
+    int64_t repeats; /* How many lines this one stands for. */
+    bool has_counts, has_wide_numbers;
+    gs_levels levels;
+    gs_result_header header;
+} gs_log;
+
+gs_status gs_log_call(gs_log *log, gs_log_level level, const gs_logged_call *call, gs_error *err);
+
+#define GS_GROUPS_NOTE "each group of a grouped call counts and replays as a GEMM of its own"
+
+/* Yields GS_OK, as one bad line does not spoil a log. */
+#define gs_log_malformed(log, ...)                                                                 \
+    (gs_record_malformed((log)->out, (log)->line->number, __VA_ARGS__), GS_OK)
+
+/* text follows the format's marker, up to the next marker or the line's end, and may be changed.
+ * Text that is no record of a GEMM is passed over. */
+typedef gs_status gs_record_fn(gs_log *log, char *text, gs_error *err);
+
+gs_record_fn gs_read_cublaslt_trace, gs_read_hipblaslt_trace;
+gs_record_fn gs_read_hipblaslt_command, gs_read_rocblas_command, gs_read_rocm_profile;
+gs_record_fn gs_read_tunableop_row, gs_read_onednn_line, gs_read_mkl_line;
+
+/* Takes every whole line that has no marker. */
+gs_record_fn gs_read_rocm_results;
