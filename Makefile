@@ -28,19 +28,20 @@ test: all
 	$(WITH_PEERS) $(PYTEST) tests/cli --build build/test
 	$(PYTEST) tests/cli --build build/sanitized -m "not unsanitized"
 
-# A sample of each framework's kernels. Their READMEs say how to build them all.
-examples: build/examples/triton/manifest.json build/examples/tilelang/manifest.json
+# A sample of each framework's kernels, kept where no run looks for a contender. Their READMEs say
+# how to build them all.
+examples: build/samples/triton/manifest.json build/samples/tilelang/manifest.json
 	@scripts/need build test python cuda disassemblers
 	@$(call build,build/test,-DGS_TESTS=ON -DGS_WERROR=ON)
 	$(WITH_NVCC) $(MAKE) --no-print-directory -C examples/cutlass -j $(JOBS) sample \
-		OUT="$(CURDIR)/build/examples/cutlass" PYTHON="$(CURDIR)/build/venv/bin/python"
+		OUT="$(CURDIR)/build/samples/cutlass" PYTHON="$(CURDIR)/build/venv/bin/python"
 	$(WITH_NVCC) $(PYTEST) tests/examples --build build/test
 
-build/examples/triton/manifest.json: $(wildcard examples/triton/*.py examples/triton/*.txt)
+build/samples/triton/manifest.json: $(wildcard examples/triton/*.py examples/triton/*.txt)
 	@scripts/need triton
 	build/triton/bin/python -B examples/triton/export.py $(@D) --dtype bfloat16 --layout NN
 
-build/examples/tilelang/manifest.json: $(wildcard examples/tilelang/*.py examples/tilelang/*.txt)
+build/samples/tilelang/manifest.json: $(wildcard examples/tilelang/*.py examples/tilelang/*.txt)
 	@scripts/need cuda tilelang
 	$(WITH_NVCC) build/tilelang/bin/python examples/tilelang/export.py $(@D) --jobs $(JOBS) \
 		--only 'sm90a_bf16_nn_128x256*' --only 'sm80_fp16_tt_128x128x32_3stages'

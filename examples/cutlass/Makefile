@@ -2,7 +2,8 @@
 CUTLASS_VERSION = 4.2.0.0
 
 checkout := $(if $(wildcard ../../include/gemmscope/provider.h),$(abspath ../..))
-OUT ?= $(if $(checkout),$(checkout)/build,$(error name a folder for the library, as in OUT=~/cutlass))
+OUT ?= $(if $(checkout),$(checkout)/build/contenders/cutlass,\
+	$(error name a folder for the library, as in OUT=~/cutlass))
 LIBRARY ?= $(OUT)/libgemmscope-cutlass.so
 ONLY ?= %
 PYTHON ?= python3
@@ -40,8 +41,9 @@ library: $(objects) exports.map
 		-L$(dir $(nvcc))../lib $(LDFLAGS) -o $(LIBRARY)
 	@echo "$(LIBRARY): $(words $(selected)) kernels"
 
+# Under a name of its own, so that `--provider cutlass` never takes it for the tuned contender.
 sample:
-	@$(MAKE) --no-print-directory library ONLY='$(SAMPLE)'
+	@$(MAKE) --no-print-directory library ONLY='$(SAMPLE)' LIBRARY=$(OUT)/libcutlass-sample.so
 
 list:
 	@printf '%s\n' $(selected)

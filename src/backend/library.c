@@ -115,7 +115,7 @@ static gs_status open_cutlass(const gs_target *target, gs_provider_info *info, v
                               gs_error *err) {
 #define CUTLASS "libgemmscope-cutlass.so"
     static const char *const places[] = {"/" CUTLASS, "/../lib/gemmscope/" CUTLASS,
-                                         "/examples/cutlass/" CUTLASS};
+                                         "/contenders/cutlass/" CUTLASS};
     char program[PATH_MAX];
     char path[PATH_MAX] = CUTLASS;
     const char *folder = realpath("/proc/self/exe", program) ? dirname(program) : NULL;

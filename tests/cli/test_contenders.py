@@ -2,9 +2,10 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
-from conftest import disassemblers, read_rows
+from conftest import Program, disassemblers, read_rows
 
 CASE = ("--shape", "40x96x64", "--dtype", "bf16")
 NAMES = ["a", "b", "c", "m", "n", "k", "lda", "ldb", "ldc", "stride_a", "stride_b", "stride_c"]
@@ -68,6 +69,17 @@ def test_cutlass_is_found_or_explained(gpu, library, tmp_path):
     shutil.copy(library, tmp_path / "libgemmscope-cutlass.so")
     row = gpu.measure(*CASE, "--provider", "cutlass", env={"LD_LIBRARY_PATH": tmp_path}).row
     assert (row["provider"], row["status"]) == ("cutlass", "ok")
+
+
+def test_cutlass_is_taken_from_the_contenders_and_never_from_the_samples(
+    gpu, build, library, tmp_path
+):
+    program = Program(Path(shutil.copy(build / "gemmscope", tmp_path)), tmp_path)
+    command = ("run", "--cuda-lib-dir", library.parent, *CASE, "--provider", "cutlass")
+    for folder, code in (("samples", 4), ("examples", 4), ("contenders", 0)):
+        (tmp_path / folder / "cutlass").mkdir(parents=True)
+        shutil.copy(library, tmp_path / folder / "cutlass/libgemmscope-cutlass.so")
+        program(*command, "--single-launch", code=code)
 
 
 def test_rows_have_the_facts_of_the_kernel_that_ran(gpu, library, export):

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-EXAMPLES = ROOT / "build/examples"
+SAMPLES = ROOT / "build/samples"
 HERE = Path(__file__).parent
 
 # What any Linux that runs gemmscope has.

@@ -3,10 +3,10 @@ import shutil
 from enum import IntEnum
 
 import pytest
-from conftest import EXAMPLES, HERE, ROOT, expected_map, foreign_needs, json_lines, maps_in, run
+from conftest import HERE, ROOT, SAMPLES, expected_map, foreign_needs, json_lines, maps_in, run
 
-FOLDER = EXAMPLES / "cutlass"
-LIBRARY = FOLDER / "libgemmscope-cutlass.so"
+FOLDER = SAMPLES / "cutlass"
+LIBRARY = FOLDER / "libcutlass-sample.so"
 RECIPES = ROOT / "examples/cutlass"
 SAMPLE = re.findall(r"sm\w+", (RECIPES / "kernels.mk").read_text().split("SAMPLE :=")[1])
 

@@ -3,9 +3,9 @@ import re
 import sys
 
 import pytest
-from conftest import EXAMPLES, HERE, ROOT, expected_map, foreign_needs, json_lines, maps_in, run
+from conftest import HERE, ROOT, SAMPLES, expected_map, foreign_needs, json_lines, maps_in, run
 
-FOLDER = EXAMPLES / "tilelang"
+FOLDER = SAMPLES / "tilelang"
 SOURCES = ROOT / "examples/tilelang"
 PYTHON = ROOT / "build/tilelang/bin/python"
 OWN = ("--kernels", HERE / "own_tilelang_kernels.py")

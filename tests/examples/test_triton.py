@@ -4,9 +4,9 @@ import json
 import re
 
 import pytest
-from conftest import EXAMPLES, HERE, ROOT, json_lines, run
+from conftest import HERE, ROOT, SAMPLES, json_lines, run
 
-FOLDER = EXAMPLES / "triton"
+FOLDER = SAMPLES / "triton"
 PYTHON = (ROOT / "build/triton/bin/python", "-B")
 TOOLS = ROOT / "build/disassemblers/bin"
 
