@@ -106,6 +106,27 @@ def read_arguments(source: str, sizes: Sizes) -> list[dict[str, str]]:
     return arguments
 
 
+def read_grid(source: str, sizes: Sizes, tile: dict[str, int]) -> list[list[str]]:
+    """An axis that is neither a size nor a count of tiles is left empty, and so goes unchecked."""
+
+    def terms(axis: str) -> list[str]:
+        if axis in sizes.roles:
+            return [sizes.roles[axis]]
+        if found := re.fullmatch(r"\(?(\w+)(?: \+ \d+\))? / (\d+)", axis):
+            role = sizes.roles.get(found[1])
+            if role in ("m", "n") and int(found[2]) == tile[role]:
+                return [f"{role}_tiles"]
+        return []
+
+    grid = re.search(r"\.gridDim = dim3\(([^,]+), ([^,]+), ([^,]+)\);", source)
+    return [terms(axis) for axis in grid.groups()] if grid else []
+
+
+def read_shared_bytes(source: str) -> int:
+    found = re.search(r"cudaFuncAttributeMaxDynamicSharedMemorySize, (\d+)\)", source)
+    return int(found[1]) if found else 0
+
+
 def read_symbol(source: str) -> str:
     symbols = set(re.findall(r"__global__ void (?:__launch_bounds__\(.*?\) )?(\w+)\(", source))
     if len(symbols) != 1:
@@ -146,6 +167,7 @@ def read_types(kernel: Kernel, tensors: list[Any], source: str) -> dict[str, str
 def describe(kernel: Kernel, program: Any, source: str, file: str) -> dict[str, Any]:
     tensors = tensors_of(program)
     sizes = read_sizes(tensors, kernel.layout)
+    tile = dict(zip("mnk", kernel.tile, strict=True))
     entry = {
         "file": file,
         "name": read_symbol(source),
@@ -153,9 +175,11 @@ def describe(kernel: Kernel, program: Any, source: str, file: str) -> dict[str, 
         "arch": kernel.arch,
         "layout": kernel.layout,
         **read_types(kernel, tensors, source),
-        "tile": dict(zip("mnk", kernel.tile, strict=True)),
+        "tile": tile,
         "multiples": dict(kernel.multiples),
         "sizes": sizes.fixed,
         "arguments": read_arguments(source, sizes),
+        "grid": read_grid(source, sizes, tile),
+        "shared_bytes": read_shared_bytes(source),
     }
     return {key: value for key, value in entry.items() if value}

@@ -221,7 +221,32 @@ def test_tilelang_is_called_through_its_exports(gpu, export):
     provider = export(kind="tilelang")
     rows = gpu.measure(*CASE, "--provider", f"{provider},{provider}/manifest.json").rows
     assert [(row["status"], row["kernel"]) for row in rows] == [("ok", "contender small")] * 2
-    for fault, status in (("init_fails", "skipped"), ("call_fails", "failed")):
-        row = gpu.measure(*CASE, "--provider", provider, CONTENDER=fault, code=4).row
-        assert row["status"] == status and "libcontender.so: as the test asked" in row["reason"]
     assert "No such file" in gpu.measure("--provider", "tilelang:nowhere", code=2).err
+
+
+@pytest.mark.parametrize(
+    "changes,args,fault,status,reason",
+    [
+        ({}, "", "init_fails", "failed", "libcontender.so: its init failed: as the test asked"),
+        ({}, "", "call_fails", "failed", "libcontender.so: as the test asked"),
+        ({"file": "absent.so"}, "", "", "failed", "absent.so: cannot open"),
+        ({"shared_bytes": 232_449}, "", "init_fails", "skipped", "cannot give a block 227 KiB"),
+        ({}, "--batch 65536", "", "skipped", "batch gives 65536 blocks, and its z holds 65535"),
+        ({}, "--shape 2097121x8x8", "", "skipped", "m_tiles gives 65536 blocks, and its y holds"),
+        # The largest that fit get as far as the library.
+        ({"shared_bytes": 232_448}, "--batch 65535", "init_fails", "failed", "its init failed"),
+        ({}, "--shape 2097120x8x8", "init_fails", "failed", "its init failed"),
+    ],
+)
+def test_tilelang_skips_only_what_does_not_fit(gpu, export, changes, args, fault, status, reason):
+    grid = {"grid": [["n_tiles"], ["m_tiles"], ["batch"]]}
+    provider = export(grid | changes, kind="tilelang")
+    case = args.split() if "--shape" in args else ("--shape", "8x8x8", *args.split())
+    row = gpu.measure(*case, "--dtype", "bf16", "--provider", provider, CONTENDER=fault, code=4).row
+    assert row["status"] == status and reason in row["reason"]
+
+
+def test_a_triton_kernel_that_fits_is_never_passed_over_for_a_drivers_error(gpu, export):
+    provider = export({}, {"shared_bytes": 100_000})
+    row = gpu.measure(*CASE, "--provider", provider, FAIL="cuFuncSetAttribute", code=4).row
+    assert row["status"] == "failed" and "cuFuncSetAttribute" in row["reason"]

@@ -152,6 +152,7 @@ cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *config, const void *st
     printf("{\"is\": \"kernel\", \"symbol\": \"%s\", \"stream\": %" PRIuPTR ", \"overlaps\": %s",
            find(stub)->name, (uintptr_t)config->stream,
            overlap && overlap->programmaticStreamSerializationAllowed ? "true" : "false");
+    printf(", \"shared_bytes\": %zu", config->dynamicSmemBytes);
     print_words("grid", (uint64_t[]){grid.x, grid.y, grid.z}, 3);
     print_words("cluster", (uint64_t[]){cluster.x, cluster.y, cluster.z}, 3);
     print_words("argument", arguments[0], (size_t)setting("STANDIN_ARGUMENT_WORDS", 0));

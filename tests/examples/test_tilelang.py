@@ -58,6 +58,7 @@ def test_the_manifest_names_the_pinned_version_and_both_architectures(kernels):
         dtype = "bfloat16" if "_bf16_" in kernel["file"] else "float16"
         assert kernel["dtype"] == kernel["out_dtype"] == kernel["math"] == dtype
         assert kernel["accumulator"] == "truncated"
+        assert kernel["grid"] == [["n_tiles"], ["m_tiles"], ["batch"]]
 
 
 def test_every_kernel_uses_tensor_cores_without_spills(inspect, kernels):
@@ -110,6 +111,7 @@ def test_a_call_made_from_the_manifest_reaches_the_right_matrices(
     launch = records[-1]
     assert (launch["symbol"], launch["grid"]) == (kernel["name"], [3, 4, batch])
     assert (launch["stream"], launch["overlaps"]) == (ADDRESSES["stream"], False)
+    assert launch["shared_bytes"] == kernel["shared_bytes"]
 
 
 def test_a_user_s_kernel_is_described_from_its_tensors_and_code(
@@ -122,7 +124,7 @@ def test_a_user_s_kernel_is_described_from_its_tensors_and_code(
     scalars = [(argument["is"], argument["type"]) for argument in kernel["arguments"][3:]]
     assert scalars == [("m", "i32"), ("n", "i64"), ("lda", "i32")]
     (launch,) = json_lines(call(tmp_path, kernel, {"m": 640, "n": 192, "lda": 256}).stdout)
-    assert launch["grid"] == [3, 10, 1]
+    assert (launch["grid"], kernel["grid"]) == ([3, 10, 1], [["n_tiles"], ["m_tiles"], []])
 
 
 @pytest.mark.parametrize(

@@ -51,15 +51,27 @@ static void describe(const gs_exported_kernel *kernel, const char *folder, gs_pl
     info->accumulator = kernel->accumulator;
 }
 
+/* Asked before loading, so that a load that fails is always an error and never a skip. */
+static gs_status check_shared(const gs_cuda *cuda, int64_t bytes, gs_error *err) {
+    int most = 0;
+    GS_TRY(GS_CU(cuDeviceGetAttribute, &most,
+                 GS_CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, cuda->device));
+    if (bytes <= most) return GS_OK;
+    return gs_fail(err, GS_UNSUPPORTED, "this GPU cannot give a block %s of shared memory",
+                   gs_bytes_text((double)bytes).text);
+}
+
 static gs_status admit(const collection *all, gs_loaded_kernel *kernel, const gs_gemm *gemm,
                        gs_plan_info *info, gs_error *err) {
     const gs_framework *framework = all->framework;
-    uint64_t bytes = 0;
     describe(kernel->exported, all->manifest.folder, info);
     GS_TRY(gs_check_claims(gemm, info, err));
-    if (framework->workspace)
-        GS_TRY(framework->workspace(all->cuda, kernel->exported, gemm, &bytes, err));
-    if (!kernel->module) GS_TRY(framework->load(all->cuda, info->code, kernel, err));
+    if (!kernel->module) {
+        GS_TRY(check_shared(all->cuda, kernel->exported->shared_bytes, err));
+        GS_TRY(framework->load(all->cuda, info->code, kernel, err));
+    }
+    uint64_t bytes =
+        framework->workspace ? framework->workspace(all->cuda, kernel->exported, gemm) : 0;
     if (bytes > info->workspace_bytes) info->workspace_bytes = bytes;
     return GS_OK;
 }

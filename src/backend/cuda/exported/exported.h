@@ -13,13 +13,13 @@ typedef struct gs_loaded_kernel {
 typedef struct gs_framework {
     const char *name, *title;
     bool needs_grid;
-    /* GS_UNSUPPORTED passes over this kernel. Sets module only if it succeeds. */
+    /* Sets module only if it succeeds. */
     gs_status (*load)(const gs_cuda *cuda, const char *path, gs_loaded_kernel *kernel,
                       gs_error *err);
     void (*unload)(const gs_cuda *cuda, gs_loaded_kernel *kernel);
-    /* Optional. It too may pass over the kernel. */
-    gs_status (*workspace)(const gs_cuda *cuda, const gs_exported_kernel *kernel,
-                           const gs_gemm *gemm, uint64_t *bytes, gs_error *err);
+    /* Optional. In bytes, for a case that the kernel fits. */
+    uint64_t (*workspace)(const gs_cuda *cuda, const gs_exported_kernel *kernel,
+                          const gs_gemm *gemm);
 } gs_framework;
 
 enum { GS_MOST_EXPORTED_CANDIDATES = 64 };

@@ -26,6 +26,17 @@ int64_t gs_scalar_for(const gs_exported_kernel *kernel, const gs_argument *argum
                                           : gs_size_for(kernel, argument->is, gemm, gpu);
 }
 
+double gs_grid_along(const gs_exported_kernel *kernel, int axis, const gs_gemm *gemm,
+                     const gs_gpu *gpu) {
+    double programs = 1;
+    for (int i = 0; i < kernel->grid_terms[axis]; i++)
+        programs *= (double)gs_size_for(kernel, kernel->grid[axis][i], gemm, gpu);
+    if (axis > 0) return programs;
+    double resident = (double)gs_max(1, kernel->programs_per_sm * gpu->sms / kernel->cluster);
+    return (kernel->programs_per_sm && resident < programs ? resident : programs) *
+           (double)kernel->cluster;
+}
+
 /* As the user gave it: in a dense operand, a leading dimension is one of the case's sizes. */
 static const char *name_of(gs_quantity which, const gs_gemm *gemm) {
     if (which == GS_IS_LDA) which = gemm->a_transposed ? GS_IS_M : GS_IS_K;
@@ -108,11 +119,30 @@ static gs_status check_arguments(const gs_exported_kernel *kernel, const gs_gemm
     return GS_OK;
 }
 
+static gs_status check_grid(const gs_exported_kernel *kernel, const gs_gemm *gemm,
+                            const gs_cuda *cuda, gs_error *err) {
+    static const double longest[] = {INT32_MAX, 65535, 65535};
+    double blocks = 1;
+    for (int axis = 0; axis < 3; axis++) {
+        double along = gs_grid_along(kernel, axis, gemm, &cuda->gpu);
+        blocks *= along;
+        if (along <= longest[axis]) continue;
+        char terms[64] = "";
+        for (int i = 0; i < kernel->grid_terms[axis]; i++)
+            gs_append(terms, sizeof terms, " * ", "%s", name_of(kernel->grid[axis][i], gemm));
+        return gs_fail(err, GS_UNSUPPORTED,
+                       "its grid would be too large: %s gives %.0f blocks, and its %c holds %.0f",
+                       terms, along, "xyz"[axis], longest[axis]);
+    }
+    if (blocks <= INT32_MAX) return GS_OK;
+    return gs_fail(err, GS_UNSUPPORTED, "its grid would be too large: 2^31 blocks or more");
+}
+
 int gs_misfit(const gs_exported_kernel *kernel, const gs_gemm *gemm, const gs_cuda *cuda,
               gs_error *err) {
     static gs_status (*const checks[])(const gs_exported_kernel *, const gs_gemm *, const gs_cuda *,
-                                       gs_error *) = {check_arch, check_types, check_layout,
-                                                      check_sizes, check_arguments};
+                                       gs_error *) = {check_arch,  check_types,     check_layout,
+                                                      check_sizes, check_arguments, check_grid};
     for (size_t i = 0; i < GS_COUNT(checks); i++)
         if (checks[i](kernel, gemm, cuda, err) != GS_OK) return (int)i + 1;
     return 0;

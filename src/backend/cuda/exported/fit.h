@@ -11,6 +11,10 @@ int64_t gs_size_for(const gs_exported_kernel *kernel, gs_quantity which, const g
 int64_t gs_scalar_for(const gs_exported_kernel *kernel, const gs_argument *argument,
                       const gs_gemm *gemm, const gs_gpu *gpu);
 
+/* In blocks, of which a program has `cluster`. A double, as the product may be past any limit. */
+double gs_grid_along(const gs_exported_kernel *kernel, int axis, const gs_gemm *gemm,
+                     const gs_gpu *gpu);
+
 static inline const void *gs_address_for(const gs_argument *argument, const gs_operands *operands) {
     return argument->is == GS_IS_A   ? operands->a
            : argument->is == GS_IS_B ? operands->b

@@ -175,13 +175,19 @@ static gs_status read_grid(const json_t *grid, gs_exported_kernel *out, gs_error
 }
 
 static gs_status read_launch(const json_t *entry, gs_exported_kernel *out, gs_error *err) {
-    out->cluster = 1;
     out->shared_bytes = -1;
     GS_TRY(blame("grid", read_grid(member(entry, "grid"), out, err), err));
     GS_TRY(read_number(entry, "threads", 1, 1024, &out->threads, err));
     GS_TRY(read_number(entry, "shared_bytes", 0, 1 << 24, &out->shared_bytes, err));
     GS_TRY(read_number(entry, "cluster", 1, 8, &out->cluster, err));
     return read_number(entry, "programs_per_sm", 0, 32, &out->programs_per_sm, err);
+}
+
+/* A library launches for itself. What it tells of that only shows which cases it cannot run. */
+static gs_status read_library_launch(const json_t *entry, gs_exported_kernel *out, gs_error *err) {
+    const json_t *grid = member(entry, "grid");
+    if (grid) GS_TRY(blame("grid", read_grid(grid, out, err), err));
+    return read_number(entry, "shared_bytes", 0, 1 << 24, &out->shared_bytes, err);
 }
 
 static gs_status read_kernel(const json_t *entry, bool needs_grid, gs_exported_kernel *out,
@@ -198,7 +204,8 @@ static gs_status read_kernel(const json_t *entry, bool needs_grid, gs_exported_k
     GS_TRY(blame("multiples", read_limits(member(entry, "multiples"), out->multiples, err), err));
     GS_TRY(blame("sizes", read_limits(member(entry, "sizes"), out->sizes, err), err));
     GS_TRY(read_arguments(member(entry, "arguments"), out, err));
-    return needs_grid ? read_launch(entry, out, err) : GS_OK;
+    out->cluster = 1;
+    return (needs_grid ? read_launch : read_library_launch)(entry, out, err);
 }
 
 static gs_status read_root(const char *framework, bool needs_grid, gs_manifest *out,

@@ -53,12 +53,14 @@ typedef struct gs_exported_kernel {
     gs_argument arguments[GS_MOST_ARGUMENTS];
     int argument_count;
 
-    /* The rest is for kernels that we launch ourselves. Each axis is the product of its terms. */
+    /* Each axis is the product of its terms. */
     gs_quantity grid[3][GS_MOST_GRID_TERMS];
     int grid_terms[3];
-    int64_t threads, shared_bytes, cluster;
-    int64_t programs_per_sm; /* A persistent kernel's limit on the first axis, or 0. */
+    int64_t shared_bytes;
 
+    /* The rest is for kernels that we launch ourselves. */
+    int64_t threads, cluster;
+    int64_t programs_per_sm; /* A persistent kernel's limit on the first axis, or 0. */
 } gs_exported_kernel;
 
 typedef struct gs_manifest {

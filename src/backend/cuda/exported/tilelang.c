@@ -37,8 +37,8 @@ static gs_status load(const gs_cuda *cuda, const char *path, gs_loaded_kernel *k
     GS_TRY(check_arguments(kernel->exported, err));
     GS_TRY(gs_open_library((const char *const[]){path, NULL}, &library, err));
     GS_TRY(gs_load_symbols(library, symbols, GS_COUNT(symbols), &found, err));
-    /* All that it does is to ask for shared memory, of which this GPU may have too little. */
-    if (found.init() != 0) return gs_fail(err, GS_UNSUPPORTED, "%.400s", found.get_last_error());
+    if (found.init() != 0)
+        return gs_fail(err, GS_DEVICE, "its init failed: %.400s", found.get_last_error());
     if (!(kernel->module = malloc(sizeof found))) return gs_out_of_memory(err);
     memcpy(kernel->module, &found, sizeof found);
     return GS_OK;

@@ -31,13 +31,9 @@ static gs_status find_function(const gs_cuda *cuda, void *module, gs_loaded_kern
         return err->status;
     }
     GS_TRY(check_parameters(cuda, exported, kernel->function, err));
-    if (exported->shared_bytes > SHARED_WITHOUT_ASKING &&
-        GS_CU(cuFuncSetAttribute, kernel->function,
-              GS_CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-              (int)exported->shared_bytes) != GS_OK)
-        return gs_fail(err, GS_UNSUPPORTED, "this GPU cannot give a block %s of shared memory",
-                       gs_bytes_text((double)exported->shared_bytes).text);
-    return GS_OK;
+    if (exported->shared_bytes <= SHARED_WITHOUT_ASKING) return GS_OK;
+    return GS_CU(cuFuncSetAttribute, kernel->function,
+                 GS_CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, (int)exported->shared_bytes);
 }
 
 static gs_status load(const gs_cuda *cuda, const char *path, gs_loaded_kernel *kernel,
@@ -56,31 +52,16 @@ static void unload(const gs_cuda *cuda, gs_loaded_kernel *kernel) {
     cuda->driver.cuModuleUnload(kernel->module);
 }
 
-/* In blocks, of which a program has `cluster`. A double, as the product may be past any limit. */
-static double grid_along(const gs_cuda *cuda, const gs_exported_kernel *kernel, const gs_gemm *gemm,
-                         int axis) {
-    double programs = 1;
-    for (int i = 0; i < kernel->grid_terms[axis]; i++)
-        programs *= (double)gs_size_for(kernel, kernel->grid[axis][i], gemm, &cuda->gpu);
-    if (axis > 0) return programs;
-    double resident = (double)gs_max(1, kernel->programs_per_sm * cuda->gpu.sms / kernel->cluster);
-    return (kernel->programs_per_sm && resident < programs ? resident : programs) *
-           (double)kernel->cluster;
-}
-
-static gs_status workspace(const gs_cuda *cuda, const gs_exported_kernel *kernel,
-                           const gs_gemm *gemm, uint64_t *bytes, gs_error *err) {
-    static const double longest[] = {INT32_MAX, 65535, 65535};
-    double blocks = 1;
-    for (int axis = 0; axis < 3; axis++) {
-        blocks *= grid_along(cuda, kernel, gemm, axis);
-        if (grid_along(cuda, kernel, gemm, axis) > longest[axis] || blocks > INT32_MAX)
-            return gs_fail(err, GS_UNSUPPORTED, "its grid would be too large");
-    }
+static uint64_t workspace(const gs_cuda *cuda, const gs_exported_kernel *kernel,
+                          const gs_gemm *gemm) {
+    uint64_t bytes = 0;
+    int64_t blocks = 1;
+    for (int axis = 0; axis < 3; axis++)
+        blocks *= (int64_t)gs_grid_along(kernel, axis, gemm, &cuda->gpu);
     for (int i = 0; i < kernel->argument_count; i++)
         if (kernel->arguments[i].is == GS_IS_SCRATCH)
-            *bytes += gs_round_up(kernel->arguments[i].value * (int64_t)blocks, SCRATCH_ALIGNMENT);
-    return GS_OK;
+            bytes += gs_round_up(kernel->arguments[i].value * blocks, SCRATCH_ALIGNMENT);
+    return bytes;
 }
 
 /* Hosts are little-endian, so a narrower integer is the start of a wider one. */
@@ -105,7 +86,7 @@ static gs_status launch(void *handle, const gs_operands *operands, gs_error *err
                                     .numAttrs = kernel->cluster > 1 ? GS_COUNT(clustered) : 0};
     int64_t blocks = 1;
     for (int axis = 0; axis < 3; axis++)
-        blocks *= config.grid[axis] = (unsigned)grid_along(cuda, kernel, plan->gemm, axis);
+        blocks *= config.grid[axis] = (unsigned)gs_grid_along(kernel, axis, plan->gemm, &cuda->gpu);
     value values[GS_MOST_ARGUMENTS];
     void *pointers[GS_MOST_ARGUMENTS];
     int64_t scratch = 0;

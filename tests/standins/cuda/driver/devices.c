@@ -58,6 +58,8 @@ static int attribute_of(const model *gpu, CUdevice_attribute attribute) {
         return gpu->bus_bits;
     case CU_DEVICE_ATTRIBUTE_WARP_SIZE:
         return gpu->warp_size;
+    case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN:
+        return gpu_block_shared_bytes(gpu);
     case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK:
         return 1024;
     default:

@@ -71,10 +71,9 @@ CUresult cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name)
 
 CUresult cuFuncSetAttribute(CUfunction hfunc, CUfunction_attribute attrib, int value) {
     ENTER_CONTEXT(CUDA_ERROR_INVALID_VALUE);
-    int capability = context_current()->model->capability;
-    int most_kib = capability == 90 || capability == 100 ? 227 : capability == 80 ? 163 : 99;
     if (!handle_is(hfunc, "functions")) return CUDA_ERROR_INVALID_HANDLE;
-    if (attrib != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES || value > most_kib << 10)
+    if (attrib != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES ||
+        value > gpu_block_shared_bytes(context_current()->model))
         return explain(CUDA_ERROR_INVALID_VALUE, "more shared memory than a block can have");
     hfunc->most_shared_bytes = (unsigned)value;
     return CUDA_SUCCESS;

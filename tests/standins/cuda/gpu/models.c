@@ -71,6 +71,11 @@ uint64_t gpu_memory_bytes(int ordinal) {
     return (uint64_t)switch_number("STANDIN_MEMORY_MIB", gpu_model(ordinal)->memory_mib) << 20;
 }
 
+int gpu_block_shared_bytes(const model *gpu) {
+    int capability = gpu->capability;
+    return (capability == 90 || capability == 100 ? 227 : capability == 80 ? 163 : 99) << 10;
+}
+
 double gpu_clock_share(void) {
     return fault_is_on(FAULT_THROTTLED) ? 0.7 : 1;
 }

@@ -31,5 +31,7 @@ int gpu_count(void);
 const model *gpu_model(int ordinal);
 void gpu_uuid(int ordinal, uint8_t uuid[UUID_BYTES]);
 uint64_t gpu_memory_bytes(int ordinal);
+/* The most shared memory that a block can ask for. */
+int gpu_block_shared_bytes(const model *gpu);
 /* The share of its full clock that every GPU runs at. */
 double gpu_clock_share(void);
