@@ -46,6 +46,7 @@ def test_check_gpu_from_the_tarball(unpacked, cuda_libraries, traced_plugin, tmp
     figures = {"best-fp8": "TFLOPS", "torch": "its speed", "sweep": "165 cases"}
     for step, unit in {**figures, "native-gemm": "x cublaslt at", "triton": "not run"}.items():
         assert found[step][0] == "-" and unit in found[step][1], (step, found[step])
+    assert "/build/contenders/cutlass " in found["cutlass"][1]
     (archive,) = tmp_path.glob("gemmscope-gpu-*.tar.gz")
     with tarfile.open(archive) as files:
         names = " ".join(files.getnames())
