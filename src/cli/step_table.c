@@ -20,7 +20,7 @@ static gs_status print_totals(const printing *p, const gs_step_times *s, gs_erro
     gs_columns table = gs_start_columns("<|ms per step|ms per token|over best|memory-bound|<");
     for (const gs_step_time *t = s->times; t < s->times + s->count; t++) {
         gs_add_cell(&table, "%s", t->contender);
-        gs_add_cell(&table, "%s", gs_ms_per_step(t).text);
+        gs_add_cell(&table, "%s", gs_ms_per_step(&s->step, t).text);
         gs_add_cell(&table, "%s", gs_ms_per_token(&s->step, t).text);
         gs_add_cell(&table, "%s", gs_over_best_text(t).text);
         gs_add_cell(&table, "%s", gs_memory_bound_text(t).text);

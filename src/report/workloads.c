@@ -47,7 +47,7 @@ static void draw_bar(gs_canvas *canvas, const gs_step_times *s, const gs_step_ti
     }
     if (t->timed > 0) {
         canvas->y += BAR_HEIGHT + 1;
-        GS_FORMAT(line.text, "%s ms a step", gs_ms_per_step(t).text);
+        GS_FORMAT(line.text, "%s ms a step", gs_ms_per_step(&s->step, t).text);
         if (s->step.tokens > 1)
             gs_append(line.text, sizeof line.text, ", ", "%s ms a token",
                       gs_ms_per_token(&s->step, t).text);
@@ -109,19 +109,19 @@ static gs_status list_step(void *context, const gs_step_times *s, gs_error *err)
     if (section->lines == 0)
         gs_begin_table(page,
                        "<Step|<Set-up|ms per step|±|ms per token|Over the best|Memory-bound|"
-                       "<Largest shares|<Remarks",
+                       "<Remarks|<Largest shares",
                        false);
     for (const gs_step_time *t = s->times; t < s->times + s->count; t++, section->lines++) {
         double spread = fmax(t->high_us - t->time_us, t->time_us - t->low_us) / t->time_us;
         gs_cell(page, "%s", gs_step_name(&s->step).text);
         gs_cell(page, "%s", t->contender);
-        gs_cell(page, "%s", gs_ms_per_step(t).text);
+        gs_cell(page, "%s", gs_ms_per_step(&s->step, t).text);
         gs_cell(page, "%s", gs_percent(100 * spread).text);
         gs_cell(page, "%s", gs_ms_per_token(&s->step, t).text);
         gs_cell(page, "%s", gs_over_best_text(t).text);
         gs_cell(page, "%s", gs_memory_bound_text(t).text);
-        gs_cell(page, "%s", largest_shares(s, t, MOST_NAMED_SHARES).text);
         gs_cell(page, "%s", gs_step_remarks(&s->step, t).text);
+        gs_cell(page, "%s", largest_shares(s, t, MOST_NAMED_SHARES).text);
     }
     return GS_OK;
 }

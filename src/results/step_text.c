@@ -31,12 +31,25 @@ gs_step_text gs_step_remarks(const gs_step *step, const gs_step_time *time) {
     return out;
 }
 
-gs_short_text gs_ms_per_step(const gs_step_time *time) {
-    return gs_figure(time->time_us * 1e-3);
+/* Whoever reads the figure alone must not take a part for the whole. */
+static gs_short_text milliseconds(const gs_step *step, const gs_step_time *time, double divisor) {
+    gs_short_text out;
+    double ms = time->time_us * 1e-3 / divisor;
+    bool is_part = !isnan(ms) && !gs_is_whole_step(step, time);
+    GS_FORMAT(out.text, "%s%s",
+              !is_part                    ? ""
+              : time->cases > step->cases ? "mixed "
+                                          : "over ",
+              gs_figure(ms).text);
+    return out;
+}
+
+gs_short_text gs_ms_per_step(const gs_step *step, const gs_step_time *time) {
+    return milliseconds(step, time, 1);
 }
 
 gs_short_text gs_ms_per_token(const gs_step *step, const gs_step_time *time) {
-    return gs_figure(step->tokens ? time->time_us * 1e-3 / (double)step->tokens : NAN);
+    return milliseconds(step, time, step->tokens ? (double)step->tokens : NAN);
 }
 
 gs_short_text gs_over_best_text(const gs_step_time *time) {

@@ -150,8 +150,11 @@ static gs_status weigh_parts(entry *entries, size_t count, const gs_step_times *
         p->first = c;
         p->number = e->part;
         if (id == known) p->launches += (double)c->count;
+        /* Shares of an unfinished step are too large, so they only break ties. */
+        const gs_step_time *time = &step->times[e->contender];
+        double say = timed_all(&step->step, time) ? 1 : 1e-9;
         if (e->row->time_us > 0)
-            p->weight += step_us(e->row, e->row->time_us) / step->times[e->contender].time_us;
+            p->weight += say * step_us(e->row, e->row->time_us) / time->time_us;
     }
     *part_count = labels.count;
     gs_keys_free(&labels);

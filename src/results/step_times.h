@@ -53,8 +53,8 @@ bool gs_is_whole_step(const gs_step *step, const gs_step_time *time);
 /* Why the total is incomplete, and what it multiplied in; or "". */
 gs_step_text gs_step_remarks(const gs_step *step, const gs_step_time *time);
 
-/* In milliseconds, or "-". */
-gs_short_text gs_ms_per_step(const gs_step_time *time);
+/* In milliseconds: "5.325", "over 5.325" if it is incomplete, or "-". */
+gs_short_text gs_ms_per_step(const gs_step *step, const gs_step_time *time);
 gs_short_text gs_ms_per_token(const gs_step *step, const gs_step_time *time);
 gs_short_text gs_over_best_text(const gs_step_time *time);
 gs_short_text gs_memory_bound_text(const gs_step_time *time);

@@ -81,7 +81,13 @@ static gs_status read_cell(const list_column *c, const json_t *value, gs_draft *
 
 static gs_status take_row(void *context, json_t *row, gs_error *err) {
     static const char *const no_bias[] = {"", "0", "false", "no", "none"};
+    static const char *const totals[] = {"total", "totals", "grand total", "sum"};
     gs_recording *out = context;
+    if (gs_find_name(gs_get_text(row, "label"), totals, GS_COUNT(totals)) >= 0) {
+        gs_record_note(out, "the row named \"%s\" is taken for a sum, and left out",
+                       gs_get_text(row, "label"));
+        return GS_OK;
+    }
     gs_draft draft = {.values = {.batch = 1, .count = 1}};
     for (const list_column *c = columns; c < columns + GS_COUNT(columns); c++) {
         if (read_cell(c, json_object_get(row, c->column.name), &draft, err) == GS_OK) continue;

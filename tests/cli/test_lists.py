@@ -37,6 +37,7 @@ def test_published_lists(gemmscope, name):
     "text",
     [
         LIST,
+        LIST + "Total,16,80,80,,,5\n",
         "\ufeff" + LIST.replace(",", ";").replace("\n", "\r\n"),
         "My shapes\n\n" + LIST.replace(",", "\t").rstrip(),
         'K,"n", m ,Name,Count,TransA,TransB,DType\n16,64,8,up,3,N,T,f32\n64,16,8,down,2,n,n,int8\n',

@@ -102,6 +102,12 @@ def test_head_dim_wins_and_a_text_config_hides_the_vision_tower(shapes):
     assert (found["qkv"], found["o"]) == ((576, 256), (256, 384))
 
 
+def test_gpt2_ignores_the_keys_that_its_class_does(shapes):
+    stray = {"intermediate_size": 1000, "head_dim": 96, "num_key_value_heads": 4}
+    assert sizes(shapes({"model_type": "gpt2", **stray})) == sizes(shapes({"model_type": "gpt2"}))
+    assert by_label(shapes({"model_type": "gpt2", "n_inner": 1000}), "n")["up"] == (1000,)
+
+
 def test_tensor_parallelism_copies_kv_heads_and_pads_the_head(shapes):
     assert by_label(shapes(LLAMA, "--tp", 4), "n", "k") == {
         "qkv": (128, 256),

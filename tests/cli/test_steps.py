@@ -156,7 +156,8 @@ def test_a_report_adds_up_each_set_up(gemmscope, tmp_path):
         "Remarks": "",
     }
     assert (mine["ms per step"], mine["Over the best"]) == ("8.000", "2.00x")
-    assert half["Over the best"] == "-" and "INCOMPLETE" in half["Remarks"]
+    assert (half["ms per step"], half["Over the best"]) == ("over 0.01000", "-")
+    assert "INCOMPLETE" in half["Remarks"]
 
 
 def test_a_wrong_repeat_and_namesakes_spoil_a_total(gemmscope, tmp_path):

@@ -109,7 +109,9 @@ static gs_status read_size(const json_t *text, const struct size_key *key, gs_mo
     int64_t *member = (int64_t *)((char *)out + key->offset);
     if (key->need >= FAMILY && *member == 0) return GS_OK;
     const char *found = NULL;
-    for (size_t i = 0; i < GS_COUNT(key->names) && key->names[i]; i++) {
+    /* GPT-2's class takes no notice of the usual names for these. */
+    size_t first = out->is_gpt2 && key->need == DERIVED;
+    for (size_t i = first; i < GS_COUNT(key->names) && key->names[i]; i++) {
         const json_t *value = json_object_get(text, key->names[i]);
         int64_t number = 0;
         if (!value || (found && json_is_null(value))) continue;
