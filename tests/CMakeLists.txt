@@ -54,6 +54,8 @@ add_unit_test(offset unit/offset.c)
 # Compiled so that it stays in step with the source. docs/trace.md says how to run it.
 add_library(fuzz_trace OBJECT fuzz/trace.c)
 target_link_libraries(fuzz_trace PRIVATE engine)
+add_library(fuzz_logs OBJECT fuzz/logs.c)
+target_link_libraries(fuzz_logs PRIVATE engine)
 
 add_unit_test(inspect unit/inspect.c fuzz/inspect.c)
 target_compile_definitions(test_inspect

@@ -5,36 +5,44 @@
 
 typedef struct format {
     const char *marker;
-    unsigned libraries;
     gs_record_fn *read;
-    unsigned traits;
+    unsigned libraries, traits;
 } format;
 
 enum {
     EDITED = 1,      /* People keep such lines in files, and disable them with #. */
     OPEN_ENDED = 2,  /* Part of a record can pass for a whole one. */
     ENDS_LINE = 4,   /* What follows says the same in another format. */
-    WEAK_MARKER = 8, /* Applications write it too. */
+    WEAK_MARKER = 8, /* Other text has it too. */
+    COMMAND = EDITED | OPEN_ENDED | WEAK_MARKER
 };
 
 static const format formats[] = {
-    {"[cublasLt][", GS_LOG_CUBLASLT, gs_read_cublaslt_trace, 0},
-    {"[HIPBLASLT][", GS_LOG_HIPBLASLT, gs_read_hipblaslt_trace, 0},
-    {"hipblaslt-bench", GS_LOG_HIPBLASLT, gs_read_hipblaslt_command, EDITED | OPEN_ENDED},
-    {"rocblas-bench", GS_LOG_ROCBLAS, gs_read_rocblas_command, EDITED | OPEN_ENDED},
-    {"- {", GS_LOG_HIPBLASLT | GS_LOG_ROCBLAS, gs_read_rocm_profile, EDITED | WEAK_MARKER},
-    {"TunableOp_", GS_LOG_TUNABLEOP, gs_read_tunableop_row, EDITED | OPEN_ENDED | ENDS_LINE},
-    {"onednn_verbose,", GS_LOG_ONEDNN, gs_read_onednn_line, 0},
-    {"dnnl_verbose,", GS_LOG_ONEDNN, gs_read_onednn_line, 0},
-    {"MKL_VERBOSE ", GS_LOG_MKL, gs_read_mkl_line, 0},
+    {"[cublasLt][", gs_read_cublaslt_trace, GS_LOG_CUBLASLT, 0},
+    {"[HIPBLASLT][", gs_read_hipblaslt_trace, GS_LOG_HIPBLASLT, 0},
+    {"hipblaslt-bench", gs_read_hipblaslt_command, GS_LOG_HIPBLASLT, COMMAND},
+    {"rocblas-bench", gs_read_rocblas_command, GS_LOG_ROCBLAS, COMMAND},
+    {"- {", gs_read_rocm_profile, GS_LOG_HIPBLASLT | GS_LOG_ROCBLAS, EDITED | WEAK_MARKER},
+    {"TunableOp_", gs_read_tunableop_row, GS_LOG_TUNABLEOP, EDITED | OPEN_ENDED | ENDS_LINE},
+    {"onednn_verbose,", gs_read_onednn_line, GS_LOG_ONEDNN, 0},
+    {"dnnl_verbose,", gs_read_onednn_line, GS_LOG_ONEDNN, 0},
+    {"MKL_VERBOSE ", gs_read_mkl_line, GS_LOG_MKL, 0},
 };
 
-enum { FORMATS = GS_COUNT(formats), SHORTEST_RECORD = 20 };
+enum { FORMATS = GS_COUNT(formats), SHORTEST_RECORD = 20, LONGEST_ROW = 8192 };
+
+static int64_t repeated(const gs_log *log, int64_t count) {
+    return __builtin_mul_overflow(count, log->repeats, &count) ? INT64_MAX : count;
+}
+
+void gs_log_unsupported(gs_log *log, int64_t count, const char *reason) {
+    gs_record_unsupported(log->out, repeated(log, count), "%s", reason);
+}
 
 gs_status gs_log_call(gs_log *log, gs_log_level level, const gs_logged_call *call, gs_error *err) {
     gs_replay replay = gs_replay_of(call, log->retyped, log->out);
-    if (__builtin_mul_overflow(call->count, log->repeats, &replay.gemm.count))
-        replay.gemm.count = INT64_MAX;
+    log->calls++;
+    replay.gemm.count = repeated(log, call->count);
     return gs_add_at_level(&log->levels, level, &replay, log->out, err);
 }
 
@@ -73,6 +81,7 @@ static gs_status read_records(gs_log *log, char *places[FORMATS], int first, gs_
         if (!(f->libraries & log->libraries) || (disabled && f->traits & EDITED)) continue;
         if (next < 0 && line->unended && f->traits & OPEN_ENDED)
             gs_record_note(log->out, "the last line has no end, and is read as if it were whole");
+        log->may_be_cut = next >= 0 || line->unended;
         if (next >= 0) *places[next] = '\0';
         GS_TRY(f->read(log, text, err));
         if (next >= 0) *places[next] = formats[next].marker[0];
@@ -90,14 +99,21 @@ static gs_status take_line(void *context, const gs_line *line, gs_error *err) {
     if (line->dropping) {
         for (int i = 0; i < FORMATS; i++)
             if (places[i] && places[i] < line->text + line->dropping &&
-                formats[i].libraries & log->libraries && !(formats[i].traits & WEAK_MARKER))
+                formats[i].libraries & log->libraries && formats[i].read != gs_read_rocm_profile)
                 return gs_log_malformed(log, "more than 1 MiB follows \"%s\"", formats[i].marker);
         return GS_OK;
     }
     int first = next_format(places, line->text);
-    if (first >= 0) return read_records(log, places, first, err);
-    if (!(log->libraries & (GS_LOG_HIPBLASLT | GS_LOG_ROCBLAS))) return GS_OK;
-    return gs_read_rocm_results(log, line->text, err);
+    if (first < 0) return gs_read_rocm_results(log, line->text, err);
+    if (!(formats[first].traits & WEAK_MARKER) || line->length >= LONGEST_ROW)
+        return read_records(log, places, first, err);
+    /* The marker may be only part of the prefix of a row of results. */
+    char copy[LONGEST_ROW];
+    memcpy(copy, line->text, line->length + 1);
+    int64_t before = log->calls + log->out->malformed;
+    GS_TRY(read_records(log, places, first, err));
+    return log->calls + log->out->malformed == before ? gs_read_rocm_results(log, copy, err)
+                                                      : GS_OK;
 }
 
 static gs_status finish(gs_log *log, gs_status status, gs_error *err) {
@@ -124,7 +140,7 @@ static bool is_log(const gs_glimpse *glimpse) {
     gs_recording found = {0};
     gs_log log = {.out = &found, .libraries = GS_LOG_ANY};
     gs_lines_of_bytes(glimpse->head, glimpse->size, take_line, &log, &err);
-    bool has_gemm = found.read || found.unsupported || log.levels.accounts.count;
+    bool has_gemm = log.calls || found.unsupported;
     gs_levels_free(&log.levels);
     gs_recording_free(&found);
     return has_gemm;

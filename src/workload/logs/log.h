@@ -33,13 +33,17 @@ typedef struct gs_log {
     unsigned libraries; /* Those whose records are wanted. */
     bool retyped;
     const gs_line *line;
+    int64_t calls;   /* Records that gs_log_call has taken. */
     int64_t repeats; /* How many lines this one stands for. */
+    bool may_be_cut; /* The record meets the end of the file, or another record. */
     bool has_counts, has_wide_numbers;
     gs_levels levels;
     gs_result_header header;
 } gs_log;
 
 gs_status gs_log_call(gs_log *log, gs_log_level level, const gs_logged_call *call, gs_error *err);
+
+void gs_log_unsupported(gs_log *log, int64_t count, const char *reason);
 
 #define GS_GROUPS_NOTE "each group of a grouped call counts and replays as a GEMM of its own"
 
@@ -55,5 +59,5 @@ gs_record_fn gs_read_cublaslt_trace, gs_read_hipblaslt_trace;
 gs_record_fn gs_read_hipblaslt_command, gs_read_rocblas_command, gs_read_rocm_profile;
 gs_record_fn gs_read_tunableop_row, gs_read_onednn_line, gs_read_mkl_line;
 
-/* Takes every whole line that has no marker. */
+/* Takes every whole line that is no other record. */
 gs_record_fn gs_read_rocm_results;

@@ -98,6 +98,7 @@ static bool read_operation(char *fields, gs_logged_call *call) {
         if (gs_is_word(key, "computeType")) call->math = math_named(value);
         if (gs_is_word(key, "aScaleMode")) call->a.scales = scales_named(value);
         if (gs_is_word(key, "bScaleMode")) call->b.scales = scales_named(value);
+        if (gs_is_word(key, "amaxDPointer")) call->omissions |= GS_OMITS_EPILOGUE;
         if (gs_is_word(key, "dOutScaleMode")) call->omissions |= GS_OMITS_SCALES;
         if (gs_is_word(key, "fastAccumulationFlag")) call->fast_accum = !gs_is_word(value, "0");
         if (gs_is_word(key, "epilogue") && !gs_is_word(value, "EPILOGUE_DEFAULT"))

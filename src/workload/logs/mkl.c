@@ -21,7 +21,7 @@ static const struct routine {
 };
 
 /* A letter for each argument: t and u are the transposes, a to c the leading dimensions, A to C the
- * strides, and z the batch. A form is known by its suffix and its length. */
+ * strides, g the number of groups and z the batch. A form is known by its suffix and its length. */
 static const struct form {
     const char *suffix, *arguments;
 } forms[] = {
@@ -30,7 +30,7 @@ static const struct form {
     {"_COMPUTE", "tumnk.a.b..c"},
     {"_COMPUTE", "tumnk..a.b..c"},
     {"_COMPUTE", "tu.mnk..a..b...c."},
-    {"_BATCH", "tumnk..a.b..c.z"},
+    {"_BATCH", "tumnk..a.b..cgz"},
     {"_BATCH_STRIDED", "tumnk..aA.bB..cCz"},
 };
 
@@ -62,11 +62,11 @@ static const char *take_value(char **argument) {
     return value - 1;
 }
 
-static bool read_argument(char letter, const char *value, gs_logged_call *call) {
-    static const char letters[] = "mnkabcABCz";
-    int64_t *const numbers[] = {&call->m,        &call->n,    &call->k,        &call->a.ld,
-                                &call->b.ld,     &call->c.ld, &call->a.stride, &call->b.stride,
-                                &call->c.stride, &call->batch};
+static bool read_argument(char letter, const char *value, gs_logged_call *call, int64_t *groups) {
+    static const char letters[] = "mnkabcABCzg";
+    int64_t *const numbers[] = {&call->m,        &call->n,     &call->k,        &call->a.ld,
+                                &call->b.ld,     &call->c.ld,  &call->a.stride, &call->b.stride,
+                                &call->c.stride, &call->batch, groups};
     if (letter != 't' && letter != 'u')
         return gs_parse_integer(value, numbers[strchr(letters, letter) - letters]);
     gs_logged_matrix *matrix = letter == 't' ? &call->a : &call->b;
@@ -78,24 +78,29 @@ static gs_status read_groups(gs_log *log, const struct routine *routine, const c
                              char *arguments[], gs_error *err) {
     gs_record_note(log->out, "MKL's log does not say whether a call added to C");
     if (*arguments[0] == '{') gs_record_note(log->out, GS_GROUPS_NOTE);
+    int64_t groups = 1, read = 0;
     do {
         gs_logged_call call = gs_blank_call();
         call.a.type = routine->a;
         call.b.type = routine->b;
         call.c.type = routine->c;
         for (size_t i = 0; letters[i]; i++)
-            if (letters[i] != '.' && !read_argument(letters[i], take_value(&arguments[i]), &call))
+            if (letters[i] != '.' &&
+                !read_argument(letters[i], take_value(&arguments[i]), &call, &groups))
                 return gs_log_malformed(log, "argument %zu of %s cannot be read", i + 1,
                                         routine->name);
         GS_TRY(gs_log_call(log, GS_ONLY_LEVEL, &call, err));
-    } while (*arguments[0] == '{');
+        read++;
+    } while (*arguments[0] == '{' && arguments[0][1] != '.');
+    /* A list stops with "..." after five. */
+    if (groups > read) gs_log_unsupported(log, groups - read, "sizes that MKL does not print");
     return GS_OK;
 }
 
 gs_status gs_read_mkl_line(gs_log *log, char *text, gs_error *err) {
     char *name = gs_cut_at(&text, '('), *arguments[MOST_ARGUMENTS];
     if (!strstr(name, "GEMM")) return GS_OK;
-    if (strstr(name, "_COMPACT")) gs_record_unsupported(log->out, log->repeats, "a compact layout");
+    if (strstr(name, "_COMPACT")) gs_log_unsupported(log, 1, "a compact layout");
     if (strstr(name, "JIT_CREATE"))
         gs_record_note(log->out, "MKL does not log the calls of its JIT kernels");
     const struct routine *routine = routines;
@@ -108,7 +113,7 @@ gs_status gs_read_mkl_line(gs_log *log, char *text, gs_error *err) {
     bool is_gemm = false;
     for (const struct form *form = forms; form < forms + GS_COUNT(forms); form++) {
         if (!gs_is_word(name, form->suffix)) continue;
-        if (strlen(form->arguments) == count)
+        if (count > 0 && strlen(form->arguments) == count)
             return read_groups(log, routine, form->arguments, arguments, err);
         is_gemm = true;
     }

@@ -139,19 +139,22 @@ static void read_attributes(char *text, primitive *p) {
 }
 
 static bool read_tensors(char *text, primitive *p) {
+    static const char *const names[] = {"src", "wei", "dst", "bia"};
+    gs_onednn_tensor bias = {0};
+    gs_onednn_tensor *const tensors[] = {&p->source, &p->weights, &p->result, &bias};
     while (text) {
         char *at = gs_cut_at(&text, ' ');
         gs_skip_word(&at, "diff_");
-        gs_onednn_tensor bias = {0}, *t = gs_skip_word(&at, "src")   ? &p->source
-                                          : gs_skip_word(&at, "wei") ? &p->weights
-                                          : gs_skip_word(&at, "dst") ? &p->result
-                                          : gs_skip_word(&at, "bia") ? &bias
-                                                                     : NULL;
-        if (!t || (*at != ':' && *at != '_')) continue;
-        if (!gs_onednn_read_tensor(at + 1, t)) return false;
-        if (t->is_sparse) p->call.unsupported = "a sparse or grouped tensor";
-        if (bias.type && !gs_is_word(bias.type, "undef")) p->call.omissions |= GS_OMITS_EPILOGUE;
+        for (size_t i = 0; i < GS_COUNT(names); i++) {
+            if (!gs_skip_word(&at, names[i])) continue;
+            if ((*at == ':' || *at == '_') && !gs_onednn_read_tensor(at + 1, tensors[i]))
+                return false;
+            break;
+        }
     }
+    if (p->source.is_sparse || p->weights.is_sparse || p->result.is_sparse)
+        p->call.unsupported = "a sparse or grouped tensor";
+    if (bias.type && !gs_is_word(bias.type, "undef")) p->call.omissions |= GS_OMITS_EPILOGUE;
     return p->source.type && p->weights.type && p->result.type;
 }
 
@@ -171,14 +174,13 @@ gs_status gs_read_onednn_line(gs_log *log, char *text, gs_error *err) {
     if (!skip_to_execution(&text)) return GS_OK;
     while (text && count < MOST_FIELDS)
         fields[count++] = gs_cut_at(&text, ',');
-    if (gs_is_word(fields[KIND], "brgemm"))
-        gs_record_unsupported(log->out, log->repeats, "a microkernel's tiles");
+    if (gs_is_word(fields[KIND], "brgemm")) gs_log_unsupported(log, 1, "a microkernel's tiles");
     bool is_matmul = gs_is_word(fields[KIND], "matmul") || gs_is_word(fields[KIND], "gemm_api");
     if (!is_matmul && !gs_is_word(fields[KIND], "inner_product")) return GS_OK;
     if (count < LEAST_FIELDS || !isdigit((unsigned char)*fields[count - 1]))
         return gs_log_malformed(log, "expected it to end with a problem and a time");
     char *problem = fields[count - 2];
-    primitive p = {.call = gs_blank_call()};
+    primitive p = {.call = gs_blank_call(), .weights.is_weights = true};
     if (!read_tensors(fields[TENSORS], &p))
         return gs_log_malformed(log, "expected the tensors src, wei and dst");
     read_attributes(fields[ATTRIBUTES], &p);

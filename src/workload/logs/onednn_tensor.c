@@ -1,5 +1,7 @@
 #include "workload/logs/onednn_tensor.h"
 
+#include <stdlib.h>
+
 bool gs_onednn_read_tensor(char *text, gs_onednn_tensor *out) {
     out->type = gs_cut_at(&text, ':');
     gs_cut_at(&text, ':');
@@ -28,7 +30,7 @@ unsigned gs_onednn_read_scales(char *text, gs_onednn_tensor *source, gs_onednn_t
     return omissions;
 }
 
-static gs_logged_scales kind_of_scales(const char *scales) {
+static gs_logged_scales kind_of_scales(const char *scales, int line_axis) {
     static const struct {
         const char *type_and_groups;
         gs_logged_scales kind;
@@ -41,22 +43,21 @@ static gs_logged_scales kind_of_scales(const char *scales) {
     for (size_t i = 0; i < GS_COUNT(blocks); i++)
         if (gs_is_word(rest, blocks[i].type_and_groups)) return blocks[i].kind;
     /* The mask has a bit for each axis along which the scales vary. */
-    char *mask = (char *)scales;
-    int64_t axes = 0;
-    return gs_skip_number(&mask, &axes) && (axes & (axes - 1)) == 0 && !strchr(rest, 'x')
-               ? GS_ROW_SCALES
-               : GS_OTHER_SCALES;
+    return strtol(scales, NULL, 10) == 1L << line_axis && !strchr(rest, 'x') ? GS_ROW_SCALES
+                                                                             : GS_OTHER_SCALES;
 }
 
-static void describe(const gs_onednn_tensor *t, gs_logged_matrix *out, unsigned *omissions) {
+/* line_axis is the one that the product keeps. */
+static void describe(const gs_onednn_tensor *t, int line_axis, gs_logged_matrix *out,
+                     unsigned *omissions) {
     out->type = t->type;
     out->packed = !t->tag;
-    out->scales = kind_of_scales(t->scales);
+    out->scales = kind_of_scales(t->scales, line_axis);
     if (t->is_strided) *omissions |= GS_OMITS_STRIDES;
 }
 
 bool gs_onednn_as_batch(const gs_onednn_tensor *t, gs_logged_matrix *out, unsigned *omissions) {
-    describe(t, out, omissions);
+    describe(t, t->rank - (t->is_weights ? 1 : 2), out, omissions);
     if (!t->tag) return true;
     const char *row = strchr(t->tag, 'a' + t->rank - 2), *col = strchr(t->tag, 'a' + t->rank - 1);
     if (!row || !col || strlen(t->tag) != (size_t)t->rank) return false;
@@ -74,7 +75,7 @@ bool gs_onednn_as_batch(const gs_onednn_tensor *t, gs_logged_matrix *out, unsign
 }
 
 bool gs_onednn_as_rows(const gs_onednn_tensor *t, gs_logged_matrix *out, unsigned *omissions) {
-    describe(t, out, omissions);
+    describe(t, 0, out, omissions);
     if (!t->tag) return true;
     const char *row = strchr(t->tag, 'a');
     if (!row) return false;

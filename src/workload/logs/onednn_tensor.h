@@ -8,7 +8,7 @@ enum { GS_ONEDNN_MOST_DIMS = 12 };
 typedef struct gs_onednn_tensor {
     const char *type;
     const char *tag; /* Its axes, outermost first; NULL for a layout of the library's own. */
-    bool is_strided, is_sparse;
+    bool is_weights, is_strided, is_sparse;
     const char *scales; /* "mask:type:groups", or NULL. */
     int rank;
     int64_t dims[GS_ONEDNN_MOST_DIMS];

@@ -69,7 +69,7 @@ static gs_status log_command(gs_log *log, gs_log_level level, gs_rocm_fields fie
         values[GS_ROCM_PRECISION] = level == GS_ROCBLAS_COMMANDS ? "f32_r" : "f16_r";
     for (int size = GS_ROCM_M; size <= GS_ROCM_K; size++) {
         if (values[size]) continue;
-        if (log->line->unended) return gs_log_malformed(log, "it ends before its sizes do");
+        if (log->may_be_cut) return gs_log_malformed(log, "it ends before its sizes do");
         gs_record_note(log->out, "a size that a command leaves out is 128, as in the bench tools");
         values[size] = "128";
     }
@@ -85,10 +85,14 @@ gs_status gs_read_rocblas_command(gs_log *log, char *text, gs_error *err) {
 
 gs_status gs_read_hipblaslt_command(gs_log *log, char *text, gs_error *err) {
     command c;
+    bool is_librarys =
+        strncmp(text + strspn(text, " "), "--api_method", strlen("--api_method")) == 0;
+    if (is_librarys && log->may_be_cut && !strstr(text, "--compute_type "))
+        return gs_log_malformed(log, "it ends before its types do");
     if (!read_options(text, &c)) return GS_OK;
     int groups = gs_rocm_is_on(&c.fields, GS_ROCM_GROUPED) && c.groups > 1 ? c.groups : 1;
     if (groups > MOST_GROUPS) {
-        gs_record_unsupported(log->out, groups, "more than %d groups in a call", MOST_GROUPS);
+        gs_log_unsupported(log, groups, "too many groups in one call");
         return GS_OK;
     }
     if (groups > 1) gs_record_note(log->out, GS_GROUPS_NOTE);

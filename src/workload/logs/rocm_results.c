@@ -33,6 +33,14 @@ static bool is_wanted(const gs_log *log, const char *text) {
     return log->libraries != GS_LOG_ANY || strcasestr(text, "solution_index");
 }
 
+/* "[1]:" heads the second solution that was timed. */
+static bool has_later_index(char *cell, const char *name) {
+    char *at = strrchr(cell, '[');
+    int64_t index = 0;
+    return at && gs_skip_word(&at, "[") && gs_skip_number(&at, &index) && index > 0 &&
+           gs_skip_word(&at, "]:") && at == name;
+}
+
 static void read_header(gs_log *log, char *text) {
     gs_result_header *h = &log->header;
     gs_result_header found = {.before = h->before};
@@ -47,9 +55,7 @@ static void read_header(gs_log *log, char *text) {
         if (found.fields[i] != GS_ROCM_OTHER) found.count = i + 1;
         if (found.fields[i] == GS_ROCM_TRANS_A) found.trans_a = i;
         if (found.fields[i] == GS_ROCM_TRANS_B) found.trans_b = i;
-        /* "[1]:" heads the second solution that was timed. */
-        if (name - cells[i] >= 4 && strncmp(name - 2, "]:", 2) == 0)
-            found.is_rerun |= isdigit((unsigned char)name[-3]) && strncmp(name - 4, "[0", 2) != 0;
+        found.is_rerun |= has_later_index(cells[i], name);
     }
     if (!has[GS_ROCM_TRANS_A] || count < 4) return;
     /* A cell after the last one that is read shows that it is whole. */
@@ -110,8 +116,11 @@ static gs_status read_row(gs_log *log, char *text, gs_error *err) {
 
 gs_status gs_read_rocm_results(gs_log *log, char *text, gs_error *err) {
     gs_result_header *h = &log->header;
+    if (!(log->libraries & (GS_LOG_HIPBLASLT | GS_LOG_ROCBLAS))) return GS_OK;
     if (h->count && strstr(text, "Winner:")) h->after_winner = true;
     if (!strpbrk(text, ",;\t") || text[strspn(text, " \t")] == '#') return GS_OK;
+    /* Another routine's header ends the table too. */
+    if (h->count && strstr(text, "-Gflops")) h->count = 0;
     if (!strcasestr(text, "transA")) return h->count ? read_row(log, text, err) : GS_OK;
     read_header(log, text);
     return GS_OK;

@@ -1,0 +1,660 @@
+"""Cases from libraries' logs. Run as a script, it calls a library so that it writes one."""
+
+import ctypes
+import gzip
+import os
+import re
+import subprocess
+import sys
+from collections import Counter
+
+import pytest
+from conftest import read_rows, shared_data
+
+SHORT = {
+    **{f"float{bits}": f"f{bits}" for bits in (16, 32, 64)},
+    **{"bfloat16": "bf16", "tfloat32": "tf32", "int8": "i8", "uint8": "u8", "int32": "i32"},
+    **{"float8_e4m3fn": "e4m3", "float8_e5m2": "e5m2"},
+}
+OMISSIONS = {
+    "epilogue": "an epilogue",
+    "beta": "adding to C",
+    "strides": "padded or overlapping",
+    "packing": "an operand that the library had packed",
+    "sharing": "an operand that the batch shared",
+    "order": "an order of axes",
+    "scales": "scales or zero points",
+}
+
+
+def describe(row):
+    """ "6*24x80x56 NT bf16,bf16,f32 row", with one type if all three are alike."""
+    types = [SHORT.get(row[key], row[key]) for key in ("dtype", "b_dtype", "out_dtype")]
+    words = [
+        f"{row['batch']}*" * (row["batch"] > 1) + "{m}x{n}x{k}".format(**row),
+        row["layout"],
+        types[0] if len(set(types)) == 1 else ",".join(types),
+    ]
+    if row["scaling"] in ("row", "block128"):
+        words.append(row["scaling"])
+    return " ".join(words)
+
+
+class Reading:
+    def __init__(self, result):
+        self.err = result.err
+        self.rows = result.rows
+        self.counts = Counter()
+        for row in self.rows:
+            self.counts[describe(row)] += row["count"]
+        tally = re.search(r"(\d+) GEMMs? read, (\d+) unsupported.* (\d+) malformed", result.err)
+        self.tally = tuple(map(int, tally.groups()))
+        self.omitted = {name for name, words in OMISSIONS.items() if f"  {words}" in result.err}
+
+
+@pytest.fixture
+def read(gemmscope, tmp_path):
+    def read(*lines, args=(), code=0):
+        data = lines[0] if isinstance(lines[0], bytes) else "\n".join([*lines, ""]).encode()
+        (tmp_path / "app.log").write_bytes(data)
+        result = gemmscope("shapes", "app.log", "--format", "jsonl", *args, code=code)
+        return result if code else Reading(result)
+
+    return read
+
+
+# Unless told otherwise, each of these is a linear layer: 24x80x56 NT.
+
+
+def lt(a="rows=56 cols=80 ld=56", b="rows=56 cols=24 ld=56", d="rows=80 cols=24 ld=80", **more):
+    ta, tb, td = (more.get("types", "R_16BF").split() * 3)[:3]
+    return (
+        f"[2026-01-02 03:04:05]{more.get('head', '[cublasLt][77][Trace][cublasLtMatmul]')} "
+        f"A=0X10 Adesc=[type={ta} {a}] B=0X20 Bdesc=[type={tb} {b}] C=0X0 Cdesc=[type=R_16F {d}] "
+        f"D=0X30 Ddesc=[type={td} {d}] computeDesc=[computeType=COMPUTE_{more.get('math', '32F')} "
+        f"scaleType=R_32F {more.get('op', 'transa=OP_T')}] algo=[algoId=6 tile=MATMUL_TILE_8x8] "
+        f"workSpace=0X0 workSpaceSizeInBytes=0 beta={more.get('beta', 0)} stream=0X0"
+    )
+
+
+def lt_scaled(a, b, types="R_8F_E4M3 R_8F_E4M3 R_16BF"):
+    return lt(types=types, op=f"transa=OP_T aScaleMode={a} bScaleMode={b}")
+
+
+def lt_batch(a, b):
+    return lt(
+        f"rows=56 cols=80 ld=56 batchCount=6 {a}",
+        f"rows=56 cols=24 ld=56 batchCount=6 {b}",
+        "rows=80 cols=24 ld=80 batchCount=6 stridedBatchOffset=1920",
+    )
+
+
+def hip_trace(*args, **more):
+    op = "transA=OP_T transB=OP_N epilogue=EPILOGUE_DEFAULT biasPointer=0x0"
+    return lt(*args, head="[HIPBLASLT][77][Trace][rocblaslt_matmul]", op=op, **more)
+
+
+def hip(more="", types="bf16_r"):
+    a, b, d = (types.split() * 3)[:3]
+    return (
+        "hipblaslt-bench --api_method c -m 80 -n 24 -k 56 --lda 56 --ldb 56 --ldc 80 --ldd 80  "
+        f"--alpha -1.000000 --beta 0.000000 --transA T --transB N --batch_count 1 --a_type {a} "
+        f"--b_type {b} --c_type {d} --d_type {d}   --compute_type f32_r --solution_index -5 {more}"
+    )
+
+
+def roc(more="-r bf16_r", function="gemm_ex"):
+    return f"./rocblas-bench -f {function} --transposeA T --transposeB N -m 80 -n 24 -k 56 {more}"
+
+
+def profile(function, calls, more="a_type: bf16_r, b_type: bf16_r, d_type: bf16_r"):
+    sizes = "transA: 'T', transB: 'N', M: 80, N: 24, K: 56"
+    return f"- {{ {function}, {sizes}, {more}, call_count: {calls} }}"
+
+
+HEADER = (
+    "transA,transB,grouped_gemm,batch_count,m,n,k,beta,a_type,b_type,d_type,hipblaslt-Gflops,us"
+)
+ROW = "    T,N,0,1,80,24,56,0,bf16_r,bf16_r,bf16_r,1.5e+03,7.5"
+TUNED = "GemmTunableOp_BFloat16_TN,tn_80_24_56_ld_56_56_80,Gemm_Rocblas_-62,inf"
+SCALED = "ScaledGemmTunableOp_Float8_{}_Float8_{}_Half_TN,tn_80_24_56_ld_56_56_80_{}"
+
+
+def dnn(tags="ab ba ab", problem="24x56:56x80", types="bf16", **more):
+    tensors = " ".join(
+        f"{name}:{kind}::blocked:{tag}{':' * (':' not in tag)}:f0"
+        for name, kind, tag in zip(
+            ("src", "wei", "dst"), types.split() * 3, tags.split(), strict=False
+        )
+    )
+    return (
+        f"onednn_verbose,v1,primitive,{more.get('stage', 'exec')},cpu,{more.get('kind', 'matmul')},"
+        f"ref:any,undef,{tensors}{more.get('bias', '')},{more.get('attr', '')},,{problem},0.25"
+    )
+
+
+def mkl(name="GEMM_BF16BF16F32", arguments="T,N,80,24,56,0x1,0x2,56,0x3,56,0x4,0x5,80"):
+    return f"MKL_VERBOSE {name}({arguments}) 6.08us CNR:OFF Dyn:1 FastMM:1 TID:0  NThr:2"
+
+
+LINEAR = "24x80x56 NT bf16"
+SAMPLES = {
+    "cublaslt": lt(),
+    "hipblaslt": hip(),
+    "rocblas": roc(),
+    "tunableop": TUNED,
+    "onednn": dnn(),
+    "mkl": mkl("HGEMM"),
+}
+EVERY_FORMAT = [
+    *SAMPLES.values(),
+    hip_trace(types="R_32F"),
+    profile("rocblas_function: rocblas_dgemm", 3, "beta: 0"),
+    HEADER,
+    ROW.replace("24", "25"),
+]
+EVERY_COUNT = {
+    LINEAR: 4,  # rocBLAS's call is taken for the one that hipBLASLt logged.
+    "24x80x56 NT f16": 1,
+    "24x80x56 NT f32": 1,
+    "24x80x56 NT f64": 3,
+    "25x80x56 NT bf16": 1,
+}
+
+
+def test_the_shared_logs_give_the_expected_gemms(gemmscope):
+    folder = shared_data("workloads")
+    expected = {}
+    for row in read_rows(folder / "expected_gemms.csv"):
+        if row["file"].startswith("logs/"):
+            case = {name.lower(): int(row[name]) for name in ("M", "N", "K", "batch")}
+            case |= {"dtype": row["a_type"], "b_dtype": row["b_type"], "out_dtype": row["c_type"]}
+            case |= {"layout": row["transA"] + row["transB"].replace("packed", "N"), "scaling": ""}
+            expected.setdefault(row["file"], Counter())[describe(case)] += int(row["count"])
+    assert len(expected) == 6
+    for name, counts in expected.items():
+        found = Reading(gemmscope("shapes", folder / name, "--format", "jsonl"))
+        assert found.counts == counts
+        assert found.tally == (counts.total(), "mkl" in name, 0)
+
+
+# A line, its case, and what the replay leaves out.
+RECORDS = [
+    (
+        lt("rows=80 cols=56 ld=80", "rows=24 cols=56 ld=24", op="transb=OP_T"),
+        "24x80x56 TN bf16",
+        "",
+    ),
+    (lt(head="[cublasLt][7][Trace][cublasLtTSTMatmul]", beta="?"), LINEAR, ""),
+    (lt(types="R_32F", math="32F_FAST_TF32"), "24x80x56 NT tf32,tf32,f32", ""),
+    (lt(types="R_8F_E4M3 R_8F_E5M2 R_32F"), "24x80x56 NT e5m2,e4m3,f32", ""),
+    (lt(op="transa=OP_T epilogue=EPILOGUE_BIAS", beta=1), LINEAR, "epilogue beta"),
+    (lt(b="rows=56 cols=24 ld=168"), LINEAR, "strides"),
+    (lt("rows=56 cols=80 ld=80 order=ORDER_ROW"), "24x80x56 NN bf16", ""),
+    (lt(d="rows=80 cols=24 ld=24 order=ORDER_ROW"), "80x24x56 NT bf16", ""),
+    (lt("rows=56 cols=80 ld=1792 order=ORDER_COL32"), "24x80x56 NN bf16", "packing"),
+    (lt_batch("stridedBatchOffset=4480", "batchMode=POINTER_ARRAY"), f"6*{LINEAR}", ""),
+    (lt_batch("", "stridedBatchOffset=1344"), f"6*{LINEAR}", "sharing"),
+    (lt_scaled("OUTER_VEC_32F", "OUTER_VEC_32F"), "24x80x56 NT e4m3,e4m3,bf16 row", ""),
+    (lt_scaled("BLK128x128_32F", "VEC128_32F"), "24x80x56 NT e4m3,e4m3,bf16 block128", ""),
+    (lt_scaled("VEC128_32F", "BLK128x128_32F"), "24x80x56 NT e4m3,e4m3,bf16", "scales"),
+    (lt_scaled("VEC32_UE8M0", "VEC32_UE8M0"), "24x80x56 NT mxfp8,mxfp8,bf16", ""),
+    (
+        lt_scaled("VEC16_UE4M3", "VEC16_UE4M3", "R_4F_E2M1 R_4F_E2M1 R_32F"),
+        "24x80x56 NT nvfp4,nvfp4,f32",
+        "",
+    ),
+    (
+        hip_trace(d="rows=80 cols=24 ld=80 batch_count=6 batch_stride=2000"),
+        f"6*{LINEAR}",
+        "strides sharing",
+    ),
+    (hip_trace(types="R_32F", math="32XF"), "24x80x56 NT tf32,tf32,f32", ""),
+    ("hipblaslt-bench --sizem 80 --sizen=24", "24x80x128 NN f16", ""),
+    ("rocblas-bench -f gemm -m 80 -n 24 --transposeB C --batch_count 9", "24x80x128 TN f32", ""),
+    (hip("--bias_vector --bias_source d --beta 1"), LINEAR, "epilogue beta"),
+    (hip("--activation_type none --scaleA 0 --scaleB 0 > out.txt 2>&1 # -m 5"), LINEAR, ""),
+    (hip("--scaleA --scaleB", "f8_r bf8_r f16_r"), "24x80x56 NT e5m2,e4m3,f16", ""),
+    (hip("--scaleA v --scaleB 2", "f8_r f8_r f16_r"), "24x80x56 NT e4m3,e4m3,f16 row", ""),
+    (hip("--scaleA 3 --scaleB 3", "f4_r f4_r f32_r"), "24x80x56 NT mxfp4,mxfp4,f32", ""),
+    (hip("--compute_type xf32_r", "f32_r"), "24x80x56 NT tf32,tf32,f32", ""),
+    (hip("--swizzleA"), "24x80x56 NN bf16", "packing"),
+    (
+        roc("-r h --batch 6 --stride_a 4202692608", "gemm_strided_batched"),
+        "6*24x80x56 NT f16",
+        "strides",
+    ),
+    (roc("-r d --batch_count 6", "gemm_batched") + " | tee -m 3", "6*24x80x56 NT f64", ""),
+    (roc("\\\n  --a_type i8_r --b_type i8_r \\\r\n --d_type i32_r"), "24x80x56 NT i8,i8,i32", ""),
+    (
+        profile('rocblas_function: "rocblas_hgemm_batched_64"', 1, "batch_count: 6"),
+        "6*24x80x56 NT f16",
+        "",
+    ),
+    (
+        profile("function: matmul", 1, "a_type: f32_r, d_type: f32_r, compute_type: c_xf32_r"),
+        "24x80x56 NT tf32,tf32,f32",
+        "",
+    ),
+    (
+        "transA,transB,M,N,K,lda,beta,rocblas-Gflops,us\nT,N,80,24,56,60,1,9,9",
+        LINEAR,
+        "strides beta",
+    ),
+    ("transA,transB,M,N,K,d_type,hipblaslt-Gflops\nN,T,80,24,56,f32_r, 4.5", "24x80x56 TN f32", ""),
+    (
+        "transA,transB,M,N,batch_count,K,input_type,output_type,solution_index\n"
+        "T,N,80,24,6,56,f16_r,f32_r,3788",
+        "6*24x80x56 NT f16,f16,f32",
+        "",
+    ),
+    ("GemmAndBiasTunableOp_tf32_NT,nt_80_24_56", "24x80x56 TN tf32,tf32,f32", "epilogue"),
+    (
+        "GemmStridedBatchedTunableOp_Half_NN,nn_80_24_56_B_6_ld_90_56_80",
+        "6*24x80x56 NN f16",
+        "strides",
+    ),
+    (SCALED.format("e5m2fnuz", "e4m3fnuz", "rw_0_bias_None"), "24x80x56 NT e5m2,e4m3,f16", ""),
+    (
+        SCALED.format("e4m3fn", "e4m3fn", "rw_1_bias_Half"),
+        "24x80x56 NT e4m3,e4m3,f16 row",
+        "epilogue",
+    ),
+    (f"{TUNED},BLAS_PARAMS: {profile('function: matmul', 9)}", LINEAR, ""),
+    (dnn().replace("v1,", "v1,1712345678901.5,"), LINEAR, ""),
+    (dnn("ab BA16a64b2a ab"), "24x80x56 NN bf16", "packing"),
+    (dnn("ab:64x1 ba ab"), LINEAR, "strides"),
+    (dnn("ab ab ba", types="u8 s8 s32"), "80x24x56 TT i8,u8,i32", ""),
+    (dnn("abcd abdc abcd", "2x3x24x56:2x3x56x80:2x3x24x80"), f"6*{LINEAR}", ""),
+    (dnn("abcd abdc abcd", "2x3x24x56:2x1x56x80"), f"6*{LINEAR}", "sharing"),
+    (dnn("abc acb abc", "1x24x56:6x56x80"), f"6*{LINEAR}", "sharing"),
+    (dnn("abc acb abc", "6x24x56:1x56x80"), "144x80x56 NT bf16", ""),
+    (dnn("acb abc abc", "6x24x56:1x56x80"), "6*24x80x56 TN bf16", "sharing"),
+    (dnn("acbd abdc abcd", "2x3x24x56:2x3x56x80"), f"6*{LINEAR}", "order"),
+    (dnn("bac acb abc", "1x24x56:1x56x80"), LINEAR, ""),
+    (dnn("acdb acdb ab", "mb24ic14ih2iw2oc80", kind="inner_product"), LINEAR, ""),
+    (dnn(bias=" bia:f32::blocked:ab::f0_mask2", attr="attr-post-ops:sum"), LINEAR, "epilogue beta"),
+    (dnn(attr="attr-scratchpad:user attr-post-ops:eltwise_relu"), LINEAR, "epilogue"),
+    (dnn(types="f32", attr="attr-fpmath:tf32"), "24x80x56 NT tf32,tf32,f32", ""),
+    (dnn(types="s8 s8 f32", attr="attr-scales:wei:2:f32"), "24x80x56 NT i8,i8,f32", "scales"),
+    (dnn(types="f8_e4m3", attr="attr-scales:src0:1:f32+wei:2:f32"), "24x80x56 NT e4m3 row", ""),
+    (dnn(types="f8_e4m3", attr="attr-scales:src0:2:f32+wei:2:f32"), "24x80x56 NT e4m3", "scales"),
+    (
+        "dnnl_verbose,exec,cpu,matmul,gemm:jit,undef,src_f32::blocked:abc:f0 "
+        "wei_f32::blocked:acb:f0 dst_f32::blocked:abc:f0,post_ops:'sum;';,,b6m24n80k56,0.1",
+        "6*24x80x56 NT f32",
+        "beta",
+    ),
+    (mkl("SGEMM_64", "n,t,80,24,56,0x1,(nil),80,0x3,24,0x4,0x5,96"), "24x80x56 TN f32", "strides"),
+    (mkl("SGEMM_COMPUTE", "P,N,80,24,56,0x2,56,0x3,56,0x4,0x5,80"), "24x80x56 NN f32", "packing"),
+    (mkl("GEMM_S8U8S32", "T,N,F,80,24,56,1,2,56,3,4,56,5,6,7,80,8"), "24x80x56 NT u8,i8,i32", ""),
+    (
+        mkl("DGEMM_BATCH_STRIDED", "T,N,80,24,56,0x1,0x2,56,0,0x3,56,1344,0x4,0x5,80,1920,6"),
+        "6*24x80x56 NT f64",
+        "sharing",
+    ),
+]
+
+
+@pytest.mark.parametrize(("line", "case", "omitted"), RECORDS, ids=range(len(RECORDS)))
+def test_a_record_gives_its_case_and_says_what_is_left_out(read, line, case, omitted):
+    found = read(line)
+    assert (found.counts, found.omitted) == ({case: 1}, set(omitted.split()))
+    assert found.tally == (1, 0, 0)
+
+
+def test_fast_accumulation_is_kept(read):
+    fp8 = "R_8F_E4M3 R_8F_E4M3 R_16BF"
+    rows = read(lt(types=fp8), lt(types=fp8, op="transa=OP_T fastAccumulationFlag=1")).rows
+    assert [row["settings"] for row in rows] == [{"fast_accum": on} for on in (False, True)]
+
+
+@pytest.mark.parametrize(
+    ("line", "note"),
+    [
+        (lt(beta="?"), "where beta is ?"),
+        (lt("rows=56 cols=80 ld=56 novelty=3"), "the field `novelty`"),
+        (lt(types="R_32F", math="32F_FAST_16BF"), "narrower type"),
+        (dnn(types="f32", attr="attr-fpmath:bf16"), "narrower type"),
+        (lt(types="R_16F", math="16F"), "summed in float16"),
+        (SCALED.format("e4m3fnuz", "e4m3fnuz", "rw_0"), "FNUZ"),
+        ("hipblaslt-bench -m 8 -n 9", "is 128"),
+        (TUNED, "however often it ran"),
+    ],
+)
+def test_an_approximation_is_noted(read, line, note):
+    assert note in read(line).err
+    assert note not in read(lt(), hip(), dnn()).err
+
+
+def test_lines_that_are_no_execution_of_a_gemm_are_passed_over(read):
+    found = read(
+        "{'loss': 2.31, 'M': 4}",
+        "m,n,k",
+        "INFO - {'function': 'train', 'M': 1, 'N': 2, 'K': 3}",
+        lt(head="[cublasLt][7][Api][cublasLtMatmul]"),
+        lt(head="[cublasLt][7][Trace][cublasLtMatmulAlgoGetHeuristic]"),
+        lt(head="[cublasLt][7][Trace][cublasLtMatrixTransform]"),
+        lt(head="[HIPBLASLT][7][Api][rocblaslt_matmul]"),
+        "Running hipblaslt-bench with -m 5 now",
+        "hipblaslt-bench --yaml tests.yaml -r f32_r",
+        "hipblaslt-bench --version",
+        f"  #{hip()}",
+        f"# {TUNED}",
+        roc(function="gemv"),
+        roc(function="gemmt"),
+        profile("rocblas_function: rocblas_sgemmt", 4),
+        "Validator,PT_VERSION,2.4.0",
+        "ResultEntry found for GemmTunableOp_Half_TN,tn_80_24_56",
+        "finding fastest for GemmTunableOp_Half_TN(tn_80_24_56) out of 9, at most",
+        dnn(stage="create:cache_miss"),
+        dnn(stage="exec:check"),
+        dnn(kind="convolution"),
+        dnn().replace("primitive", "graph"),
+        "MKL_VERBOSE oneMKL 2026 for Intel(R) 64 architecture",
+        mkl("SGEMMT"),
+        mkl("SGEMM_PACK"),
+        mkl("SGEMM", "N,N,80,0,56,0x1,0x2,80,0x3,56,0x4,0x5,80"),
+        HEADER,
+        "uplo,N,alpha,lda,incx,beta,incy,a,b,c,d,e,rocblas-Gflops,us",
+        "U,1,2,3,4,5,6,7,8,9,10,11,12,13",
+        dnn(),
+    )
+    assert (found.counts, found.tally) == ({LINEAR: 1}, (1, 0, 0))
+
+
+@pytest.mark.parametrize(
+    ("line", "reason"),
+    [
+        (lt(types="C_32F"), "complex numbers"),
+        (roc("-r f64_c", "gemm"), "complex numbers"),
+        (mkl("ZGEMM3M"), "complex numbers"),
+        ("GemmTunableOp_c10::complex<float>_NN,nn_8_9_7", "complex numbers"),
+        ("transA,transB,M,N,K,beta,rocblas-Gflops\nN,N,8,9,7,(0: 0),1", "complex numbers"),
+        (dnn(types="bf16 s4 bf16"), "the type s4"),
+        (hip_trace(types="R_4F_E2M1 R_4F_E2M1 R_32F"), "the type R_4F_E2M1 and no scales"),
+        (lt_scaled("VEC32_UE8M0", "VEC32_UE8M0", "R_8F_E5M2"), "the type R_8F_E5M2 and no scales"),
+        (dnn(problem="m-9223372036854775808n80k56"), "sizes that were given at run time"),
+        (dnn(problem="*x56:56x80"), "sizes that were given at run time"),
+        (dnn().replace("blocked:ba", "sparse:csr"), "a sparse"),
+        (dnn(kind="brgemm").replace("primitive", "ukernel"), "a microkernel's tiles"),
+        (roc("-m -3"), "sizes that are negative or overflow"),
+        (roc("-m 9000000000 -n 9000000000"), "sizes that are negative or overflow"),
+        (f"{HEADER}\n{ROW.replace('N,0', 'N,2')}", "groups whose sizes"),
+    ],
+)
+def test_a_gemm_that_no_case_can_be_is_counted(read, line, reason):
+    found = read(line, lt())
+    assert (found.counts, found.tally) == ({LINEAR: 1}, (1, 1, 0))
+    assert f"1 with {reason}" in found.err
+    assert "no GEMM can be replayed" in read(line, code=2).err
+
+
+def test_another_dtype_makes_an_unknown_type_no_obstacle(read):
+    found = read(dnn(types="bf16 s4 bf16"), mkl("CGEMM"), args=("--dtype", "f32"))
+    assert (found.counts, found.tally) == ({"24x80x56 NT f32": 1}, (1, 1, 0))
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        lt(b="rows=57 cols=24 ld=57"),
+        lt(op=""),
+        lt(op="transa=OP_UNKNOWN"),
+        lt("rows=56 cols=8o ld=56"),
+        lt().split(" transa")[0],
+        roc("-m $M"),
+        roc("-k 99999999999999999999"),
+        roc("--transposeA X"),
+        profile("function: matmul", 12)[:-3],
+        f"{HEADER}\n{ROW[:-25]}",
+        f"{HEADER}\n{ROW.replace('T', 'X')}",
+        "GemmTunableOp_Half_TN,tn_80_24",
+        "GemmStridedBatchedTunableOp_Half_TN,tn_80_24_56",
+        dnn()[:-6],
+        dnn(problem="24x56:57x80"),
+        dnn("abc abc abc", "2x24x56:3x56x80"),
+        dnn("abc ab ab"),
+        mkl().split(",0x5")[0],
+        mkl("SGEMM", "N,N,80,24,56"),
+    ],
+)
+def test_a_broken_record_is_counted_and_located(read, line):
+    found = read("step 1", dnn(), line)
+    assert (found.counts, found.tally) == ({LINEAR: 1}, (1, 0, 1))
+    assert f"(line {3 + line.count(chr(10))}: " in found.err
+
+
+def test_a_command_that_was_cut_short_takes_no_defaults(read):
+    torn = hip().split("--a_type")[0]
+    for text in (f"{hip()}\n{torn}", f"{torn}{hip()}\n", f"{hip()}\n{roc().split('-k')[0]}"):
+        found = read(text.encode())
+        assert (found.counts, found.tally) == ({LINEAR: 1}, (1, 0, 1))
+    assert "the last line has no end" in read(roc("").strip()[:-1].encode()).err
+
+
+def test_each_group_is_a_gemm(read):
+    found = read("hipblaslt-bench --grouped_gemm -m 80 -n 24 -k 56 -m 16 -n 8 -m 80 -n 24 -r h")
+    assert found.counts == {"24x80x56 NN f16": 2, "8x16x56 NN f16": 1}
+    assert "each group" in found.err
+
+
+def test_a_call_that_is_logged_several_ways_counts_once(read):
+    fp8 = hip("--scaleA 2 --scaleB 2", "f8_r f8_r bf16_r")
+    found = read(
+        *[hip_trace(types="R_8F_E4M3 R_8F_E4M3 R_16BF"), fp8] * 2,
+        *[roc(), hip()] * 3,
+        roc("-r s"),
+        profile("function: matmul", 3),
+        profile("rocblas_function: rocblas_gemm_ex", 5),
+    )
+    expected = {"24x80x56 NT e4m3,e4m3,bf16 row": 2, LINEAR: 5, "24x80x56 NT f32": 1}
+    assert found.counts == expected
+    assert "not counted: 11 repeats" in found.err
+
+
+def test_results_count_neither_their_command_nor_each_solution(read):
+    solutions = [line for i in (0, 1, 10) for line in (f"[{i}]:{HEADER}", ROW)]
+    run = ["Is supported 3 / Total solutions: 3", *solutions, "Winner: ", f"[0]:{HEADER}", ROW]
+    assert read(*run, *run).counts == {LINEAR: 2}
+    untyped = ("transA,transB,M,N,K,rocblas-Gflops,us", "T,N,80,24,56,9,9")
+    assert read(roc("-r s"), *untyped).counts == {"24x80x56 NT f32": 1}
+
+
+def test_a_table_is_column_major_only_if_it_is_a_tools_or_is_said_to_be(read):
+    table = ("transA,transB,M,N,K,label", "T,N,80,24,56,rocblas-bench")
+    assert read(*table).counts == {"80x24x56 TN bf16": 1}
+    assert read(*table, args=("--from", "rocblas")).counts == {LINEAR: 1}
+
+
+def test_counts_from_uniq_are_kept(read):
+    assert read(f"{12:7} {roc()}", f"3 {roc()}", f"{4:6}\t{roc()}").counts == {LINEAR: 14}
+    assert "uniq -c" in read(f"1234567 {roc()}", f"{12:7} {hip()}", code=2).err
+    assert read(f"1712345678 {roc()}").counts == {LINEAR: 1}
+
+
+@pytest.mark.parametrize("kind", SAMPLES)
+def test_from_reads_one_library_and_says_what_it_sought(read, kind):
+    assert read(*SAMPLES.values(), args=("--from", kind)).tally == (1, 0, 0)
+    others = [line for name, line in SAMPLES.items() if name != kind]
+    message = read(*others, args=("--from", kind), code=2).err.lower()
+    assert kind in message.split("no gemm found: looked for")[1]
+
+
+def each_line(form):
+    return lambda text: "".join(form.format(line) for line in text.splitlines())
+
+
+SAVED = {
+    "clean": lambda text: text,
+    "windows": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+    "no last newline": str.rstrip,
+    "ranks": each_line("[rank1]:{}\n"),
+    "times": each_line("2026-01-02 03:04:05,678 INFO - {{worker}} (pid=7) {}\n"),
+    "colours": lambda text: re.sub(r"(\d+|-bench|GEMM)", "\x1b[01;31m\x1b[K\\1\x1b(B\x1b[m", text),
+    "progress bars": each_line(" 40%|####  | 4/10\r 50%|##### | 5/10 [00:01, 4it/s]{}\n"),
+    "zeros": each_line("\0\0\0{}\n"),
+    "late": lambda text: "loading\n" * 40000 + text,
+    "long lines": lambda text: "x" * (5 << 20) + "\n" + "y" * ((2 << 20) - 30) + text,
+    "glued": lambda text: text.replace("\n", " ", 2).replace("0.25\n", "0.25"),
+}
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_a_log_reads_the_same_however_it_was_saved(read, way):
+    found = read(SAVED[way]("\n".join([*EVERY_FORMAT, ""])).encode())
+    assert (found.counts, found.tally) == (EVERY_COUNT, (10, 0, 0))
+
+
+def test_results_may_have_been_through_a_spreadsheet(read):
+    lines = [";".join(f'"{cell.strip()}"' for cell in line.split(",")) for line in (HEADER, ROW)]
+    assert read(*lines).counts == {LINEAR: 1}
+
+
+def test_a_record_too_long_to_hold_is_malformed(read):
+    assert read(dnn(), roc("--x " * (1 << 20))).tally == (1, 0, 1)
+
+
+def test_gzip_and_pipes(gemmscope, read, tmp_path):
+    zipped = gzip.compress("\n".join([*EVERY_FORMAT, ""]).encode())
+    assert read(zipped).counts == EVERY_COUNT
+    with subprocess.Popen(["cat", tmp_path / "app.log"], stdout=subprocess.PIPE) as cat:
+        args = ("/dev/stdin", "--from", "log", "--format", "jsonl")
+        assert Reading(gemmscope("shapes", *args, stdin=cat.stdout)).counts == EVERY_COUNT
+    assert "truncated gzip" in read(zipped[:-20], code=2).err
+    for args in ((), ("--from", "onednn")):
+        assert "UTF-16" in read(dnn().encode("utf-16"), args=args, code=2).err
+
+
+def test_log_text_is_neither_run_nor_sent_to_the_terminal(read, tmp_path):
+    found = read(roc("-r h $(touch ran) `touch ran`; touch ran"), dnn(types="\x07a\x9b2J\x1b[2Jb"))
+    assert found.tally == (1, 1, 0) and not (tmp_path / "ran").exists()
+    assert "the type a?2Jb" in found.err
+
+
+@pytest.mark.unsanitized
+def test_a_log_streams_through_less_memory_than_its_size(gemmscope):
+    block = "\n".join([*EVERY_FORMAT, ""]).encode() * 1000
+    args = ("shapes", "/dev/stdin", "--from", "log", "--format", "jsonl")
+    limit = ("prlimit", f"--data={32 << 20}")
+    process = gemmscope.start(*args, prefix=limit, stdin=subprocess.PIPE)
+    blocks = (64 << 20) // len(block)
+    for _ in range(blocks):
+        process.stdin.write(block)
+    counts = Reading(gemmscope.finish(process)).counts
+    assert counts == {case: count * 1000 * blocks for case, count in EVERY_COUNT.items()}
+
+
+def call_onednn(library):
+    def make(function, *args):
+        made = ctypes.c_void_p()
+        assert getattr(library, f"dnnl_{function}")(ctypes.byref(made), *args) == 0, function
+        return made
+
+    def tensor(dims, strides):
+        dims_t, f32 = ctypes.c_int64 * 12, 3
+        args = (len(dims), dims_t(*dims), f32, dims_t(*strides))
+        return make("memory_desc_create_with_strides", *args)
+
+    def rows(height, width):
+        return tensor((height, width), (width, 1))
+
+    class Argument(ctypes.Structure):
+        _fields_ = (("index", ctypes.c_int), ("memory", ctypes.c_void_p))
+
+    def run(kind, args, tensors, times=1):
+        description = make(f"{kind}_primitive_desc_create", engine, *args, None)
+        primitive = make("primitive_create", description)
+        memories = [(i, make("memory_create", t, engine, ctypes.c_void_p(-1))) for i, t in tensors]
+        arguments = (Argument * 3)(*memories)
+        for _ in range(times):
+            assert library.dnnl_primitive_execute(primitive, stream, 3, arguments) == 0
+        return description
+
+    def matmul(a, b, c, times=1):
+        run("matmul", (a, b, None, c), ((src, a), (weights, b), (dst, c)), times)
+
+    src, dst, weights, gradient, training = 1, 17, 33, 128, 64
+    engine = make("engine_create", 1, ctypes.c_size_t(0))
+    stream = make("stream_create", engine, 1)
+    matmul(rows(24, 56), tensor((56, 80), (1, 56)), rows(24, 80), times=3)
+    matmul(tensor((24, 56), (1, 24)), rows(56, 80), rows(24, 80))
+    matmul(*(tensor((6, r, c), (r * c, c, 1)) for r, c in ((24, 56), (56, 80), (24, 80))))
+    x, w, y = rows(8, 40), rows(16, 40), rows(8, 16)
+    hint = run(
+        "inner_product_forward", (training, x, w, None, y), ((src, x), (weights, w), (dst, y))
+    )
+    tensors = ((gradient + src, x), (weights, w), (gradient + dst, y))
+    run("inner_product_backward_data", (x, w, y, hint), tensors)
+    tensors = ((src, x), (gradient + weights, w), (gradient + dst, y))
+    run("inner_product_backward_weights", (x, w, None, y, hint), tensors)
+    a, b, c = ((ctypes.c_float * 100)() for _ in range(3))
+    size, real = ctypes.c_int64, ctypes.c_float
+    sizes = (size(5), size(7), size(9))
+    library.dnnl_sgemm(*b"TT", *sizes, real(1), a, size(5), b, size(9), real(0), c, size(7))
+
+
+def call_mkl(library):
+    by_rows, by_columns, n, t = 101, 102, 111, 112
+    a, b, c = buffers = [(ctypes.c_float * 30000)() for _ in range(3)]
+    one, zero = ctypes.c_float(1), ctypes.c_float(0)
+    for _ in range(3):
+        library.cblas_sgemm(by_rows, n, t, 24, 80, 56, one, a, 56, b, 56, zero, c, 80)
+    library.cblas_sgemm(by_columns, n, t, 24, 80, 56, one, a, 24, b, 80, zero, c, 24)
+    operands = (a, 24, 24 * 56, b, 80, 56 * 80, zero, c, 80, 24 * 80)
+    library.cblas_sgemm_batch_strided(by_rows, t, n, 24, 80, 56, one, *operands, 6)
+
+    def each(value, kind=ctypes.c_int):
+        return (kind * 7)(*[value] * 7)
+
+    heights = (ctypes.c_int * 7)(*range(1, 8))
+    a, b, c = ((ctypes.c_void_p * 14)(*[ctypes.addressof(x)] * 14) for x in buffers)
+    one, zero = each(1, ctypes.c_float), each(0, ctypes.c_float)
+    sizes = (each(n), each(t), heights, each(16), each(40))
+    operands = (a, each(40), b, each(40), zero, c, each(16))
+    library.cblas_sgemm_batch(by_rows, *sizes, one, *operands, 7, each(2))
+
+
+LIVE = {
+    "onednn": (
+        call_onednn,
+        "libdnnl.so.3",
+        {"24x80x56 NT": 3, "24x80x56 TN": 1, "6*24x80x56 NN": 1, "5x7x9 TT": 1}
+        | {"8x16x40 NT": 1, "8x40x16 NN": 1, "16x40x8 TN": 1},
+        0,
+    ),
+    "mkl": (
+        call_mkl,
+        "libmkl_rt.so.3",
+        {"24x80x56 NT": 3, "80x24x56 TN": 1, "6*24x80x56 TN": 1}
+        | {f"2*{m}x16x40 NT": 1 for m in range(1, 6)},
+        2,  # MKL prints five groups of the seven.
+    ),
+}
+ABSENT = 77
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("name", LIVE)
+def test_a_live_log_replays_the_calls_that_were_made(gemmscope, tmp_path, name):
+    _, library, cases, unsupported = LIVE[name]
+    env = {"ONEDNN_VERBOSE": "all", "ONEDNN_VERBOSE_TIMESTAMP": "1", "MKL_VERBOSE": "1"}
+    env = {**os.environ, **env, "OMP_NUM_THREADS": "1"}
+    with open(tmp_path / "live.log", "w") as log:
+        code = subprocess.run([sys.executable, __file__, name], env=env, stdout=log).returncode
+    if code == ABSENT:
+        pytest.skip(f"{library} is not installed; see scripts/need peers")
+    assert code == 0
+    found = Reading(gemmscope.measure("live.log", "--provider", "native", "--threads", 1))
+    assert found.counts == {f"{case} f32": count for case, count in cases.items()}
+    assert found.tally == (sum(cases.values()), unsupported, 0) and not found.omitted
+    assert {(row["provider"], row["status"]) for row in found.rows} == {("native", "ok")}
+
+
+if __name__ == "__main__":
+    call, library = LIVE[sys.argv[1]][:2]
+    try:
+        loaded = ctypes.CDLL(library)
+    except OSError:
+        sys.exit(ABSENT)
+    call(loaded)
