@@ -3,6 +3,7 @@
 #include "backend/cpu/topology.h"
 #include "cli/pages.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -126,6 +127,28 @@ static gs_status read_path(const char *text, char *path, gs_error *err) {
 static gs_status read_share(const char *text, double *share, gs_error *err) {
     if (gs_parse_percent(text, share)) return GS_OK;
     return refuse(text, "a percentage below 100, such as 5% or 0.5%", err);
+}
+
+static gs_status take_acceptance_option(gs_acceptance *acceptance, gs_option option,
+                                        const char *value, gs_error *err) {
+    enum { MOST_EXPECTED = 4096 };
+    char *end = NULL;
+    switch (option) {
+    case GS_OPT_DURATION:
+        return read_duration(value, &acceptance->duration_s, err);
+    case GS_OPT_INTERVAL:
+        return read_duration(value, &acceptance->interval_s, err);
+    case GS_OPT_MIN_TFLOPS:
+        acceptance->min_tflops = strtod(value, &end);
+        if (!*end && acceptance->min_tflops > 0 && isfinite(acceptance->min_tflops)) return GS_OK;
+        return refuse(value, "a number above zero, such as 650 or 0.15", err);
+    case GS_OPT_EXPECT_DEVICES:
+        return read_integer(value, 1, MOST_EXPECTED, &acceptance->expected_devices, err);
+    default:
+        if (acceptance->expected_hosts || !value[0]) return refuse(value, "one file", err);
+        acceptance->expected_hosts = value;
+        return GS_OK;
+    }
 }
 
 static gs_status take_analysis_option(gs_options *options, gs_option option, const char *value,
@@ -279,6 +302,8 @@ static gs_status take_axis_option(gs_options *options, gs_option option, const c
         if (lists[i].option == option) return read_axis(options, lists[i].field, flag, value, err);
     if (option >= GS_OPT_FROM && option <= GS_OPT_DIM)
         return take_workload_option(&options->workload, option, flag, value, err);
+    if (option >= GS_OPT_DURATION && option <= GS_OPT_EXPECT_HOSTS)
+        return take_acceptance_option(&options->acceptance, option, value, err);
     if (option == GS_OPT_FAST_ACCUM)
         return replace_axis(options, GS_FIELD_FAST_ACCUM, flag, "true", err);
     if (option == GS_OPT_RENORMALIZE)

@@ -19,7 +19,7 @@ enum {
     MEASURING = GS_RUN | GS_TIMERS,
     CASES = CONFIGS | MEASURING,
     DEVICE = MEASURING | GS_DEVICES,
-    READING = GS_REPORT | GS_COMPARE,
+    READING = GS_REPORT | GS_COMPARE | GS_FLEET,
     ALL = CASES | DEVICE | GS_TRACE | GS_INSPECT | READING
 };
 
@@ -121,7 +121,17 @@ static const option_row rows[GS_OPTION_COUNT] = {
         "only that kernel, or else those with NAME in their name"},
     [GS_OPT_ARCH] = {"--arch", "NAME", GS_INSPECT, "only code for sm_90 (with sm_90a), gfx942..."},
 
-    [GS_OPT_THRESHOLD] = {"--threshold", "PERCENT", GS_COMPARE,
+    [GS_OPT_DURATION] = {"--duration", "TIME", GS_PEAK | GS_SOAK, "of the load (default 1m)"},
+    [GS_OPT_INTERVAL] = {"--interval", "TIME", GS_SOAK,
+        "between rows (default: a tenth of that, from 1s to 10s)"},
+    [GS_OPT_MIN_TFLOPS] = {"--min-tflops", "RATE", GS_PEAK | GS_SOAK | GS_FLEET,
+        "a device that sustains less is slow"},
+    [GS_OPT_EXPECT_DEVICES] = {"--expect-devices", "N", GS_FLEET,
+        "fail unless the host has that many"},
+    [GS_OPT_EXPECT_HOSTS] = {"--expect-hosts", "FILE", GS_FLEET,
+        "the hosts that must have results"},
+
+    [GS_OPT_THRESHOLD] = {"--threshold", "PERCENT", GS_COMPARE | GS_FLEET,
         "the change in time that matters (default 5%)"},
     [GS_OPT_DRIFT] = {"--drift", "PERCENT", GS_COMPARE,
         "how far your repeats differ (default 5% for a net ratio, else 8%)"},

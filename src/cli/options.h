@@ -16,9 +16,23 @@ typedef enum gs_command {
     GS_REPORT = 64,
     GS_COMPARE = 128,
     GS_INSPECT = 256,
+    GS_PEAK = 512,
+    GS_SOAK = 1024,
+    GS_FLEET = 2048,
 } gs_command;
 
 enum { GS_MAX_OUTPUTS = 8, GS_MAX_FILTERS = 16 };
+
+/* Which devices --device names. */
+typedef enum gs_reach { GS_ONE_DEVICE, GS_ALL_DEVICES, GS_LOCAL_DEVICE } gs_reach;
+
+/* For accepting a cluster. 0 and NULL were not given. */
+typedef struct gs_acceptance {
+    double duration_s, interval_s, min_tflops;
+    int64_t expected_devices;
+    const char *expected_hosts; /* A path. */
+    gs_reach reach;
+} gs_acceptance;
 
 typedef struct gs_options {
     gs_command command;
@@ -42,6 +56,7 @@ typedef struct gs_options {
 
     json_t *inputs;          /* Paths of files to read, or NULL. */
     double threshold, drift; /* Shares. The drift is NaN if not given. */
+    gs_acceptance acceptance;
     bool force;
 
     bool single_launch;

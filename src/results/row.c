@@ -19,7 +19,7 @@ const gs_column gs_result_columns[] = {
 
     {"status", GS_TEXT}, {"reason", GS_TEXT}, {"warnings", GS_TEXT},
     {"host", GS_TEXT}, {"device_id", GS_TEXT}, {"device_uuid", GS_TEXT}, {"run_id", GS_TEXT},
-    {"versions", GS_NESTED},
+    {"rank", GS_INTEGER}, {"concurrent_devices", GS_INTEGER}, {"versions", GS_NESTED},
 
     {"op", GS_TEXT}, {"batch", GS_INTEGER}, {"layout", GS_TEXT}, {"b_dtype", GS_TEXT},
     {"out_dtype", GS_TEXT}, {"scaling", GS_TEXT}, {"label", GS_TEXT}, {"count", GS_INTEGER},
@@ -45,7 +45,7 @@ const gs_column gs_result_columns[] = {
     {"launch_floor_us", GS_NUMBER},
 
     {"sm_clock_mhz", GS_NUMBER}, {"power_w", GS_NUMBER}, {"temperature_c", GS_NUMBER},
-    {"throttle_reasons", GS_TEXT}, {"joules_per_tflop", GS_NUMBER},
+    {"throttle_reasons", GS_TEXT}, {"joules_per_tflop", GS_NUMBER}, {"power_limit_w", GS_NUMBER},
 
     {"error", GS_NUMBER}, {"math_bits", GS_NUMBER}, {"exact_coverage", GS_NUMBER},
 
@@ -53,6 +53,19 @@ const gs_column gs_result_columns[] = {
 
     /* Last and never empty, so that a CSV line which has it is whole. */
     {"schema", GS_INTEGER},
+    {0},
+};
+
+const gs_column gs_soak_columns[] = {
+    {"kind", GS_TEXT}, {"verdict", GS_TEXT}, {"complete", GS_NESTED},
+    {"elapsed_s", GS_NUMBER}, {"duration_s", GS_NUMBER},
+    {"burst_tflops", GS_NUMBER}, {"sustained_tflops", GS_NUMBER}, {"min_tflops", GS_NUMBER},
+    {"throttled", GS_NESTED}, {"throttled_percent", GS_NUMBER},
+    {"launches", GS_INTEGER}, {"checked_launches", GS_INTEGER}, {"checked_percent", GS_NUMBER},
+    {"check_time_percent", GS_NUMBER},
+    {"wrong_launches", GS_INTEGER}, {"wrong_at_s", GS_NUMBER}, {"wrong_launch", GS_INTEGER},
+    {"wrong_item", GS_INTEGER}, {"wrong_row", GS_INTEGER}, {"wrong_column", GS_INTEGER},
+    {"wrong_elements", GS_INTEGER}, {"wrong_bits", GS_TEXT},
     {0},
 };
 /* clang-format on */

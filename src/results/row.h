@@ -31,6 +31,9 @@ typedef struct gs_column {
 /* A result's fields in the order that they are written, less the samples. Ends with a NULL name. */
 extern const gs_column gs_result_columns[];
 
+/* What the rows of `soak` and `peak` add. */
+extern const gs_column gs_soak_columns[];
+
 /* A row's field names in order, as a new list. */
 json_t *gs_keys_of(json_t *row);
 
