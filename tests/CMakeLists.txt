@@ -56,6 +56,8 @@ add_library(fuzz_trace OBJECT fuzz/trace.c)
 target_link_libraries(fuzz_trace PRIVATE engine)
 add_library(fuzz_logs OBJECT fuzz/logs.c)
 target_link_libraries(fuzz_logs PRIVATE engine)
+add_library(fuzz_graphs OBJECT fuzz/graphs.c)
+target_link_libraries(fuzz_graphs PRIVATE engine)
 
 add_unit_test(inspect unit/inspect.c fuzz/inspect.c)
 target_compile_definitions(test_inspect

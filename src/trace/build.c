@@ -119,11 +119,13 @@ gs_status gs_take_stat(gs_trace *trace, gs_draft *draft, const char *name, const
     void *field = (char *)draft + stat->offset;
     if (stat->form == TEXT) return gs_add_text(trace, value, field, err);
     if (stat->form == AMOUNT) return read_amount(name, value, field, err);
+    if (stat->form == HLO && trace->keeps_hlo)
+        GS_TRY(gs_add_text(trace, value, &draft->op.instruction, err));
     gs_dtype type = GS_FLOAT32;
     if (stat->form == IDENTITY)
         *(uint64_t *)field = strcmp(value, "0") == 0 ? 0 : gs_hash(value, strlen(value));
     else if (gs_matrix_operand_type(value, &type))
-        *(int16_t *)field = (int16_t)type;
+        *(int32_t *)field = (int32_t)type;
     return GS_OK;
 }
 

@@ -6,10 +6,11 @@
 
 typedef struct reader {
     gs_source *source;
-    gs_chrome_events events;
+    gs_chrome_event_fn *take;
+    void *context;
     gs_error *err;
     int token;
-    bool has_list;
+    bool has_list, unclosed;
 } reader;
 
 static gs_status peek(reader *r) {
@@ -36,7 +37,7 @@ static gs_status read_event(reader *r) {
     /* jansson's integers stop at 2^63, and traces hold unsigned ids and addresses. */
     json_t *event = json_loadb(r->source->value, r->source->value_size,
                                JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, &problem);
-    gs_status status = event ? gs_take_chrome_event(&r->events, event, r->err)
+    gs_status status = event ? r->take(r->context, event, r->err)
                              : gs_fail(r->err, GS_INVALID, "corrupt JSON: %s", problem.text);
     json_decref(event);
     if (status != GS_OK) gs_add_context(r->err, "the event at byte %zu", offset);
@@ -50,7 +51,7 @@ static gs_status read_list(reader *r, bool is_bare) {
     GS_TRY(advance(r));
     while (r->token != ']') {
         if (is_bare && r->token == GS_END_OF_SOURCE) {
-            r->events.trace->unclosed = true;
+            r->unclosed = true;
             return GS_OK;
         }
         GS_TRY(read_event(r));
@@ -89,16 +90,24 @@ static gs_status read_object(reader *r) {
     return advance(r);
 }
 
-static gs_status read_document(reader *r) {
-    GS_TRY(peek(r));
-    GS_TRY(r->token == '[' ? read_list(r, true) : read_object(r));
-    if (r->token != GS_END_OF_SOURCE) return unexpected(r, "the end of the file");
-    return gs_finish_chrome_events(&r->events, r->err);
+gs_status gs_walk_chrome(gs_source *source, gs_chrome_event_fn *take, void *context, bool *unclosed,
+                         gs_error *err) {
+    reader r = {.source = source, .take = take, .context = context, .err = err};
+    GS_TRY(peek(&r));
+    if (r.token != '[' && r.token != '{') return unexpected(&r, "an object or a list");
+    GS_TRY(r.token == '[' ? read_list(&r, true) : read_object(&r));
+    *unclosed |= r.unclosed;
+    return r.token == GS_END_OF_SOURCE ? GS_OK : unexpected(&r, "the end of the file");
+}
+
+static gs_status add_to_trace(void *events, json_t *event, gs_error *err) {
+    return gs_take_chrome_event(events, event, err);
 }
 
 gs_status gs_read_chrome(gs_trace *trace, gs_source *source, gs_error *err) {
-    reader r = {.source = source, .events.trace = trace, .err = err};
-    gs_status status = read_document(&r);
-    gs_chrome_events_free(&r.events);
+    gs_chrome_events events = {.trace = trace};
+    gs_status status = gs_walk_chrome(source, add_to_trace, &events, &trace->unclosed, err);
+    if (status == GS_OK) status = gs_finish_chrome_events(&events, err);
+    gs_chrome_events_free(&events);
     return status;
 }

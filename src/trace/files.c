@@ -6,7 +6,6 @@
 #include "trace/nsys.h"
 #include "trace/xspace.h"
 
-#include <errno.h>
 #include <glob.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -21,52 +20,34 @@ static bool is_text(const gs_source *source) {
     return true;
 }
 
-static gs_status check_xspace_size(size_t size, gs_error *err) {
-    if (size <= INT32_MAX) return GS_OK;
-    return gs_fail(err, GS_INVALID, "it is not JSON, and passes protobuf's limit of 2 GiB");
-}
-
 static gs_status read_binary(gs_trace *trace, gs_source *source, gs_error *err) {
     if (!strchr("\x0A\x12\x1A\x22", source->buffer[0]) || !source->buffer[0])
         return gs_fail(
             err, GS_INVALID,
             "not a trace: expected XSpace, or JSON in UTF-8, or a CSV from `nsys stats`");
-    while (source->size > 0) {
-        size_t size = source->value_size + source->size;
-        GS_TRY(check_xspace_size(size, err));
-        GS_TRY(GS_RESERVE(source->value, source->value_capacity, size, err));
-        memcpy(source->value + source->value_size, source->buffer, source->size);
-        source->value_size = size;
-        source->at = source->size;
-        GS_TRY(gs_refill(source, err));
-    }
+    GS_TRY(gs_cut_rest(source, err));
     return gs_read_xspace(trace, source->value, source->value_size, "", err);
 }
 
 static gs_status read_source(gs_trace *trace, gs_source *source, const char *path, gs_error *err) {
-    if (!source->file) return gs_fail(err, GS_IO, "cannot open: %s", strerror(errno));
-    GS_TRY(gs_refill(source, err));
     if (source->size == 0) return gs_fail(err, GS_INVALID, "the file is empty");
     if (is_text(source)) {
-        const char *head = (const char *)source->buffer;
-        source->at = (size_t)(gs_skip_bom(head) - head);
+        gs_pass_bom(source);
         int token = 0;
         GS_TRY(gs_peek_token(source, &token, err));
         return (token == '{' || token == '[' ? gs_read_chrome : gs_read_nsys)(trace, source, err);
     }
     struct stat info;
-    if (stat(path, &info) == 0) GS_TRY(check_xspace_size((size_t)info.st_size, err));
+    if (stat(path, &info) == 0 && info.st_size > INT32_MAX)
+        return gs_fail(err, GS_INVALID, "it is not JSON, and passes protobuf's limit of 2 GiB");
     return read_binary(trace, source, err);
 }
 
 gs_status gs_read_trace_file(gs_trace *trace, const char *path, gs_error *err) {
-    gs_source *source = calloc(1, sizeof *source);
-    if (!source) return gs_out_of_memory(err);
-    source->file = gzopen(path, "rbe");
-    gs_status status = read_source(trace, source, path, err);
-    gzclose(source->file);
-    free(source->value);
-    free(source);
+    gs_source *source = NULL;
+    gs_status status = gs_open_source(path, &source, err);
+    if (status == GS_OK) status = read_source(trace, source, path, err);
+    gs_close_source(source);
     if (status != GS_OK) gs_add_context(err, "%s", path);
     return status;
 }
@@ -114,8 +95,24 @@ static gs_status read_run(gs_trace *trace, const char *folder, gs_warn_fn *note,
     return status;
 }
 
+/* Where the folders of its runs may lie. */
+static const char *const places[] = {"plugins/profile/*", "profile/*", "*"};
+
+bool gs_holds_profile(const char *folder) {
+    bool found = false;
+    for (size_t place = 0; place <= GS_COUNT(places); place++) {
+        char pattern[32];
+        GS_FORMAT(pattern, "%s/*", place < GS_COUNT(places) ? places[place] : ".");
+        for (size_t kind = 0; kind < GS_COUNT(endings) && !found; kind++) {
+            glob_t files = {0};
+            found = find(folder, pattern, endings[kind], &files);
+            globfree(&files);
+        }
+    }
+    return found;
+}
+
 gs_status gs_read_trace(gs_trace *trace, const char *path, gs_warn_fn *note, gs_error *err) {
-    static const char *const places[] = {"plugins/profile/*", "profile/*", "*"};
     struct stat info;
     if (stat(path, &info) != 0 || !S_ISDIR(info.st_mode))
         return gs_read_trace_file(trace, path, err);

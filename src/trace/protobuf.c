@@ -18,7 +18,13 @@ static bool read_value(gs_message *message, pb_wire_type_t type, gs_wire_field *
     pb_istream_t *stream = &message->stream;
     if (type == PB_WT_VARINT) return pb_decode_varint(stream, &field->integer);
     if (type == PB_WT_64BIT) return pb_decode_fixed64(stream, &field->real);
-    if (type != PB_WT_STRING) return pb_skip_field(stream, type);
+    if (type == PB_WT_32BIT) {
+        float single = 0;
+        bool is_whole = pb_decode_fixed32(stream, &single);
+        field->real = single;
+        return is_whole;
+    }
+    if (type != PB_WT_STRING) return false;
     uint64_t size = 0;
     if (!pb_decode_varint(stream, &size) || size > stream->bytes_left) return false;
     field->bytes = (gs_bytes){message->bytes.data + message->bytes.size - stream->bytes_left, size};

@@ -13,7 +13,7 @@ typedef struct gs_bytes {
 typedef struct gs_wire_field {
     uint32_t number;
     uint64_t integer;
-    double real;
+    double real; /* From a double or a float. */
     gs_bytes bytes;
 } gs_wire_field;
 

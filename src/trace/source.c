@@ -1,8 +1,10 @@
 #include "trace/source.h"
 
 #include "core/keys.h"
+#include "core/text.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { LARGEST_VALUE_MIB = 4 };
@@ -19,6 +21,44 @@ gs_status gs_refill(gs_source *source, gs_error *err) {
     if (code == Z_ERRNO) return gs_fail(err, GS_IO, "cannot read: %s", strerror(errno));
     if (code == Z_MEM_ERROR) return gs_out_of_memory(err);
     return gs_fail(err, GS_INVALID, "%s gzip data", code == Z_BUF_ERROR ? "truncated" : "corrupt");
+}
+
+gs_status gs_open_source(const char *path, gs_source **out, gs_error *err) {
+    if (!(*out = calloc(1, sizeof **out))) return gs_out_of_memory(err);
+    (*out)->file = gzopen(path, "rbe");
+    if (!(*out)->file) return gs_fail(err, GS_IO, "cannot open: %s", strerror(errno));
+    return gs_refill(*out, err);
+}
+
+void gs_close_source(gs_source *source) {
+    if (!source) return;
+    gzclose(source->file);
+    free(source->value);
+    free(source);
+}
+
+void gs_pass_bom(gs_source *source) {
+    const char *head = (const char *)source->buffer;
+    source->at = (size_t)(gs_skip_bom(head) - head);
+}
+
+gs_status gs_keep_up_to(gs_source *source, size_t end, gs_error *err) {
+    size_t size = source->value_size + end - source->at;
+    if (size > INT32_MAX) return gs_fail(err, GS_INVALID, "it passes the limit of 2 GiB");
+    GS_TRY(GS_RESERVE(source->value, source->value_capacity, size + 1, err));
+    memcpy(source->value + source->value_size, source->buffer + source->at, end - source->at);
+    source->value[source->value_size = size] = '\0';
+    source->at = end;
+    return GS_OK;
+}
+
+gs_status gs_cut_rest(gs_source *source, gs_error *err) {
+    source->value_size = 0;
+    while (source->size > 0) {
+        GS_TRY(gs_keep_up_to(source, source->size, err));
+        GS_TRY(gs_refill(source, err));
+    }
+    return GS_OK;
 }
 
 static bool is_space(unsigned char c) {

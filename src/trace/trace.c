@@ -5,7 +5,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-_Static_assert(sizeof(gs_trace_op) == 56, "an op is compared by its bytes");
+_Static_assert(sizeof(gs_trace_op) == 64, "an op is compared by its bytes");
 
 gs_status gs_trace_init(gs_trace *trace, const gs_query *query, gs_error *err) {
     *trace = (gs_trace){.query = query};
@@ -21,6 +21,9 @@ void gs_trace_free(gs_trace *trace) {
     gs_keys_free(&trace->stat_names);
     for (size_t i = 0; i < GS_COUNT(trace->stat_values); i++)
         gs_keys_free(&trace->stat_values[i]);
+    for (size_t i = 0; i < trace->program_count; i++)
+        free(trace->programs[i].proto);
+    free(trace->programs);
     free(trace->devices);
     free(trace->lines);
     free(trace->events);

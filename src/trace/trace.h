@@ -36,9 +36,10 @@ typedef struct gs_trace_op {
     uint32_t line;
     gs_text_id name, cat;
     gs_text_id tf_op, path, prefix, hlo_op, hlo_category, hlo_module, program_id;
-    uint32_t stats_met; /* A bit for each of the query's conditions that a stat satisfied. */
-    int16_t operands;   /* The gs_dtype of all its matrices, or GS_UNKNOWN_OPERANDS. */
-    uint16_t has_run_id;
+    gs_text_id instruction; /* Its HLO text, if the trace keeps HLO. */
+    uint32_t stats_met;     /* A bit for each of the query's conditions that a stat satisfied. */
+    int32_t operands;       /* The gs_dtype of all its matrices, or GS_UNKNOWN_OPERANDS. */
+    uint32_t has_run_id;
 } gs_trace_op;
 
 enum { GS_UNKNOWN_OPERANDS = -1 };
@@ -57,8 +58,19 @@ typedef struct gs_event {
     uint32_t inside_selected : 1; /* Its time is part of another selected event's. */
 } gs_event;
 
+/* A compiled program that an XSpace embeds. */
+typedef struct gs_trace_program {
+    uint32_t device; /* The plane that held it, which tells its host. */
+    gs_text_id name; /* "jit_step(42)", with its ops' program_id. */
+    uint8_t *proto;  /* An HloProto. */
+    size_t size;
+} gs_trace_program;
+
 typedef struct gs_trace {
     const gs_query *query;
+    bool keeps_hlo; /* Set it before reading, to have programs and each op's instruction. */
+    gs_trace_program *programs;
+    size_t program_count, program_capacity;
     gs_keys texts, ops;
     gs_trace_device *devices;
     gs_trace_line *lines;

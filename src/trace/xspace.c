@@ -112,11 +112,24 @@ static gs_status read_stat_value(reader *r, const gs_wire_field *stat, gs_short_
     return GS_OK;
 }
 
+static gs_status keep_program(reader *r, gs_text_id name, gs_bytes proto) {
+    gs_trace *trace = r->trace;
+    GS_TRY(GS_RESERVE(trace->programs, trace->program_capacity, trace->program_count + 1, r->err));
+    uint8_t *copy = malloc(proto.size);
+    if (!copy) return gs_out_of_memory(r->err);
+    trace->programs[trace->program_count++] =
+        (gs_trace_program){r->device, name, memcpy(copy, proto.data, proto.size), proto.size};
+    return GS_OK;
+}
+
 /* draft is NULL for a stat of the plane itself. */
 static gs_status read_stat(reader *r, gs_bytes bytes, void *draft) {
     gs_wire_field stat[MOST_FIELDS];
     GS_TRY(read_fields(r, bytes, STAT_LAYOUT, stat));
     const stat_kind *kind = find_stat_kind(r, stat[STAT_KIND].integer);
+    if (draft && r->trace->keeps_hlo && stat[STAT_BYTES].bytes.size > 0 &&
+        strcmp(name_of(r, kind), "Hlo Proto") == 0)
+        return keep_program(r, ((gs_draft *)draft)->op.name, stat[STAT_BYTES].bytes);
     if (!kind || (draft && !kind->wanted)) return GS_OK;
     gs_short_text number;
     const char *value = NULL;

@@ -1,5 +1,7 @@
 #include "workload/readers.h"
 
+#include "workload/graphs/graphs.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,9 +16,10 @@ const char *const gs_phase_names[GS_PHASES] = {"decode", "prefill", "train"};
 /* In the order that they are asked. A library's result file has a header too, so lists come last.
  */
 static const gs_workload_reader *const readers[] = {
-    &gs_model_reader,     &gs_log_reader,     &gs_cublaslt_reader,
-    &gs_hipblaslt_reader, &gs_rocblas_reader, &gs_tunableop_reader,
-    &gs_onednn_reader,    &gs_mkl_reader,     &gs_list_reader,
+    &gs_onnx_reader,      &gs_torch_reader,     &gs_model_reader,     &gs_xla_reader,
+    &gs_hlo_reader,       &gs_stablehlo_reader, &gs_log_reader,       &gs_cublaslt_reader,
+    &gs_hipblaslt_reader, &gs_rocblas_reader,   &gs_tunableop_reader, &gs_onednn_reader,
+    &gs_mkl_reader,       &gs_list_reader,
 };
 
 const char gs_all_that_is_sought[] =

@@ -1,0 +1,25 @@
+/* The GEMM in one op of a PyTorch profile. */
+#pragma once
+
+#include "workload/graphs/finding.h"
+
+#include <jansson.h>
+
+typedef struct gs_torch_op {
+    const char *name;
+    enum {
+        GS_TORCH_MM,
+        GS_TORCH_BMM,
+        GS_TORCH_SCALED,
+        GS_TORCH_LINEAR,
+        GS_TORCH_VECTORS,
+        GS_TORCH_OPAQUE
+    } kind;
+    int first; /* Which input is A. One that comes before it is added to the product. */
+} gs_torch_op;
+
+/* NULL for an op that multiplies no matrices. */
+const gs_torch_op *gs_find_torch_op(const char *name);
+
+/* args are the event's. */
+gs_finding gs_find_in_torch_op(const gs_torch_op *op, const json_t *args);
