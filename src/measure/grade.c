@@ -54,6 +54,10 @@ static void warn_of_doubts(const gs_crew *crew, const gs_method *method, const g
     if (found->plan.narrow_partial_sums > 0 && crew->options.shards <= 1)
         WARN(result, "the kernel splits K, and adds the parts in 16 bits");
 
+    if (found->dropped_candidates > 0)
+        WARN(result, "%d candidate%s would not start, so a faster kernel may be missing: %s",
+             found->dropped_candidates, gs_plural(found->dropped_candidates), found->drop_reason);
+
     double threads_us =
         crew->device.threads * (result->sampler.warmup_us + result->sampler.sampled_us);
     if (result->findings.waited_us > fmax(contention_floor_us, contention_share * threads_us))

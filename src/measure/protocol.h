@@ -77,7 +77,9 @@ typedef struct gs_findings {
     bool planned;
     gs_plan_info plan;
     gs_captured captured;
-    int candidate; /* The plan's, or GS_AUTOMATIC if it has none to choose from. */
+    int candidate;          /* The plan's, or GS_AUTOMATIC if it has none to choose from. */
+    int dropped_candidates; /* Those that failed to start, and why the first did. */
+    char drop_reason[160];
     int64_t rotated_bytes;
     bool threads_known, threads_pinned;
     double launch_us; /* Of the latest untimed launch: a first guess for sizing blocks. */

@@ -195,7 +195,8 @@ def test_a_candidate_that_will_not_start_is_dropped(gpu):
     # Launches this long come one to a turn, so the fourth is the second candidate's first.
     args = ("--shape", "128x128x256", "--dtype", "bf16", "--provider", "cublaslt-tuned")
     slow = {"SLOWDOWN": 200000, "CANDIDATES": 2}
-    assert gpu.measure(*args, **slow, FAIL="cublasLtMatmul:4").row["time_us"] > 10000
+    row = gpu.measure(*args, **slow, FAIL="cublasLtMatmul:4").row
+    assert row["time_us"] > 10000 and "1 candidate would not start" in row["warnings"]
     sticky = gpu.measure(*args, **slow, FAULT="illegal_address:4", code=4).row
     assert sticky["status"] == "failed"
 

@@ -53,12 +53,15 @@ static gs_status take_turn(gs_trial *trial, candidate *who, double turn_us, gs_e
 
 static gs_status take_first_turn(gs_trial *trial, candidate *who, gs_error *err) {
     gs_status status = choose(trial, who->number, err);
+    bool passed_over = status == GS_UNSUPPORTED || status == GS_NO_MEMORY;
     /* A first launch loads code, which waits for the device and says nothing of speed. */
     if (status == GS_OK) status = gs_trial_launch(trial, err);
     who->launch_us = INFINITY;
     if (status != GS_OK && who->number == 0) return status;
     /* A candidate that will not start is dropped, unless it took the device down with it. */
     const gs_station *station = trial->station;
+    if (status != GS_OK && !passed_over && trial->findings.dropped_candidates++ == 0)
+        GS_FORMAT(trial->findings.drop_reason, "%s", err->text);
     if (status != GS_OK)
         return station->backend->wait ? station->backend->wait(station->device, err) : GS_OK;
     who->launch_us = SAMPLE_US;
