@@ -109,6 +109,20 @@ def test_onnx_shapes_follow_from_the_inputs(read):
     assert (projection["n"], types(projection)) == (80, ("float32",) * 3)
 
 
+@pytest.mark.parametrize(
+    "modules, label",
+    [
+        (["", "m", "m.layers.0", "m.layers.0.q_proj"], "q_proj"),
+        (["", "m" * 300, "m" * 300 + ".experts.12"], "experts"),
+        ([""], None),
+    ],
+)
+def test_onnx_labels_come_from_the_modules_that_pytorch_lists(read, modules, label):
+    product = node("MatMul", ["x", "w"], ["y"], name="node_linear_1")
+    product.metadata_props.add(key="pkg.torch.onnx.name_scopes", value=str([*modules, "linear_1"]))
+    assert read(model([product], x=(24, 56), w=(56, 80))).row.get("label") == label
+
+
 def test_onnx_needs_no_weights(read, tmp_path):
     path = tmp_path / "model.onnx"
     onnx.save(attention(), path, save_as_external_data=True, location="weights")
@@ -474,6 +488,45 @@ def test_nested_pytorch_ops_count_once(read):
     layouts = {f"24x80x56 {layout}": 1 for layout in ("NT", "TN", "NN")}
     assert cases(result) == {**layouts, "2 of 24x80x56 NN": 1} and unread(result) == 0
     assert [row["layout"] for row in result.rows if row["dtype"] == "float16"] == ["NN"]
+
+
+def test_an_engines_own_product_makes_it_incomplete(read):
+    a, b = [24, 56], [56, 80]
+    hidden = ["_C::cutlass_scaled_mm", "vllm::inplace_fused_experts", "aten::_grouped_mm"]
+    others = ["_C::moe_sum", "symm_mem::_barrier", "quantized::linear_prepack", "aten::lgamma"]
+    events = [op(name, 10 * i, 10 * i + 9, a, b) for i, name in enumerate(hidden + others)]
+    events += [op("vllm::unquantized_gemm", 100, 109, a, b), op("aten::mm", 101, 108, a, b)]
+    events.append({**op("aiter::gemm_a8w8", 101, 108, thread=7), "cat": "kernel", "args": {}})
+    result = read(torch_trace(*events))
+    assert cases(result) == {"24x80x56 NN": 1} and unread(result) == 3
+    assert all(f"1 with {name}" in result.err for name in hidden)
+
+
+def test_what_torch_compile_tried_is_not_counted(read):
+    products = [op("aten::mm", at, at + 2, [24, 56], [56, 80]) for at in (2, 6, 20)]
+    phases = [("_compile.compile_inner", 0, 10), ("compile_file", 1, 5), ("run_eager", 19, 29)]
+    phases = [op(f"{name} (dynamo_timed)", start, end) for name, start, end in phases]
+    elsewhere = op("aten::mm", 2, 4, [8, 56], [56, 80], thread=2)
+    result = read(torch_trace(*products, elsewhere, *phases))
+    assert cases(result) == {"24x80x56 NN": 1, "8x80x56 NN": 1}
+    assert "while it compiled" in result.err
+
+
+def test_the_folder_of_a_pytorch_profile(read, tmp_path):
+    trace = torch_trace(op("aten::mm", 0, 9, [24, 56], [56, 80])).encode()
+    (tmp_path / "rank0.pt.trace.json.gz").write_bytes(gzip.compress(trace))
+    result = read(tmp_path)
+    assert cases(result) == {"24x80x56 NN": 1}
+    assert result.row["workload"]["name"] == "rank0.pt.trace.json.gz"
+    (tmp_path / "rank1.pt.trace.json").write_bytes(trace)
+    assert "2 of PyTorch's traces; give one" in read(tmp_path, code=2).err
+
+
+def test_only_attention_that_is_fused_is_said_to_be_left_out(read):
+    product = op("aten::bmm", 1, 8, [2, 24, 56], [2, 56, 80])
+    for name, is_fused in ("_native_multi_head_attention", False), ("_flash_attention", True):
+        result = read(torch_trace(op(f"aten::{name}", 0, 9), product))
+        assert ("fused attention" in result.err) == is_fused
 
 
 def test_pytorch_fp8(read):

@@ -3,12 +3,16 @@
 #include "workload/graphs/graphs.h"
 #include "workload/graphs/torch_ops.h"
 
+#include <dirent.h>
+#include <fnmatch.h>
 #include <inttypes.h>
+#include <limits.h>
+#include <unistd.h>
 
 typedef struct span {
     double start_us, end_us;
     uint32_t thread, finding, order;
-    bool is_whole, is_in_linear, is_counted;
+    bool is_whole, is_in_linear, is_compilation, is_counted;
 } span;
 
 typedef struct reader {
@@ -34,12 +38,22 @@ static gs_status find_thread(reader *r, const json_t *event, uint32_t *thread, g
 
 static void note_what_is_hidden(reader *r, const char *name, const char *category) {
     if (strstr(name, "::") && strstr(name, "attention") && !strstr(name, "math") &&
-        strcmp(name, "aten::scaled_dot_product_attention") != 0)
+        !strstr(name, "multi_head") && strcmp(name, "aten::scaled_dot_product_attention") != 0)
         gs_record_note(r->out, "the products inside fused attention kernels are left out");
     if (strstr(name, "GraphLaunch"))
         gs_record_unsupported(r->out, 1, "a CUDA or HIP graph, whose ops have no shapes");
     if (gs_after(name, "triton_tem_") && strcmp(category, "kernel") == 0)
         gs_record_unsupported(r->out, 1, "a Triton template of torch.compile");
+}
+
+static gs_status add_span(reader *r, const json_t *event, span found, gs_error *err) {
+    found.start_us = json_number_value(json_object_get(event, "ts"));
+    found.end_us = found.start_us + json_number_value(json_object_get(event, "dur"));
+    found.order = (uint32_t)r->count;
+    GS_TRY(find_thread(r, event, &found.thread, err));
+    GS_TRY(GS_RESERVE(r->spans, r->capacity, r->count + 1, err));
+    r->spans[r->count++] = found;
+    return GS_OK;
 }
 
 static gs_status take_event(void *context, json_t *event, gs_error *err) {
@@ -50,26 +64,22 @@ static gs_status take_event(void *context, json_t *event, gs_error *err) {
     if (strcmp(text_at(event, "cat"), "gpu_user_annotation") == 0) return GS_OK;
     r->steps += gs_after(name, "ProfilerStep#") != NULL;
     note_what_is_hidden(r, name, text_at(event, "cat"));
-    const gs_torch_op *op = gs_find_torch_op(name);
-    if (!op) return GS_OK;
+    if (strstr(name, "(dynamo_timed)") && strstr(name, "compile"))
+        return add_span(r, event, (span){.is_compilation = true}, err);
+    gs_torch_op op;
+    if (!gs_find_torch_op(name, &op)) return GS_OK;
     const json_t *args = json_object_get(event, "args");
     if (!json_object_get(args, "Input Dims")) {
-        r->shapeless++;
+        r->shapeless += op.kind != GS_TORCH_OPAQUE; /* That may be a kernel's name. */
         return GS_OK;
     }
-    span found = {.start_us = json_number_value(json_object_get(event, "ts")),
-                  .order = (uint32_t)r->count,
-                  .is_whole = op->kind == GS_TORCH_BMM || op->kind == GS_TORCH_SCALED,
-                  .is_in_linear = op->kind == GS_TORCH_LINEAR,
+    span found = {.is_whole = op.kind == GS_TORCH_BMM || op.kind == GS_TORCH_SCALED,
+                  .is_in_linear = op.kind == GS_TORCH_LINEAR,
                   .is_counted = true};
-    found.end_us = found.start_us + json_number_value(json_object_get(event, "dur"));
-    GS_TRY(find_thread(r, event, &found.thread, err));
     /* Padding can only keep equal findings apart, and recording merges them again. */
-    gs_finding finding = gs_find_in_torch_op(op, args);
+    gs_finding finding = gs_find_in_torch_op(&op, args);
     GS_TRY(gs_add_key(&r->findings, &finding, sizeof finding, &found.finding, err));
-    GS_TRY(GS_RESERVE(r->spans, r->capacity, r->count + 1, err));
-    r->spans[r->count++] = found;
-    return GS_OK;
+    return add_span(r, event, found, err);
 }
 
 static int outer_first(const void *left, const void *right) {
@@ -82,6 +92,21 @@ static int outer_first(const void *left, const void *right) {
 
 static bool encloses(const span *outer, const span *inner) {
     return outer->thread == inner->thread && (inner->start_us + inner->end_us) / 2 < outer->end_us;
+}
+
+/* torch.compile tries each op several times, mostly on tensors that have no data. */
+static void drop_compilations(reader *r) {
+    span compilation = {.thread = GS_NO_KEY};
+    size_t kept = 0;
+    for (const span *s = r->spans; s < r->spans + r->count; s++) {
+        if (encloses(&compilation, s))
+            gs_record_note(r->out, "what torch.compile ran while it compiled is not counted");
+        else if (s->is_compilation)
+            compilation = *s;
+        else
+            r->spans[kept++] = *s;
+    }
+    r->count = kept;
 }
 
 /* The innermost op is the one that ran: linear holds addmm, and under autocast an mm in float32
@@ -107,6 +132,7 @@ static gs_status read_trace(reader *r, gs_source *source, gs_error *err) {
                        "its ops have no shapes; profile again with record_shapes=True");
     if (r->count == 0) return GS_OK;
     qsort(r->spans, r->count, sizeof *r->spans, outer_first);
+    drop_compilations(r);
     choose_among_nested(r);
     for (const span *s = r->spans; s < r->spans + r->count; s++) {
         gs_finding finding = *(const gs_finding *)gs_key(&r->findings, s->finding);
@@ -121,15 +147,38 @@ static gs_status read_trace(reader *r, gs_source *source, gs_error *err) {
     return GS_OK;
 }
 
+static int is_trace(const struct dirent *entry) {
+    return fnmatch("*.pt.trace.json", entry->d_name, 0) == 0 ||
+           fnmatch("*.pt.trace.json.gz", entry->d_name, 0) == 0;
+}
+
+/* How many traces tensorboard_trace_handler left in a folder. first receives a path, if any. */
+static int find_traces(const char *folder, char first[PATH_MAX]) {
+    struct dirent **entries = NULL;
+    int count = scandir(folder, &entries, is_trace, alphasort);
+    if (count > 0) gs_format(first, PATH_MAX, "%s/%s", folder, entries[0]->d_name);
+    for (int i = 0; i < count; i++)
+        free(entries[i]);
+    free(entries);
+    return count;
+}
+
 static gs_status read_torch(const gs_workload_request *request, gs_recording *out, gs_error *err) {
+    char path[PATH_MAX];
+    GS_FORMAT(path, "%s", request->path);
+    int traces = find_traces(request->path, path);
+    if (traces > 1)
+        return gs_fail(err, GS_INVALID, "it holds %d of PyTorch's traces; give one, such as %.300s",
+                       traces, path);
+    GS_FORMAT(out->name, "%.150s", basename(path));
     reader r = {.out = out};
     gs_source *source = NULL;
-    gs_status status = gs_open_source(request->path, &source, err);
+    gs_status status = gs_open_source(path, &source, err);
     if (status == GS_OK) status = read_trace(&r, source, err);
     gs_close_source(source);
     if (r.steps > 1) {
         gs_record_note(out, "the counts are of all %" PRId64 " profiled steps together", r.steps);
-        GS_FORMAT(out->name, "%.150s (%" PRId64 " steps)", basename(request->path), r.steps);
+        GS_FORMAT(out->name, "%.150s (%" PRId64 " steps)", basename(path), r.steps);
     }
     gs_keys_free(&r.threads);
     gs_keys_free(&r.findings);
@@ -138,6 +187,11 @@ static gs_status read_torch(const gs_workload_request *request, gs_recording *ou
 }
 
 static bool recognises(const gs_glimpse *glimpse) {
+    if (glimpse->is_folder) {
+        char path[PATH_MAX];
+        GS_FORMAT(path, "%s/config.json", glimpse->path);
+        return access(path, F_OK) != 0 && find_traces(glimpse->path, path) > 0;
+    }
     if (!glimpse->is_json) return false;
     const char *head = glimpse->head;
     return strstr(head, "\"aten::") || strstr(head, "\"cpu_op\"") ||

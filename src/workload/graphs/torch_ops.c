@@ -1,43 +1,44 @@
 #include "workload/graphs/torch_ops.h"
 
 static const gs_torch_op ops[] = {
-    {"aten::mm", GS_TORCH_MM, 0},
-    {"aten::_int_mm", GS_TORCH_MM, 0},
-    {"aten::mv", GS_TORCH_MM, 0},
-    {"aten::addmm", GS_TORCH_MM, 1},
-    {"aten::addmm_", GS_TORCH_MM, 1},
-    {"aten::_addmm_activation", GS_TORCH_MM, 1},
-    {"aten::addmv", GS_TORCH_MM, 1},
-    {"aten::addmv_", GS_TORCH_MM, 1},
-    {"aten::bmm", GS_TORCH_BMM, 0},
-    {"aten::baddbmm", GS_TORCH_BMM, 1},
-    {"aten::baddbmm_", GS_TORCH_BMM, 1},
-    {"aten::_scaled_mm", GS_TORCH_SCALED, 0},
-    {"aten::linear", GS_TORCH_LINEAR, 0},
-    {"aten::dot", GS_TORCH_VECTORS, 0},
-    /* These count only if they hold none of the above. */
-    {"aten::matmul", GS_TORCH_OPAQUE, 0},
-    {"aten::addbmm", GS_TORCH_OPAQUE, 0},
-    {"aten::convolution", GS_TORCH_OPAQUE, 0},
-    {"aten::convolution_backward", GS_TORCH_OPAQUE, 0},
-    {"aten::_scaled_mm_v2", GS_TORCH_OPAQUE, 0},
-    {"aten::_grouped_mm", GS_TORCH_OPAQUE, 0},
-    {"aten::_scaled_grouped_mm", GS_TORCH_OPAQUE, 0},
-    {"aten::_weight_int4pack_mm", GS_TORCH_OPAQUE, 0},
-    {"aten::_weight_int8pack_mm", GS_TORCH_OPAQUE, 0},
-    {"aten::_cudnn_rnn", GS_TORCH_OPAQUE, 0},
-    {"aten::mkldnn_rnn_layer", GS_TORCH_OPAQUE, 0},
-    {"aten::mkldnn_linear", GS_TORCH_OPAQUE, 0},
-    {"mkldnn::_linear_pointwise", GS_TORCH_OPAQUE, 0},
-    {"mkl::_mkl_linear", GS_TORCH_OPAQUE, 0},
-    {"quantized::linear", GS_TORCH_OPAQUE, 0},
-    {"quantized::linear_dynamic", GS_TORCH_OPAQUE, 0},
+    {"aten::mm", GS_TORCH_MM, 0},         {"aten::_int_mm", GS_TORCH_MM, 0},
+    {"aten::mv", GS_TORCH_MM, 0},         {"aten::addmm", GS_TORCH_MM, 1},
+    {"aten::addmm_", GS_TORCH_MM, 1},     {"aten::_addmm_activation", GS_TORCH_MM, 1},
+    {"aten::addmv", GS_TORCH_MM, 1},      {"aten::addmv_", GS_TORCH_MM, 1},
+    {"aten::bmm", GS_TORCH_BMM, 0},       {"aten::baddbmm", GS_TORCH_BMM, 1},
+    {"aten::baddbmm_", GS_TORCH_BMM, 1},  {"aten::_scaled_mm", GS_TORCH_SCALED, 0},
+    {"aten::linear", GS_TORCH_LINEAR, 0}, {"aten::dot", GS_TORCH_VECTORS, 0},
 };
 
-const gs_torch_op *gs_find_torch_op(const char *name) {
-    for (size_t i = 0; i < GS_COUNT(ops); i++)
-        if (strcmp(name, ops[i].name) == 0) return &ops[i];
-    return NULL;
+/* Whether one of words lies between underscores in name, or at either end of it. */
+static bool has_word(const char *name, const char *const *words) {
+    for (; *words; words++) {
+        size_t length = strlen(*words);
+        for (const char *at = name; (at = strstr(at, *words)); at++)
+            if ((at == name || at[-1] == '_') && (!at[length] || at[length] == '_')) return true;
+    }
+    return false;
+}
+
+/* Engines register kernels of their own, such as _C::cutlass_scaled_mm, so no list is whole. */
+static bool sounds_like_a_product(const char *name) {
+    static const char *const products[] = {
+        "mm",     "bmm",    "addmm",   "addbmm", "int4mm",    "convolution",   "gemm",
+        "matmul", "linear", "qlinear", "rnn",    "fused_moe", "fused_experts", NULL};
+    static const char *const preparations[] = {"pack",    "prepack",  "repack",  "unpack",
+                                               "reorder", "quantize", "flatten", NULL};
+    const char *op = gs_beyond(name, "::");
+    return op && has_word(op, products) && !has_word(op, preparations);
+}
+
+bool gs_find_torch_op(const char *name, gs_torch_op *out) {
+    for (size_t i = 0; i < GS_COUNT(ops); i++) {
+        if (strcmp(name, ops[i].name) != 0) continue;
+        *out = ops[i];
+        return true;
+    }
+    *out = (gs_torch_op){name, GS_TORCH_OPAQUE, 0};
+    return sounds_like_a_product(name);
 }
 
 static const json_t *input_at(const json_t *args, const char *key, int index) {

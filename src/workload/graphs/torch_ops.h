@@ -13,13 +13,13 @@ typedef struct gs_torch_op {
         GS_TORCH_SCALED,
         GS_TORCH_LINEAR,
         GS_TORCH_VECTORS,
-        GS_TORCH_OPAQUE
+        GS_TORCH_OPAQUE /* Unsupported, unless it holds one of the others. */
     } kind;
     int first; /* Which input is A. One that comes before it is added to the product. */
 } gs_torch_op;
 
-/* NULL for an op that multiplies no matrices. */
-const gs_torch_op *gs_find_torch_op(const char *name);
+/* False for an op that multiplies no matrices. out may point to name. */
+bool gs_find_torch_op(const char *name, gs_torch_op *out);
 
 /* args are the event's. */
 gs_finding gs_find_in_torch_op(const gs_torch_op *op, const json_t *args);

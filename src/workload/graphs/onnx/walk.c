@@ -7,7 +7,8 @@
 enum { MODEL_GRAPH = 7, MODEL_FUNCTION = 25, TENSOR_NAME = 8, INFO_NAME = 1 };
 enum { GRAPH_NODE = 1, GRAPH_WEIGHT = 5, GRAPH_INPUT = 11, GRAPH_OUTPUT, GRAPH_INFO };
 enum { NODE_INPUT = 1, NODE_OUTPUT, NODE_NAME, NODE_OP, NODE_ATTRIBUTE, NODE_DOMAIN = 7 };
-enum { NODE_OVERLOAD = 8, FUNCTION_NAME = 1, FUNCTION_INPUT = 4, FUNCTION_OUTPUT };
+enum { NODE_OVERLOAD = 8, NODE_METADATA, ENTRY_KEY = 1, ENTRY_VALUE };
+enum { FUNCTION_NAME = 1, FUNCTION_INPUT = 4, FUNCTION_OUTPUT };
 enum { FUNCTION_NODE = 7, FUNCTION_DOMAIN = 10, FUNCTION_OVERLOAD = 13 };
 
 enum { DEEPEST_GRAPH = 32, MOST_STEPS = 2000000, MOST_ARGUMENTS = 100000 };
@@ -182,6 +183,23 @@ static function_key key_of(walker *w, gs_bytes proto, uint32_t domain, uint32_t 
                           gs_hash(c.text, c.length)};
 }
 
+/* PyTorch's exporter numbers its nodes, and lists their modules apart, outermost first:
+ * "['', 'layers.0', 'layers.0.q_proj', 'linear']". The last is the op. */
+static void label_by_module(walker *w, const gs_onnx_node *node, gs_finding *finding) {
+    GS_EACH_FIELD(entries, node->proto, NODE_METADATA, &w->damaged) {
+        gs_bytes entry = entries.field.bytes;
+        if (!gs_word_is(gs_word_of(entry, ENTRY_KEY, &w->damaged), "pkg.torch.onnx.name_scopes"))
+            continue;
+        gs_word scopes = gs_word_of(entry, ENTRY_VALUE, &w->damaged);
+        const char *op = memrchr(scopes.text, ',', scopes.length);
+        char path[256];
+        size_t length = op ? (size_t)gs_min(op - scopes.text, (int64_t)sizeof path) : 0;
+        for (size_t i = 0; i < length; i++)
+            path[i] = (char)(strchr(".'", (op - length)[i]) ? '/' : (op - length)[i]);
+        gs_set_label(finding, (gs_word){path, length});
+    }
+}
+
 static gs_status record_product(walker *w, const frame *f, const gs_onnx_node *node) {
     const gs_onnx_value *unsized = NULL;
     gs_finding finding = gs_find_in_node(node, &unsized);
@@ -209,6 +227,7 @@ static gs_status record_product(walker *w, const frame *f, const gs_onnx_node *n
         gs_record_note(w->out, "GEMMs on dequantized operands replay as written, though a runtime "
                                "may run them in the narrow type (see --dtype)");
     gs_set_label(&finding, name);
+    label_by_module(w, node, &finding);
     return gs_record_finding(w->out, &finding, f->runs, w->err);
 }
 
