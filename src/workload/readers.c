@@ -52,9 +52,12 @@ static gs_status recognise(const gs_glimpse *glimpse, const gs_workload_reader *
         return gs_fail(err, GS_INVALID, "%.300s: expected UTF-8, but this is UTF-16",
                        glimpse->path);
     /* The reader of configs knows best what is wrong with one. A log may begin with anything. */
-    if (glimpse->head[strspn(glimpse->head, " \t\r\n")] == '{' || glimpse->size == 0 ||
+    if (glimpse->head[strspn(glimpse->head, " \t\r\n")] == '{' ||
         gs_has_extension(glimpse->path, "json"))
         return GS_OK;
+    if (glimpse->size == 0)
+        return gs_fail(err, GS_INVALID, "%.200s: the file is empty; looked for %s", glimpse->path,
+                       gs_all_that_is_sought);
     return find_by_name("log", out, err);
 }
 

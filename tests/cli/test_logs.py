@@ -481,6 +481,11 @@ def test_from_reads_one_library_and_says_what_it_sought(read, kind):
     assert kind in message.split("no gemm found: looked for")[1]
 
 
+def test_a_log_that_nothing_was_written_to_says_so(read):
+    message = read(b"", code=2).err
+    assert "the file is empty" in message and "cuBLASLt" in message
+
+
 def each_line(form):
     return lambda text: "".join(form.format(line) for line in text.splitlines())
 
