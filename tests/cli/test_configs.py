@@ -26,7 +26,7 @@ def test_a_case_is_the_product_of_its_axes_in_the_files_order(gemmscope, tmp_pat
     assert rows[-1] == {
         **{"op": "gemm", "m": 4096, "n": 8, "k": 48, "batch": 1, "layout": "NT", "dtype": "int8"},
         **{"b_dtype": "int8", "out_dtype": "int32", "scaling": None, "label": None, "count": 1},
-        **{"tokens": None, "experts": None, "topk": None, "settings": {}},
+        **{"tokens": None, "experts": None, "topk": None, "settings": {}, "workload": None},
     }
 
 
@@ -101,7 +101,11 @@ def test_a_bad_config_is_refused_before_any_file_is_touched(gemmscope, tmp_path,
 
 @pytest.mark.parametrize(
     ("path", "message"),
-    [("none.json", "No such file"), (".", "Is a directory"), ("/dev/zero", "at most 16 MiB")],
+    [
+        ("none.json", "No such file"),
+        (".", "this folder has neither"),
+        ("/dev/zero", "at most 16 MiB"),
+    ],
 )
 def test_what_is_no_config(gemmscope, path, message):
     assert message in gemmscope("shapes", path, code=2).err

@@ -80,7 +80,7 @@ def test_a_bad_list_says_why(shapes, text, message):
         (("--tp", 2), "--tp is for a model"),
         (("--tokens", 2), "--tokens is for a model"),
         (("--dim", "batch=2"), "--dim is for ONNX"),
-        (("--from", "excel"), "expected config, model"),
+        (("--from", "excel"), "expected config, onnx"),
         (("--dtype", "bf16,bfloat16"), "twice"),
     ],
 )

@@ -16,16 +16,15 @@ typedef struct gs_calls {
 } gs_calls;
 
 /* Adds it if it is new. */
-gs_status gs_part_named(gs_calls *program, gs_word name, uint32_t *part, gs_error *err);
-gs_status gs_unnamed_part(gs_calls *program, uint32_t *part, gs_error *err);
+gs_status gs_part_named(gs_calls *program, gs_word name, uint32_t *id, gs_error *err);
+gs_status gs_unnamed_part(gs_calls *program, uint32_t *id, gs_error *err);
 
 gs_status gs_call_part(gs_calls *program, uint32_t caller, uint32_t callee, int64_t times,
                        gs_error *err);
-gs_status gs_add_finding(gs_calls *program, uint32_t part, const gs_finding *finding,
-                         gs_error *err);
+gs_status gs_add_finding(gs_calls *program, uint32_t id, const gs_finding *finding, gs_error *err);
 
 /* Says that a part is run from outside the program. */
-void gs_enter_part(gs_calls *program, uint32_t part, int64_t times);
+void gs_enter_part(gs_calls *program, uint32_t id, int64_t times);
 
 gs_status gs_record_calls(gs_calls *program, gs_recording *out, gs_error *err);
 

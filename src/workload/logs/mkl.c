@@ -75,7 +75,7 @@ static bool read_argument(char letter, const char *value, gs_logged_call *call, 
 }
 
 static gs_status read_groups(gs_log *log, const struct routine *routine, const char *letters,
-                             char *arguments[], gs_error *err) {
+                             char *arguments[], size_t count, gs_error *err) {
     gs_record_note(log->out, "MKL's log does not say whether a call added to C");
     if (*arguments[0] == '{') gs_record_note(log->out, GS_GROUPS_NOTE);
     int64_t groups = 1, read = 0;
@@ -84,7 +84,7 @@ static gs_status read_groups(gs_log *log, const struct routine *routine, const c
         call.a.type = routine->a;
         call.b.type = routine->b;
         call.c.type = routine->c;
-        for (size_t i = 0; letters[i]; i++)
+        for (size_t i = 0; i < count; i++)
             if (letters[i] != '.' &&
                 !read_argument(letters[i], take_value(&arguments[i]), &call, &groups))
                 return gs_log_malformed(log, "argument %zu of %s cannot be read", i + 1,
@@ -114,7 +114,7 @@ gs_status gs_read_mkl_line(gs_log *log, char *text, gs_error *err) {
     for (const struct form *form = forms; form < forms + GS_COUNT(forms); form++) {
         if (!gs_is_word(name, form->suffix)) continue;
         if (count > 0 && strlen(form->arguments) == count)
-            return read_groups(log, routine, form->arguments, arguments, err);
+            return read_groups(log, routine, form->arguments, arguments, count, err);
         is_gemm = true;
     }
     return is_gemm ? gs_log_malformed(log, "%s%s has too few arguments, or too many", routine->name,
