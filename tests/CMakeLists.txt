@@ -6,7 +6,7 @@ function(add_unit_test name)
   add_test(NAME ${name} COMMAND test_${name})
 endfunction()
 
-foreach(name allowance blocking formats hopper kernels pool sampling stats text verify)
+foreach(name allowance blocking formats hopper kernels pool sampling search soak stats text verify)
   add_unit_test(${name} unit/${name}.c)
 endforeach()
 
@@ -95,3 +95,4 @@ endif()
 # Providers that come as libraries. The example is here for the linters; its test builds its own.
 add_library(example_provider OBJECT ../examples/cpu/provider.c)
 add_library(scripted_provider MODULE standins/scripted_provider.c)
+add_library(ailing_provider MODULE standins/ailing_provider.c)

@@ -32,8 +32,8 @@ gs_status gs_refuse_pjrt_options(const gs_device_options *options, gs_error *err
 }
 
 gs_status gs_refuse_cpu_options(const gs_device_options *options, gs_error *err) {
-    if (!options->threads && !options->isa[0]) return GS_OK;
-    return gs_fail(err, GS_INVALID, "--threads and --isa are for --device cpu");
+    if (!options->threads && !options->isa[0] && !options->cores[0]) return GS_OK;
+    return gs_fail(err, GS_INVALID, "--threads, --cores and --isa are for --device cpu");
 }
 
 const gs_provider_entry *gs_default_provider(const gs_backend *backend, gs_op op) {

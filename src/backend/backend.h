@@ -29,16 +29,24 @@ typedef enum gs_precision {
 extern const char *const gs_precision_names[GS_PRECISION_COUNT];
 extern const char *const gs_shard_axis_names[GS_SHARD_K + 1];
 
-enum { GS_MAX_SHARDS = 64, GS_MAX_BLOCK_SAMPLES = 256 };
+enum { GS_MAX_SHARDS = 64, GS_MAX_DEVICES = 64, GS_MAX_BLOCK_SAMPLES = 256 };
+
+/* An ordinal that no device has. Opening it fails, and tells which there are. */
+enum { GS_COUNTING = INT_MAX };
 
 /* What the user asked of the device. This and the next three structs cross between processes, so
  * they hold no pointers. */
 typedef struct gs_device_options {
     char kind[16];
     int ordinal;
-    int threads;  /* 0 lets the back end choose. */
-    char isa[32]; /* Likewise "". */
-                  /* For CUDA. */
+    bool numbered; /* The ordinal was named: `cpu` is the whole machine, and `cpu:0` a NUMA node. */
+    int neighbours; /* Other devices of this host that the run loads at the same time. */
+    /* For a CPU. */
+    bool local;     /* If a launcher has bound the process to some cores, they are the device. */
+    char cores[96]; /* Such as "0-3,8", or "". */
+    int threads;    /* 0 lets the back end choose. */
+    char isa[32];   /* Likewise "". */
+                    /* For CUDA. */
     char cuda_lib_dir[PATH_MAX], kernel_module[PATH_MAX];
     /* For PJRT. */
     char plugin[PATH_MAX], dump[PATH_MAX];
@@ -51,12 +59,15 @@ typedef struct gs_device_options {
 
 /* Empty text and zero mean unknown or not applicable. */
 typedef struct gs_device_info {
-    char id[32], name[128], uuid[64], tpu_gen[8], driver[192];
-    int capability;       /* Of an NVIDIA GPU: 90 for 9.0. */
-    char settings[4096];  /* A JSON object of what else can change the speed. */
-    char details[256];    /* For people: cores, caches, instruction sets. */
-    char caution[256];    /* Something about this set-up that the user should be told. */
-    int device_count;     /* Of this kind, where each is opened by itself. */
+    char id[104], name[128], uuid[64], tpu_gen[8], driver[192];
+    int capability;            /* Of an NVIDIA GPU: 90 for 9.0. */
+    char settings[4096];       /* A JSON object of what else can change the speed. */
+    char details[256];         /* For people: cores, caches, instruction sets. */
+    char caution[256];         /* Something about this set-up that the user should be told. */
+    int device_count;          /* Of this kind, where each is opened by itself. */
+    uint64_t gaps;             /* A bit for each ordinal below that count which cannot be used. */
+    int units, tile_m, tile_n; /* C is shared out among that many cores, in tiles of this size. */
+    double power_limit_w;
     int most_batched;     /* The launches that one sample may hold. */
     bool narrow_wants_nt; /* Types of 8 bits or fewer are fast in that layout alone. */
     int threads;
@@ -88,6 +99,9 @@ typedef enum gs_basis {
 
 /* Why a clock is held down. A reading has a bit for each. */
 extern const char *const gs_throttle_names[9];
+
+/* The bits for power and heat. The rest only say how the clock was set. */
+enum { GS_HELD_BACK = 1 << 2 | 1 << 3 | 1 << 5 | 1 << 6 | 1 << 7 };
 
 /* A device's sensors at one moment. NaN is unknown. */
 typedef struct gs_reading {
@@ -161,6 +175,7 @@ typedef struct gs_backend {
     /* Ends with a NULL name. The first that has an op is its default. */
     const gs_provider_entry *providers;
     const gs_provider_entry *library; /* For --provider PATH; its name is "". Optional. */
+    bool one_process;                 /* All of its devices must be opened in the same one. */
     const gs_operator *empty;         /* Its state is the context. Optional. */
 
     /* library_worker says that the process will hold an own_worker provider. */

@@ -77,11 +77,11 @@ gs_status gs_load_sweep(const gs_options *options, gs_sweep *sweep, gs_error *er
                                      : GS_OK;
 }
 
-static volatile sig_atomic_t interrupted;
+static atomic_bool interrupted;
 
 static void note_interrupt(int signal_number) {
     (void)signal_number;
-    interrupted = 1;
+    interrupted = true;
 }
 
 bool gs_was_interrupted(void) {
@@ -98,6 +98,8 @@ gs_watch gs_watch_for_interrupts(const gs_options *options) {
     /* A second Ctrl-C ends the program at once, and the workers die with it. */
     struct sigaction action = {.sa_handler = note_interrupt, .sa_flags = SA_RESTART | SA_RESETHAND};
     sigaction(SIGINT, &action, NULL);
+    /* A scheduler and its launcher may each send one, and SIGKILL follows anyway. */
+    action.sa_flags = SA_RESTART;
     sigaction(SIGTERM, &action, NULL);
     double timeout_s = options->timeout_s > 0 ? options->timeout_s : GS_DEFAULT_TIMEOUT_S;
     return (gs_watch){timeout_s, fmax(timeout_s, SETUP_LIMIT_S), 0, not_interrupted, NULL};

@@ -23,6 +23,8 @@ int gs_inspect_command(const gs_options *options);
 int gs_roofline_command(const gs_options *options);
 int gs_report_command(const gs_options *options);
 int gs_compare_command(const gs_options *options);
+int gs_peak_command(const gs_options *options);
+int gs_soak_command(const gs_options *options);
 int gs_list_known_devices(const gs_options *options);
 
 /* Prints err unless status is GS_OK, and returns the exit status that goes with it. */

@@ -137,12 +137,11 @@ static gs_status probe(const gs_options *options, const gs_catalog *catalog, con
     char id[32];
     gs_format(id, sizeof id, ordinal > 0 ? "%s:%d" : "%s", kind, ordinal);
     json_t *row = new_device_row(id);
-    gs_status status = gs_crew_open(crew, &device, &watch, err);
+    gs_status status = gs_crew_open(crew, &device, &watch, (gs_seat){0}, err);
     bool opened = status == GS_OK;
     if (opened) gs_use_users_peaks(catalog, crew);
     if (opened) status = describe(crew, options, row, err);
-    if (!options->ordinal_given)
-        *device_count = (int)gs_max(*device_count, crew->device.device_count);
+    if (!device.numbered) *device_count = (int)gs_max(*device_count, crew->device.device_count);
     gs_crew_close(crew);
     free(crew);
     set_status(row, status, err);

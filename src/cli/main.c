@@ -1,4 +1,5 @@
 #include "cli/cli.h"
+#include "cli/output_names.h"
 #include "measure/worker/worker.h"
 
 #include <fcntl.h>
@@ -24,6 +25,10 @@ static const command_row commands[] = {
     {"report", "FILE...", "explain result files, with charts", GS_REPORT, gs_report_command},
     {"compare", "OLD NEW", "say which cases have become slower or faster", GS_COMPARE,
      gs_compare_command},
+    {"peak", "", "search for the highest rate that a device really reaches", GS_PEAK,
+     gs_peak_command},
+    {"soak", "", "hold a GEMM at full load, and check its outputs all the while", GS_SOAK,
+     gs_soak_command},
     {"timers", "[ROWS]", "time the same kernels under every timer, and compare them", GS_TIMERS,
      gs_timers_command},
     {"trace", "FILE", "read device times out of a profiler's file", GS_TRACE, gs_trace_command},
@@ -43,7 +48,8 @@ static void print_help(const command_row *named) {
     putchar('\n');
     gs_print_options(stdout, (named ? named : commands)->command);
     puts("\nTIME is 0.5, 10s, 30m or 2h.\n"
-         "Exit status: 0 fine; 1 a case is slower or missing; 2 bad usage, input or output; 3 a "
+         "Exit status: 0 fine; 1 a case or device is slow or missing; 2 bad usage, input or "
+         "output; 3 a "
          "wrong\n"
          "product or an impossible figure; 4 a device or provider is absent, crashed or hung; 5 "
          "too\n"
@@ -63,6 +69,7 @@ static gs_status find_command(const char *word, const command_row **named, gs_er
 
 int main(int argc, char **argv) {
     if (argc == 2 && strcmp(argv[1], GS_WORKER_ARGUMENT) == 0) return gs_worker_main();
+    if (argc == 2 && strcmp(argv[1], GS_HALL_ARGUMENT) == 0) return gs_hall_main();
     /* If a standard descriptor is closed, a result file would take its place. */
     int spare = 0;
     while ((spare = open("/dev/null", O_RDWR)) >= 0 && spare <= STDERR_FILENO) {
@@ -87,7 +94,7 @@ int main(int argc, char **argv) {
             print_help(named);
         else if (options.version)
             puts("gemmscope " GS_VERSION);
-        else
+        else if ((code = gs_report(gs_name_outputs(&options, &err), &err)) == GS_EXIT_OK)
             code = command->run(&options);
     }
     gs_options_free(&options);

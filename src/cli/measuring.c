@@ -14,17 +14,26 @@ bool gs_use_users_peaks(const gs_catalog *catalog, gs_crew *crew) {
     return crew->listed;
 }
 
-gs_status gs_open_device(const gs_options *options, gs_progress *progress, gs_catalog *catalog,
-                         gs_crew *crew, gs_error *err) {
-    GS_TRY(gs_load_catalog(options->device_table, gs_warn, catalog, err));
+gs_watch gs_watch_with_progress(const gs_options *options, gs_progress *progress) {
     gs_watch watch = gs_watch_for_interrupts(options);
     watch.keep_going = keep_going;
     watch.context = progress;
-    GS_TRY(gs_crew_open(crew, &options->device, &watch, err));
+    return watch;
+}
+
+void gs_greet_device(const gs_options *options, const gs_catalog *catalog, gs_crew *crew) {
     if (crew->device.caution[0]) gs_warn("%s", crew->device.caution);
     if (!gs_use_users_peaks(catalog, crew) && options->device_table)
         gs_warn("%s has no device named \"%s\", so the usual peaks apply", options->device_table,
                 crew->device.name);
+}
+
+gs_status gs_open_device(const gs_options *options, gs_progress *progress, gs_catalog *catalog,
+                         gs_crew *crew, gs_error *err) {
+    GS_TRY(gs_load_catalog(options->device_table, gs_warn, catalog, err));
+    gs_watch watch = gs_watch_with_progress(options, progress);
+    GS_TRY(gs_crew_open(crew, &options->device, &watch, (gs_seat){0}, err));
+    gs_greet_device(options, catalog, crew);
     return GS_OK;
 }
 

@@ -6,8 +6,14 @@
 #include "hardware/catalog.h"
 #include "results/summary.h"
 
-/* gs_crew_open, with a crew that draws the bar while it waits and gives up on Ctrl-C. It loads the
- * catalog, which must outlive the crew and be freed whatever the status. */
+/* It draws the bar while it waits, and gives up on Ctrl-C. */
+gs_watch gs_watch_with_progress(const gs_options *options, gs_progress *progress);
+
+/* For a crew that has just opened: its warnings, and the user's peaks. */
+void gs_greet_device(const gs_options *options, const gs_catalog *catalog, gs_crew *crew);
+
+/* gs_crew_open with those two. It loads the catalog, which must outlive the crew and be freed
+ * whatever the status. */
 gs_status gs_open_device(const gs_options *options, gs_progress *progress, gs_catalog *catalog,
                          gs_crew *crew, gs_error *err);
 

@@ -92,16 +92,33 @@ static gs_status read_axis(gs_options *options, gs_field field, const char *flag
     return read_list(text, add_axis_value, field, &options->overrides.fields[field].values, err);
 }
 
-static gs_status read_device(const char *text, gs_device_options *device, gs_error *err) {
-    size_t length = strcspn(text, ":");
+static gs_status read_cores(const char *text, gs_device_options *device, gs_error *err) {
+    if (!text[0] || strlen(text) >= sizeof device->cores)
+        return refuse(text, "a short list such as 0-3,8", err);
+    GS_FORMAT(device->cores, "%s", text);
+    return GS_OK;
+}
+
+static gs_status read_device(const char *text, gs_options *options, gs_error *err) {
+    static const char *const reaches[] = {
+        [GS_ONE_DEVICE] = "0", [GS_ALL_DEVICES] = "all", [GS_LOCAL_DEVICE] = "local"};
+    gs_device_options *device = &options->device;
+    size_t length = strcspn(text, ":@");
+    bool has_kind = text[length] || gs_find_name(text, reaches, GS_COUNT(reaches)) <= GS_ONE_DEVICE;
+    const char *which = has_kind ? text + length + (text[length] != '\0') : text;
+    gs_reach reach =
+        (gs_reach)gs_max(GS_ONE_DEVICE, gs_find_name(which, reaches, GS_COUNT(reaches)));
     int64_t ordinal = 0;
-    GS_FORMAT(device->kind, "%.*s", (int)length, text);
-    if (gs_find_backend(device->kind) &&
-        (!text[length] || read_integer(text + length + 1, 0, INT_MAX, &ordinal, err) == GS_OK)) {
-        device->ordinal = (int)ordinal;
-        return GS_OK;
-    }
-    return refuse(text, "cpu, cuda:N, tpu:N or pjrt:N", err);
+    GS_FORMAT(device->kind, "%.*s", has_kind ? (int)length : 0, text);
+    device->numbered = text[length] == ':' && reach == GS_ONE_DEVICE;
+    if ((has_kind && !gs_find_backend(device->kind)) ||
+        (device->numbered && read_integer(which, 0, GS_COUNTING - 1, &ordinal, err) != GS_OK))
+        return refuse(text, "cpu, cuda:N, tpu:N, pjrt:N, all or local", err);
+    if (reach != GS_ONE_DEVICE && !(options->command & (GS_RUN | GS_PEAK | GS_SOAK)))
+        return gs_fail(err, GS_INVALID, "%s is for `run`, `peak` and `soak`", reaches[reach]);
+    device->ordinal = (int)ordinal;
+    options->acceptance.reach = reach;
+    return text[length] == '@' ? read_cores(which, device, err) : GS_OK;
 }
 
 static gs_status add_output(gs_options *options, const char *path, gs_error *err) {
@@ -242,7 +259,7 @@ static gs_status add_dim(const char *item, gs_field field, json_t *dims, gs_erro
     int64_t size = 0;
     if (!equals || equals == item) return refuse(item, "NAME=VALUE", err);
     GS_FORMAT(name, "%.*s", (int)(equals - item), item);
-    GS_TRY(read_integer(equals + 1, 1, INT64_MAX, &size, err));
+    GS_TRY(read_integer(equals + 1, 0, INT64_MAX, &size, err));
     if (json_object_get(dims, gs_trim(name))) return refuse(item, "each name once", err);
     return json_object_set_new_nocheck(dims, gs_trim(name), json_integer(size)) == 0
                ? GS_OK
@@ -329,8 +346,9 @@ gs_status gs_take_option(gs_options *options, gs_option option, const char *flag
         options->quick = true;
         break;
     case GS_OPT_DEVICE:
-        options->ordinal_given = strchr(value, ':');
-        return read_device(value, &options->device, err);
+        return read_device(value, options, err);
+    case GS_OPT_CORES:
+        return read_cores(value, &options->device, err);
     case GS_OPT_PROVIDER:
         return read_list(value, add_name, GS_FIELDS, &options->providers, err);
     case GS_OPT_THREADS:

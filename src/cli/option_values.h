@@ -28,6 +28,7 @@ typedef enum gs_option {
     GS_OPT_DEVICE,
     GS_OPT_PROVIDER,
     GS_OPT_THREADS,
+    GS_OPT_CORES,
     GS_OPT_ISA,
     GS_OPT_DEVICE_TABLE,
     GS_OPT_KNOWN,

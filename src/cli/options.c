@@ -18,7 +18,9 @@ enum {
     CONFIGS = GS_RUN | GS_SHAPES | GS_ROOFLINE,
     MEASURING = GS_RUN | GS_TIMERS,
     CASES = CONFIGS | MEASURING,
-    DEVICE = MEASURING | GS_DEVICES,
+    LOADING = GS_PEAK | GS_SOAK,
+    GEMMS = CASES | LOADING,
+    DEVICE = MEASURING | LOADING | GS_DEVICES,
     READING = GS_REPORT | GS_COMPARE | GS_FLEET,
     ALL = CASES | DEVICE | GS_TRACE | GS_INSPECT | READING
 };
@@ -27,19 +29,19 @@ enum {
 static const option_row rows[GS_OPTION_COUNT] = {
     [GS_OPT_CONFIG] = {"--config", "FILE", CONFIGS, 
         "a JSON config, or a model, graph, profile, log or list of shapes"},
-    [GS_OPT_SHAPE] = {"--shape", "MxNxK,...", CASES, "C[M,N] = A[M,K] B[K,N]"},
-    [GS_OPT_DTYPE] = {"--dtype", "TYPE,...", CASES,
+    [GS_OPT_SHAPE] = {"--shape", "MxNxK,...", CASES | GS_SOAK, "C[M,N] = A[M,K] B[K,N]"},
+    [GS_OPT_DTYPE] = {"--dtype", "TYPE,...", GEMMS,
         "float64, float32 (default), tfloat32, bfloat16, float16, int8,\n"
         "                          float8_e4m3fn, float8_e5m2, mxfp8, mxfp4, nvfp4"},
-    [GS_OPT_B_DTYPE] = {"--b-dtype", "TYPE,...", CASES, "B's type, if it is not A's"},
-    [GS_OPT_OUT_DTYPE] = {"--out-dtype", "TYPE,...", CASES,
+    [GS_OPT_B_DTYPE] = {"--b-dtype", "TYPE,...", GEMMS, "B's type, if it is not A's"},
+    [GS_OPT_OUT_DTYPE] = {"--out-dtype", "TYPE,...", GEMMS,
         "C's type (default: A's; int32 for int8; bfloat16 for narrower)"},
-    [GS_OPT_LAYOUT] = {"--layout", "XY,...", CASES,
+    [GS_OPT_LAYOUT] = {"--layout", "XY,...", GEMMS,
         "NN (default), NT, TN or TT; T is stored transposed"},
-    [GS_OPT_BATCH] = {"--batch", "N,...", CASES, "products in one launch (default 1)"},
-    [GS_OPT_SCALING] = {"--scaling", "NAME,...", CASES,
+    [GS_OPT_BATCH] = {"--batch", "N,...", CASES | GS_SOAK, "products in one launch (default 1)"},
+    [GS_OPT_SCALING] = {"--scaling", "NAME,...", GEMMS,
         "of FP8: tensor (default), row or block128"},
-    [GS_OPT_FAST_ACCUM] = {"--fast-accum", NULL, CASES, "sum FP8 products faster, in fewer bits"},
+    [GS_OPT_FAST_ACCUM] = {"--fast-accum", NULL, GEMMS, "sum FP8 products faster, in fewer bits"},
     [GS_OPT_QUICK] = {"--quick", NULL, GS_RUN | GS_ROOFLINE,
         "a short sweep sized for the device (the default)"},
 
@@ -60,13 +62,15 @@ static const option_row rows[GS_OPTION_COUNT] = {
     [GS_OPT_RENORMALIZE] = {"--renormalize", NULL, CASES, "make the chosen weights add up to 1"},
 
     [GS_OPT_DEVICE] = {"--device", "NAME", DEVICE,
-        "cpu, cuda:N, tpu:N or pjrt:N (default: the best one present)"},
+        "cpu, cpu:N, cuda:N, tpu:N or pjrt:N (default: the best one present);\n"
+        "                          all or cuda:all for all at once; local for this rank's"},
     [GS_OPT_PROVIDER] = {"--provider", "NAME,...", DEVICE,
         "native, openblas, blis, mkl, onednn, cblas:PATH on a CPU;\n"
         "                          cublaslt, cublaslt-tuned, cublas, native, cutlass, triton:DIR,\n"
         "                          tilelang:DIR on CUDA; your own ./LIBRARY.so on either;\n"
         "                          xla, stablehlo:PATH on the others"},
     [GS_OPT_THREADS] = {"--threads", "N", DEVICE, "default: one for each core that may be used"},
+    [GS_OPT_CORES] = {"--cores", "LIST", DEVICE, "only these of the CPU's, such as 0-3,8"},
     [GS_OPT_ISA] = {"--isa", "NAME", DEVICE, "hold native and onednn to avx512, avx2 or portable"},
     [GS_OPT_DEVICE_TABLE] = {"--device-table", "FILE", DEVICE | GS_ROOFLINE | GS_REPORT,
         "add to the table of peaks, or override it"},
@@ -81,7 +85,7 @@ static const option_row rows[GS_OPTION_COUNT] = {
     [GS_OPT_PJRT_PLUGIN] = {"--pjrt-plugin", "PATH", DEVICE, "the library behind --device pjrt:N"},
     [GS_OPT_PJRT_OPTION] = {"--pjrt-option", "KEY=VALUE", DEVICE, "for its client; repeatable"},
     [GS_OPT_TPU_PRESET] = {"--tpu-preset", "peak", DEVICE, "set libtpu's flags for peak speed"},
-    [GS_OPT_PRECISION] = {"--precision", "NAME", MEASURING | GS_ROOFLINE,
+    [GS_OPT_PRECISION] = {"--precision", "NAME", MEASURING | LOADING | GS_ROOFLINE,
         "of float32 on a TPU: default, high or highest"},
     [GS_OPT_SHARD] = {"--shard", "AXIS", GS_RUN | GS_ROOFLINE, "m (default), n or k"},
     [GS_OPT_SHARDS] = {"--shards", "N", GS_RUN | GS_ROOFLINE,
@@ -90,10 +94,10 @@ static const option_row rows[GS_OPTION_COUNT] = {
         "of each device beyond its own links: 400Gb/s (default), 50GB/s"},
     [GS_OPT_DUMP] = {"--dump", "DIR", GS_RUN, "save programs, optimised HLO and profiles"},
 
-    [GS_OPT_TIMER] = {"--timer", "NAME", GS_RUN,
+    [GS_OPT_TIMER] = {"--timer", "NAME", GS_RUN | LOADING,
         "host, event, trace or event-naive (default: the device's best)"},
     [GS_OPT_NO_TRACE] = {"--no-trace", NULL, MEASURING, "the same as --timer host"},
-    [GS_OPT_CACHE] = {"--cache", "MODE", MEASURING,
+    [GS_OPT_CACHE] = {"--cache", "MODE", MEASURING | LOADING,
         "cold (default), warm, or weights (only B is cold; decode's default)"},
     [GS_OPT_WARMUP] = {"--warmup", "N", GS_RUN, "exactly N untimed launches (default: by time)"},
     [GS_OPT_PROF_ITER] = {"--prof-iter", "N", GS_RUN,
@@ -104,8 +108,8 @@ static const option_row rows[GS_OPTION_COUNT] = {
         "sampling for each case and provider (default 1s)"},
     [GS_OPT_TIMEOUT] = {"--timeout", "TIME", DEVICE,
         "give up on a launch (default: 1m, more if it is large)"},
-    [GS_OPT_SEED] = {"--seed", "N", MEASURING, "of the operands (default 1)"},
-    [GS_OPT_CANDIDATE] = {"--candidate", "N", GS_RUN,
+    [GS_OPT_SEED] = {"--seed", "N", MEASURING | LOADING, "of the operands (default 1)"},
+    [GS_OPT_CANDIDATE] = {"--candidate", "N", GS_RUN | GS_SOAK,
         "of a provider's kernels, take this one (default: the fastest)"},
     [GS_OPT_SINGLE_LAUNCH] = {"--single-launch", NULL, GS_RUN,
         "launch each case once and time nothing, for an outside profiler"},
@@ -121,12 +125,12 @@ static const option_row rows[GS_OPTION_COUNT] = {
         "only that kernel, or else those with NAME in their name"},
     [GS_OPT_ARCH] = {"--arch", "NAME", GS_INSPECT, "only code for sm_90 (with sm_90a), gfx942..."},
 
-    [GS_OPT_DURATION] = {"--duration", "TIME", GS_PEAK | GS_SOAK, "of the load (default 1m)"},
+    [GS_OPT_DURATION] = {"--duration", "TIME", LOADING, "of the load (default 1m)"},
     [GS_OPT_INTERVAL] = {"--interval", "TIME", GS_SOAK,
         "between rows (default: a tenth of that, from 1s to 10s)"},
-    [GS_OPT_MIN_TFLOPS] = {"--min-tflops", "RATE", GS_PEAK | GS_SOAK | GS_FLEET,
+    [GS_OPT_MIN_TFLOPS] = {"--min-tflops", "RATE", LOADING | GS_FLEET,
         "a device that sustains less is slow"},
-    [GS_OPT_EXPECT_DEVICES] = {"--expect-devices", "N", GS_FLEET,
+    [GS_OPT_EXPECT_DEVICES] = {"--expect-devices", "N", GS_RUN | LOADING | GS_FLEET,
         "fail unless the host has that many"},
     [GS_OPT_EXPECT_HOSTS] = {"--expect-hosts", "FILE", GS_FLEET,
         "the hosts that must have results"},
@@ -138,7 +142,7 @@ static const option_row rows[GS_OPTION_COUNT] = {
     [GS_OPT_FORCE] = {"--force", NULL, GS_COMPARE,
         "compare across timers, cache modes, math, providers and settings"},
 
-    [GS_OPT_OUTPUT] = {"--output", "FILE", CASES | READING,
+    [GS_OPT_OUTPUT] = {"--output", "FILE", GEMMS | READING,
         "rows (.jsonl, .csv) or a report (.html, .md, .svg); repeatable"},
     [GS_OPT_CSV] = {"--csv", "FILE", GS_RUN, "the same as --output FILE.csv"},
     [GS_OPT_SKIP_BENCHMARK] = {"--skip-benchmark", NULL, GS_RUN,
@@ -153,10 +157,18 @@ static const option_row rows[GS_OPTION_COUNT] = {
 
 /* Where an option has another default or meaning in one command. */
 static const struct own_help {
-    gs_command command;
+    unsigned commands;
     gs_option option;
     const char *help;
 } own_helps[] = {
+    {GS_SOAK, GS_OPT_SHAPE, "the one GEMM (default: a cube sized for the device)"},
+    {GS_PEAK, GS_OPT_DURATION, "of the whole search, shared among the types (default 1m)"},
+    {LOADING, GS_OPT_DTYPE, "as for `run` (default: float32 on a CPU, else bfloat16)"},
+    {LOADING, GS_OPT_PROVIDER, "one, as for `run`"},
+    {LOADING, GS_OPT_TIMER, "event (CUDA's default) or host"},
+    {LOADING, GS_OPT_CACHE, "warm (default), cold, or weights (only B is cold)"},
+    {LOADING, GS_OPT_OUTPUT, "rows (.jsonl, .csv); {host} and {rank} are filled in; repeatable"},
+    {GS_TIMERS | GS_DEVICES, GS_OPT_DEVICE, "cpu, cpu:N, cuda:N, tpu:N or pjrt:N"},
     {GS_TIMERS, GS_OPT_SHAPE, "the GEMMs (default: cubes sized for the device)"},
     {GS_TIMERS, GS_OPT_TOKENS, "rows of logits in the top-k softmaxes (default: sized likewise)"},
     {GS_TIMERS, GS_OPT_PROVIDER, "the one that runs the GEMMs"},
@@ -187,7 +199,7 @@ void gs_print_options(FILE *out, gs_command command) {
         GS_FORMAT(usage, "%s %s", row->flag, row->argument ? row->argument : "");
         const char *help = row->help;
         for (const struct own_help *own = own_helps; own < own_helps + GS_COUNT(own_helps); own++)
-            if (own->command == command && own->option == row - rows) help = own->help;
+            if (own->commands & command && own->option == row - rows) help = own->help;
         fprintf(out, "  %-24s%s\n", usage, help);
     }
 }
@@ -261,6 +273,13 @@ static gs_status check_together(const gs_options *options, gs_error *err) {
         strcasecmp(device->kind, "cuda") != 0)
         return gs_fail(err, GS_INVALID,
                        "--cuda-lib-dir and --kernel-module are for --device cuda:N");
+    gs_reach reach = options->acceptance.reach;
+    if (device->cores[0] && (device->numbered || reach != GS_ONE_DEVICE))
+        return gs_fail(err, GS_INVALID,
+                       "--cores names the device; give no number, all or local with it");
+    if (reach == GS_ALL_DEVICES && (options->shards_given || device->dump[0]))
+        return gs_fail(err, GS_INVALID, "%s does not apply to --device all",
+                       device->dump[0] ? "--dump" : "--shards");
     if (options->shard_axis_given && !options->shards_given)
         return gs_fail(err, GS_INVALID, "--shard needs --shards N");
     if (options->network_gbps > 0 && !options->shards_given)
@@ -317,7 +336,8 @@ gs_status gs_parse_options(gs_command command, int argc, char **argv, gs_options
     if (!device->kind[0] && device->plugin[0]) GS_FORMAT(device->kind, "pjrt");
     if (!device->kind[0] && (device->cuda_lib_dir[0] || device->kernel_module[0]))
         GS_FORMAT(device->kind, "cuda");
-    if (!device->kind[0] && (device->threads || device->isa[0])) GS_FORMAT(device->kind, "cpu");
+    if (!device->kind[0] && (device->threads || device->isa[0] || device->cores[0]))
+        GS_FORMAT(device->kind, "cpu");
     return check_together(out, err);
 }
 
@@ -328,6 +348,7 @@ void gs_options_free(gs_options *options) {
     json_decref(options->targets);
     json_decref(options->shard_counts);
     json_decref(options->inputs);
+    json_decref(options->output_names);
     for (int field = 0; field < GS_FIELDS; field++)
         json_decref(options->overrides.fields[field].values);
 }

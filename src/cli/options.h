@@ -46,7 +46,7 @@ typedef struct gs_options {
     gs_op op;
 
     gs_device_options device;
-    bool ordinal_given, shard_axis_given, shards_given;
+    bool shard_axis_given, shards_given;
     json_t *providers; /* Names, or NULL. */
     const char *device_table;
     bool known, skip_benchmark;
@@ -80,6 +80,7 @@ typedef struct gs_options {
     gs_row_format format;
     const char *outputs[GS_MAX_OUTPUTS]; /* Files of rows. */
     const char *pages[GS_MAX_OUTPUTS];   /* Files for people. */
+    json_t *output_names;                /* Keeps those alive that were made for this rank. */
     int output_count, page_count;
     bool resume;
 } gs_options;

@@ -17,8 +17,8 @@ static const struct file_type {
     {"svg", GS_RUN | GS_REPORT, false, GS_SVG},
     {"xml", GS_COMPARE, false, GS_JUNIT},
     {"json", GS_SHAPES, false, GS_CONFIG},
-    {"jsonl", GS_RUN | GS_TIMERS | GS_COMPARE, .of_rows = true},
-    {"csv", GS_RUN | GS_TIMERS | GS_COMPARE, .of_rows = true},
+    {"jsonl", GS_RUN | GS_TIMERS | GS_PEAK | GS_SOAK | GS_COMPARE, .of_rows = true},
+    {"csv", GS_RUN | GS_TIMERS | GS_PEAK | GS_SOAK | GS_COMPARE, .of_rows = true},
 };
 
 static const struct file_type *type_of(const char *path) {

@@ -25,9 +25,19 @@ gs_table gs_fit_table(const gs_run *run, const gs_sweep *sweep) {
     return table;
 }
 
-void gs_print_setting(FILE *out, const gs_run *run) {
+void gs_print_devices(FILE *out, const gs_node *node) {
+    for (const gs_post *post = node->posts; post < node->posts + node->count; post++) {
+        const gs_device_info *device = &post->crew.device;
+        if (post->lost.status == GS_OK)
+            gs_print_line(out, "%s: %s, %s", device->id, device->name, device->details);
+        else
+            gs_print_line(out, "%s: failed: %s", device->id, post->lost.text);
+    }
+}
+
+void gs_print_method(FILE *out, const gs_run *run) {
     const gs_device_info *device = &run->crew->device;
-    fprintf(out, "%s: %s, %s\n", device->id, device->name, device->details);
+    if (run->crew->seat.muster) fputs("all devices at once, ", out);
     if (run->crew->listed_count == 1) {
         gs_print_plain(out, run->crew->members[0].name);
         fputs(", ", out);
@@ -42,8 +52,9 @@ void gs_print_setting(FILE *out, const gs_run *run) {
     fputs("; median times, with 95% intervals\n", out);
 }
 
-static void print_case(FILE *out, const gs_table *table, const char *types, const char *shape,
-                       const char *provider) {
+static void print_case(FILE *out, const gs_table *table, const char *device_id, const char *types,
+                       const char *shape, const char *provider) {
+    if (table->id_width > 0) fprintf(out, "%-*s ", table->id_width, device_id);
     fprintf(out, "%-*s %*s", table->type_width, types, table->shape_width, shape);
     if (!table->compares) return;
     fputs("  ", out);
@@ -60,7 +71,7 @@ static const char *widening_mark(const char *dtype, const char *math) {
 
 void gs_print_table_header(FILE *out, const gs_table *table) {
     fputc('\n', out);
-    print_case(out, table, "dtype", "MxNxK", "provider");
+    print_case(out, table, "device", "dtype", "MxNxK", "provider");
     if (table->untimed)
         fputs(" kernel\n", out);
     else
@@ -111,8 +122,8 @@ static void print_note(FILE *out, const char *heading, const char *text) {
 }
 
 void gs_print_table_row(FILE *out, gs_table *table, const gs_case *problem, const json_t *row) {
-    print_case(out, table, gs_case_types_text(problem).text, gs_shape_text(problem).text,
-               gs_get_text(row, "provider"));
+    print_case(out, table, gs_get_text(row, "device_id"), gs_case_types_text(problem).text,
+               gs_shape_text(problem).text, gs_get_text(row, "provider"));
     if (strcmp(gs_get_text(row, "status"), "ok") != 0)
         fprintf(out, " %s:", gs_get_text(row, "status"));
     else if (table->untimed)
@@ -146,7 +157,9 @@ static void print_peak_notes(FILE *out, const gs_summary *summary) {
         bool said = false;
         for (const gs_group *earlier = summary->groups; earlier < group; earlier++)
             said |= strcmp(earlier->types.text, group->types.text) == 0 &&
-                    strcmp(earlier->math, group->math) == 0;
+                    strcmp(earlier->math, group->math) == 0 &&
+                    (strcmp(earlier->device_id.text, group->device_id.text) == 0 ||
+                     strcmp(earlier->peak, group->peak) == 0);
         bool widened = strcmp(group->dtype, group->math) != 0;
         if (said) continue;
         if (widened)
@@ -164,9 +177,9 @@ void gs_print_summary(FILE *out, const gs_table *table, const gs_summary *summar
     columns.shape_width = 4;
     if (summary->group_count > 0) {
         fputc('\n', out);
-        print_case(out, &columns, "", "", "");
+        print_case(out, &columns, "", "", "", "");
         fprintf(out, " %26s %20s\n", "---------- TFLOPS --------", "------- MFU -------");
-        print_case(out, &columns, "dtype", "rows", "provider");
+        print_case(out, &columns, "device", "dtype", "rows", "provider");
         fprintf(out, " %8s %8s %8s %6s %6s %6s  best shape\n", "min", "mean", "best", "min", "mean",
                 "best");
     }
@@ -174,7 +187,7 @@ void gs_print_summary(FILE *out, const gs_table *table, const gs_summary *summar
          group++) {
         char rows[32];
         GS_FORMAT(rows, "%" PRId64, group->tflops.count);
-        print_case(out, &columns, group->types.text, rows, group->provider);
+        print_case(out, &columns, group->device_id.text, group->types.text, rows, group->provider);
         print_spread(out, &group->tflops, gs_figure, 8);
         print_spread(out, &group->mfu_percent, gs_percent, 6);
         fprintf(out, "%s %s\n", widening_mark(group->dtype, group->math), group->best_shape.text);

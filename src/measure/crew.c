@@ -14,11 +14,14 @@ static gs_status start_worker(gs_crew *crew, gs_process *process, gs_error *err)
     bool first = process == &crew->processes[0];
     gs_request request = {.operation = GS_OPEN_DEVICE, .open = {crew->options, !first}};
     gs_reply reply;
-    GS_TRY(gs_process_start(process, err));
+    for (gs_member *member = crew->members; member < crew->members + crew->member_count; member++)
+        if (member->process == process) member->loaded = false;
+    GS_TRY(gs_process_start(process, crew->seat.hall, err));
     gs_status status = call_alone(crew, process, &request, &reply, &crew->watch, err);
     if (status != GS_OK) {
         /* One broken device must not hide the others. */
         crew->device.device_count = reply.device.device_count;
+        crew->device.gaps = reply.device.gaps;
         gs_process_end(process, &crew->watch);
         return status;
     }
@@ -29,18 +32,18 @@ static gs_status start_worker(gs_crew *crew, gs_process *process, gs_error *err)
 }
 
 static gs_status open_backend(gs_crew *crew, const gs_backend *backend, gs_error *err) {
-
     crew->backend = backend;
     GS_FORMAT(crew->options.kind, "%s", backend->kind);
     return start_worker(crew, &crew->processes[0], err);
 }
 
 gs_status gs_crew_open(gs_crew *crew, const gs_device_options *options, const gs_watch *watch,
-                       gs_error *err) {
-    *crew = (gs_crew){.options = *options, .watch = *watch};
+                       gs_seat seat, gs_error *err) {
+    *crew = (gs_crew){.options = *options, .watch = *watch, .seat = seat};
     if (options->kind[0]) return open_backend(crew, gs_find_backend(options->kind), err);
     gs_status status = gs_fail(err, GS_ABSENT, "there is no device");
-    for (const gs_backend *const *backend = gs_backends; *backend && status == GS_ABSENT; backend++)
+    for (const gs_backend *const *backend = gs_backends;
+         *backend && status == GS_ABSENT && crew->device.device_count == 0; backend++)
         status = open_backend(crew, *backend, err);
     return status;
 }
@@ -79,7 +82,7 @@ gs_status gs_crew_enlist_shadow(gs_crew *crew, gs_error *err) {
                            GS_MAX_PROVIDERS - 1);
         gs_member *shadow = &crew->members[crew->member_count++];
         *shadow = crew->members[slot];
-        shadow->loaded_in = 0;
+        shadow->loaded = false;
         shadow->shards = 1;
         shadow->shadows = slot;
     }
@@ -88,7 +91,7 @@ gs_status gs_crew_enlist_shadow(gs_crew *crew, gs_error *err) {
 
 bool gs_crew_is_loaded(const gs_crew *crew, int slot) {
     const gs_member *member = &crew->members[slot];
-    return member->process->pid != 0 && member->process->pid == member->loaded_in;
+    return member->process->pid != 0 && member->loaded;
 }
 
 static gs_process *process_of(gs_crew *crew, int slot) {
@@ -109,7 +112,7 @@ gs_status gs_crew_ready(gs_crew *crew, int slot, gs_error *err) {
     watch.setup_limit_s = fmax(10, watch.launch_limit_s);
     GS_TRY(call_alone(crew, process, &request, &reply, &watch, err));
     member->info = reply.provider;
-    member->loaded_in = process->pid;
+    member->loaded = true;
     return GS_OK;
 }
 

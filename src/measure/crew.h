@@ -6,6 +6,7 @@
 #pragma once
 
 #include "hardware/parts.h"
+#include "measure/muster.h"
 #include "measure/process.h"
 
 /* In place of a provider's slot: the device itself. */
@@ -15,16 +16,24 @@ typedef struct gs_member {
     char name[PATH_MAX]; /* As rows give it. */
     gs_provider_info info;
     gs_process *process;
-    pid_t loaded_in;
+    bool loaded; /* In that process as it last started. */
     int shards;
     int shadows; /* The slot whose sharded time this one's on a single device is for, or -1. */
 } gs_member;
+
+/* A crew's place among those of other devices. Zeroed where it is alone. */
+typedef struct gs_seat {
+    gs_hall *hall; /* Where its workers run, or NULL for processes of their own. */
+    gs_muster *muster;
+    int number;
+} gs_seat;
 
 typedef struct gs_crew {
     const gs_backend *backend;
     gs_device_options options;
     gs_device_info device;
     gs_watch watch;
+    gs_seat seat;
     gs_process processes[1 + GS_MAX_PROVIDERS];
     gs_member members[GS_MAX_PROVIDERS];
     int member_count;
@@ -45,7 +54,7 @@ typedef struct gs_crew {
 /* Opens the device that options names, or with no kind the best one present. Call gs_crew_close
  * afterwards, whatever the status. */
 gs_status gs_crew_open(gs_crew *crew, const gs_device_options *options, const gs_watch *watch,
-                       gs_error *err);
+                       gs_seat seat, gs_error *err);
 
 /* False if a worker had to be killed. */
 bool gs_crew_close(gs_crew *crew);

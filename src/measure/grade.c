@@ -59,7 +59,8 @@ static void warn_of_doubts(const gs_crew *crew, const gs_method *method, const g
              found->dropped_candidates, gs_plural(found->dropped_candidates), found->drop_reason);
 
     double threads_us =
-        crew->device.threads * (result->sampler.warmup_us + result->sampler.sampled_us);
+        crew->device.threads *
+        (result->sampler.warmup_us + result->sampler.sampled_us + result->sampler.filler_us);
     if (result->findings.waited_us > fmax(contention_floor_us, contention_share * threads_us))
         WARN(result, "its threads often waited for a core, so other work shares them");
     if (result->findings.exact_coverage < 1)

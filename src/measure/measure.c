@@ -78,14 +78,19 @@ static void call_for_findings(contest *c, int lane, gs_request *request) {
     }
 }
 
+gs_request gs_prepare_request(const gs_crew *crew, int slot, const gs_method *method,
+                              const gs_case *problem) {
+    return (gs_request){.operation = method->single_launch ? GS_LAUNCH_ONCE : GS_PREPARE,
+                        .trial = {*problem, method->cache, method->seed, crew->members[slot].shards,
+                                  crew->options.shard_axis,
+                                  method->pins_candidate ? method->candidate : GS_AUTOMATIC,
+                                  method->unproved}};
+}
+
 static void prepare(contest *c, int lane) {
     gs_measurement *result = &c->results[lane];
     int slot = slot_of(c, lane);
-    const gs_method *method = c->methods;
-    gs_request request = {.operation = method->single_launch ? GS_LAUNCH_ONCE : GS_PREPARE,
-                          .trial = {*c->problem, method->cache, method->seed,
-                                    c->crew->members[slot].shards, c->crew->options.shard_axis,
-                                    method->pins_candidate ? method->candidate : GS_AUTOMATIC}};
+    gs_request request = gs_prepare_request(c->crew, slot, c->methods, c->problem);
     if (!c->prepared[slot]) {
         c->prepared[slot] = true;
         call_for_findings(c, lane, &request);
@@ -169,6 +174,34 @@ static const char *sample(contest *c) {
     }
 }
 
+static int first_contender(const contest *c) {
+    for (int lane = 0; lane < c->lanes; lane++)
+        if (may_go_on(c, lane)) return lane;
+    return -1;
+}
+
+static void start_together(contest *c) {
+    const gs_seat *seat = &c->crew->seat;
+    if (first_contender(c) < 0) return;
+    int devices = gs_muster_start(seat->muster, seat->number);
+    for (int lane = 0; lane < c->lanes; lane++)
+        c->results[lane].concurrent_devices = devices;
+}
+
+/* The last device to finish would otherwise have the host's power and cooling to itself. */
+static void keep_others_company(contest *c) {
+    const gs_seat *seat = &c->crew->seat;
+    if (c->spoiled) return;
+    gs_muster_leave(seat->muster, seat->number);
+    gs_reply reply;
+    for (int lane; gs_muster_is_busy(seat->muster) && (lane = first_contender(c)) >= 0;) {
+        gs_sampler *sampler = &c->results[lane].sampler;
+        gs_request request = {.operation = GS_TIME, .block = gs_filler_block(sampler)};
+        if (call(c, lane, &request, &reply))
+            sampler->filler_us += reply.timing.samples_us[0] * request.block.launches;
+    }
+}
+
 static void attempt(contest *c) {
     int count = c->lanes;
     c->spoiled = c->finished = false;
@@ -180,12 +213,14 @@ static void attempt(contest *c) {
         prepare(c, lane);
         if (!is_running(c, lane)) release(c, lane); /* The others may need its memory. */
     }
+    start_together(c);
     for (int lane = 0; lane < count; lane++)
         if (may_go_on(c, lane)) warm_up(c, lane);
     const char *stop_reason = sample(c);
+    keep_others_company(c);
     for (int lane = 0, verified = -1; lane < count; lane++) {
         c->results[lane].stop_reason = stop_reason;
-        if (!may_go_on(c, lane) || verified == slot_of(c, lane)) continue;
+        if (!may_go_on(c, lane) || verified == slot_of(c, lane) || c->methods->unproved) continue;
         call_for_findings(c, lane, &(gs_request){.operation = GS_VERIFY});
         verified = slot_of(c, lane);
     }
@@ -211,7 +246,7 @@ static void conclude(contest *c) {
         const gs_series *samples = &result->sampler.samples_us;
         result->time_us = gs_estimate_median(samples->values, samples->count);
         result->reference_us = reference_us;
-        if (is_running(c, lane))
+        if (is_running(c, lane) && !c->methods->unproved)
             gs_grade(c->crew, method_of(c, lane), c->problem,
                      c->crew->members[slot_of(c, lane)].shards,
                      c->last_throttling - c->first_throttling, result);
@@ -220,25 +255,31 @@ static void conclude(contest *c) {
 }
 
 /* A minute, and time for a library 200 times slower than the device. */
-static double launch_limit_s(gs_crew *crew, const gs_method *method, const gs_case *problem) {
+double gs_launch_limit_s(gs_crew *crew, const gs_method *method, const gs_case *problem) {
     if (method->timeout_s > 0) return method->timeout_s;
     if (method->single_launch) return INFINITY; /* A profiler may replay the kernel for hours. */
     return ceil(GS_DEFAULT_TIMEOUT_S +
                 200 * (double)gs_case_operations(problem) / (gs_nominal_tflops(crew) * 1e12));
 }
 
+gs_measurement gs_blank_measurement(void) {
+    return (gs_measurement){.one_device_us = NAN,
+                            .reference_us = NAN,
+                            .launch_floor_us = NAN,
+                            .shard_speedup = {NAN, NAN, NAN},
+                            .peak_tflops.rate = NAN,
+                            .peak_gbps.rate = NAN,
+                            .baseline = -1};
+}
+
 static gs_status hold(contest *c, gs_error *err) {
     gs_watch *watch = &c->crew->watch;
-    for (int lane = 0; lane < c->lanes; lane++)
-        c->results[lane] = (gs_measurement){
-            .wanted = c->shares_trial || (lane < c->crew->listed_count && c->results[lane].wanted),
-            .one_device_us = NAN,
-            .launch_floor_us = NAN,
-            .shard_speedup = {NAN, NAN, NAN},
-            .peak_tflops.rate = NAN,
-            .peak_gbps.rate = NAN,
-            .baseline = -1};
-    watch->launch_limit_s = launch_limit_s(c->crew, c->methods, c->problem);
+    for (int lane = 0; lane < c->lanes; lane++) {
+        bool wanted = c->shares_trial || (lane < c->crew->listed_count && c->results[lane].wanted);
+        c->results[lane] = gs_blank_measurement();
+        c->results[lane].wanted = wanted;
+    }
+    watch->launch_limit_s = gs_launch_limit_s(c->crew, c->methods, c->problem);
     if (c->methods->single_launch) {
         launch_each_once(c);
     } else {

@@ -12,6 +12,7 @@ typedef struct gs_method {
     gs_cache cache;
     bool studies_timers; /* Their offsets are the result, and no cause for a warning. */
     bool single_launch;  /* Nothing is timed. */
+    bool unproved;       /* Nothing is checked or graded, so no row may come of it. */
     bool pins_candidate; /* If not, the fastest is taken. */
     int candidate;
 } gs_method;
@@ -32,6 +33,7 @@ typedef struct gs_measurement {
     gs_estimate speedup;       /* The baseline's time over this one's, turn by turn. */
     double one_device_us;      /* For a sharded product, its time on one of the devices. */
     gs_estimate shard_speedup; /* That over its own, turn by turn. */
+    int concurrent_devices;    /* That were loaded together; 0 if it did not get that far. */
     char warnings[512];
 } gs_measurement;
 
@@ -47,6 +49,14 @@ gs_status gs_measure_methods(gs_crew *crew, int slot, const gs_method *methods, 
                              const gs_case *problem, gs_measurement *results, gs_error *err);
 
 void gs_measurements_free(gs_measurement *results, int count);
+
+/* How long one launch of the case may take before it counts as hung. */
+double gs_launch_limit_s(gs_crew *crew, const gs_method *method, const gs_case *problem);
+
+gs_measurement gs_blank_measurement(void);
+
+gs_request gs_prepare_request(const gs_crew *crew, int slot, const gs_method *method,
+                              const gs_case *problem);
 
 /* The limit for a launch that has no case to scale it by. */
 enum { GS_DEFAULT_TIMEOUT_S = 60 };

@@ -3,11 +3,13 @@
 
 #include "measure/protocol.h"
 
+#include <pthread.h>
 #include <sys/types.h>
 
 /* Starts zeroed; pid is 0 whenever there is no process. */
 typedef struct gs_process {
     pid_t pid;
+    bool is_guest; /* It is only a thread of a hall, which cannot be stopped or killed by itself. */
     int socket;
     gs_pulse *pulse;
     bool paused;
@@ -23,7 +25,15 @@ typedef struct gs_watch {
     void *context;
 } gs_watch;
 
-gs_status gs_process_start(gs_process *process, gs_error *err);
+/* One process for the workers of several devices. */
+typedef struct gs_hall {
+    pthread_mutex_t lock;
+    gs_process host;
+} gs_hall;
+
+/* With a hall the worker starts there, and so does the hall if need be. The kernel kills a process
+ * when the thread that started it ends. */
+gs_status gs_process_start(gs_process *process, gs_hall *hall, gs_error *err);
 
 /* Resumes the worker if it is paused, and returns the reply's status. A worker that crashes, hangs,
  * is interrupted or reports GS_DEVICE is gone afterwards. Without a reply, *reply is zeroed. */

@@ -3,13 +3,16 @@
 #pragma once
 
 #include "core/case.h"
+#include "measure/ledger.h"
 #include "measure/rotation.h"
 
 #include <limits.h>
 #include <stdatomic.h>
 
-/* The first argument that makes the program a worker, and the descriptors that it inherits. */
+/* The first argument that makes the program a worker, and the descriptors that it inherits. A hall
+ * is sent such pairs of descriptors through its socket, and runs a worker for each in a thread. */
 #define GS_WORKER_ARGUMENT "--internal-worker"
+#define GS_HALL_ARGUMENT "--internal-hall"
 enum { GS_WORKER_SOCKET = 3, GS_WORKER_PULSE = 4 };
 
 enum { GS_MAX_PROVIDERS = 16 };
@@ -30,6 +33,8 @@ typedef enum gs_operation {
     GS_TIME,
     GS_VERIFY,      /* The last call on the timed operands. */
     GS_LAUNCH_ONCE, /* In place of those three: plans, launches once, and checks that output. */
+    GS_BEGIN_SOAK,  /* After GS_PREPARE: settles what every output must be. */
+    GS_KEEP_SOAKING,
     GS_RELEASE,
     GS_PEAK_TFLOPS,
     GS_PEAK_GBPS,
@@ -44,6 +49,7 @@ typedef struct gs_trial_request {
     int shards;
     gs_shard_axis shard_axis;
     int candidate; /* Or GS_AUTOMATIC for the fastest. */
+    bool unproved; /* No checks: its time only ranks shapes, and is never shown. */
 } gs_trial_request;
 
 /* Samples taken back to back. */
@@ -65,6 +71,10 @@ typedef struct gs_request {
         char provider[PATH_MAX];
         gs_trial_request trial;
         gs_block block;
+        struct {
+            gs_timer timer;
+            double seconds;
+        } soak;
         struct {
             gs_dtype math;
             double seconds;
@@ -94,6 +104,7 @@ typedef struct gs_reply {
         gs_provider_info provider;
         gs_findings findings;
         gs_block_times timing; /* Each time is for one launch. */
+        gs_tally tally;
         gs_peak peak;
         struct {
             double time_us;

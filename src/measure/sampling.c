@@ -49,6 +49,10 @@ void gs_record_warmup(gs_sampler *sampler, const gs_block *block, const double *
     sampler->launch_us = gs_estimate_median(samples_us, (size_t)block->samples).median;
 }
 
+gs_block gs_filler_block(const gs_sampler *sampler) {
+    return (gs_block){GS_TIMER_HOST, 1, how_many_fit(TURN_US, sampler->launch_us, INT_MAX), false};
+}
+
 gs_turn gs_next_turn(const gs_sampling *rules, const gs_sampler *sampler, int contenders,
                      double fastest_us) {
     gs_turn turn = {.block = {.timer = rules->timer, .launches = 1}};

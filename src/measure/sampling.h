@@ -18,7 +18,7 @@ typedef struct gs_sampler {
     double launch_us; /* The latest estimate. */
     int64_t warmup_launches;
     int64_t turn_launches; /* Those of discarded samples too. */
-    double warmup_us, sampled_us;
+    double warmup_us, sampled_us, filler_us;
     int launches_per_sample; /* 0 until sampling starts. */
     gs_series samples_us;
     gs_series module_us, host_us; /* Beside them, from a trace. */
@@ -30,6 +30,9 @@ typedef struct gs_sampler {
 /* A block of no samples means that warm-up is over. */
 gs_block gs_next_warmup(const gs_sampling *rules, const gs_sampler *sampler);
 void gs_record_warmup(gs_sampler *sampler, const gs_block *block, const double *samples_us);
+
+/* Launches that only keep the device busy, for about a turn. */
+gs_block gs_filler_block(const gs_sampler *sampler);
 
 typedef struct gs_turn {
     gs_block block;

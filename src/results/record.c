@@ -1,5 +1,6 @@
 #include "results/record.h"
 
+#include "core/launcher.h"
 #include "hardware/roofline.h"
 
 #include <inttypes.h>
@@ -12,7 +13,8 @@ gs_run gs_new_run(const gs_crew *crew, const gs_method *method) {
     if (getentropy(&id, sizeof id) != 0) id = gs_random((uint64_t)gs_now_ns(), (uint64_t)getpid());
     /* The letter keeps a spreadsheet from reading an id such as 12e3 as a number. */
     GS_FORMAT(run.id, "r%015" PRIx64, id >> 4);
-    gethostname(run.host, sizeof run.host - 1);
+    GS_FORMAT(run.host, "%s", gs_own_host().text);
+    run.rank = gs_own_rank().rank;
     return run;
 }
 
@@ -42,9 +44,8 @@ static json_t *settings_of(const gs_run *run, int slot) {
     return settings;
 }
 
-json_t *gs_pending_row(const gs_run *run, const gs_case *problem, int slot) {
+static json_t *device_row(const gs_run *run, const gs_case *problem) {
     const gs_device_info *device = &run->crew->device;
-    gs_timer timer = run->method->sampling.timer;
     json_t *row = gs_new_result();
     gs_set_case(row, problem);
     gs_set_text(row, "host", run->host);
@@ -53,6 +54,15 @@ json_t *gs_pending_row(const gs_run *run, const gs_case *problem, int slot) {
     gs_set_text(row, "device_id", device->id);
     gs_set_text(row, "device_uuid", device->uuid);
     gs_set_text(row, "tpu_gen", device->tpu_gen);
+    if (run->rank >= 0) gs_set_integer(row, "rank", run->rank);
+    if (device->power_limit_w > 0) gs_set_number(row, "power_limit_w", device->power_limit_w);
+    return row;
+}
+
+json_t *gs_pending_row(const gs_run *run, const gs_case *problem, int slot) {
+    const gs_device_info *device = &run->crew->device;
+    gs_timer timer = run->method->sampling.timer;
+    json_t *row = device_row(run, problem);
     gs_set_text(row, "provider", run->crew->members[slot].name);
     if (!run->method->single_launch) {
         gs_set_text(row, "timer", gs_timer_names[timer]);
@@ -121,7 +131,7 @@ static void set_timing(json_t *row, const gs_measurement *result) {
     json_object_set_new(row, "samples_us", samples);
 }
 
-static void set_conditions(json_t *row, const gs_conditions *seen) {
+void gs_set_conditions(json_t *row, const gs_conditions *seen) {
     gs_set_number(row, "sm_clock_mhz", seen->clock_mhz);
     gs_set_number(row, "power_w", seen->power_w);
     gs_set_number(row, "temperature_c", seen->temperature_c);
@@ -143,6 +153,8 @@ json_t *gs_finished_row(const gs_run *run, const gs_case *problem, int slot,
     gs_set_text(row, "peak_source", result->peak_tflops.source);
     gs_set_text(row, "peak_basis", result->peak_tflops.basis);
     json_object_set_new(row, "samples_us", json_null());
+    if (run->crew->seat.muster && result->concurrent_devices > 0)
+        gs_set_integer(row, "concurrent_devices", result->concurrent_devices);
     if (result->findings.planned) set_findings(row, &result->findings);
     if (problem->op == GS_OP_EMPTY) gs_set_text(row, "math", NULL);
     if (result->outcome.status != GS_OK || run->method->single_launch) return row;
@@ -150,7 +162,7 @@ json_t *gs_finished_row(const gs_run *run, const gs_case *problem, int slot,
     gs_rates rates = gs_rates_of(problem, result->time_us.median);
     set_timing(row, result);
     gs_conditions seen = gs_conditions_of(&result->telemetry, rates.tflops);
-    set_conditions(row, &seen);
+    gs_set_conditions(row, &seen);
     gs_set_number(row, "launch_floor_us", result->launch_floor_us);
     gs_set_text(row, "warnings", result->warnings);
     gs_set_number(row, "tflops", rates.tflops);
@@ -164,5 +176,14 @@ json_t *gs_finished_row(const gs_run *run, const gs_case *problem, int slot,
     gs_set_number(row, "speedup", result->speedup.median);
     gs_set_number(row, "speedup_low", result->speedup.low);
     gs_set_number(row, "speedup_high", result->speedup.high);
+    return row;
+}
+
+json_t *gs_lost_row(const gs_run *run, const gs_case *problem, const gs_error *why) {
+    json_t *row = device_row(run, problem);
+    set_timestamp(row);
+    gs_set_text(row, "status", "failed");
+    gs_set_text(row, "reason", why->text);
+    json_object_set_new(row, "samples_us", json_null());
     return row;
 }

@@ -70,8 +70,8 @@ static gs_status tally_row(void *context, json_t *row, gs_error *err) {
     return GS_OK;
 }
 
-static gs_status claim(merge *m, size_t index, int slot, gs_error *err) {
-    json_t *row = gs_pending_row(m->job->run, &m->job->sweep->cases[index], slot);
+static gs_status claim(merge *m, int run, size_t index, int slot, gs_error *err) {
+    json_t *row = gs_pending_row(&m->job->runs[run], &m->job->sweep->cases[index], slot);
     char *key = key_of(row);
     json_decref(row);
     if (!key) return gs_out_of_memory(err);
@@ -80,7 +80,7 @@ static gs_status claim(merge *m, size_t index, int slot, gs_error *err) {
         there |= count_of(m->files[i].tally, key) > count_of(m->claimed, key);
     if (there) {
         add_one(m->claimed, key);
-        m->job->done[index] |= (uint16_t)(1U << slot);
+        m->job->done[(size_t)run * m->job->sweep->count + index] |= (uint16_t)(1U << slot);
         m->job->found++;
     }
     free(key);
@@ -89,6 +89,7 @@ static gs_status claim(merge *m, size_t index, int slot, gs_error *err) {
 
 /* Whether a row that counts was nevertheless not made as it would be now. */
 static bool is_unlike(const gs_run *run, const json_t *row) {
+    if (strcmp(run->crew->device.id, gs_get_text(row, "device_id")) != 0) return false;
     const char *library = gs_get_text(json_object_get(row, "versions"), "library");
     int64_t samples = run->method->sampling.samples;
     bool unlike =
@@ -111,7 +112,8 @@ static gs_status take_row(void *context, json_t *row, gs_error *err) {
     gs_status status = GS_OK;
     if (nth > count_of(m->taken, key) && nth <= count_of(m->claimed, key)) {
         add_one(m->taken, key);
-        m->job->unlike += is_unlike(m->job->run, row);
+        for (int run = 0; run < m->job->run_count; run++)
+            m->job->unlike += is_unlike(&m->job->runs[run], row);
         status = m->job->visit(m->job->context, row, err);
         for (int i = 0; i < m->count && status == GS_OK; i++)
             if (count_of(m->files[i].tally, key) < nth)
@@ -140,9 +142,10 @@ static gs_status run_merge(merge *m, gs_error *err) {
         if (m->outputs[i].is_regular)
             GS_TRY(gs_read_results(m->outputs[i].path, tally_row, file, &file->end, err));
     }
-    for (size_t index = 0; index < m->job->sweep->count; index++)
-        for (int slot = 0; slot < m->job->run->crew->listed_count; slot++)
-            GS_TRY(claim(m, index, slot, err));
+    for (int run = 0; run < m->job->run_count; run++)
+        for (size_t index = 0; index < m->job->sweep->count; index++)
+            for (int slot = 0; slot < m->job->runs[run].crew->listed_count; slot++)
+                GS_TRY(claim(m, run, index, slot, err));
     for (int i = 0; i < m->count; i++) {
         if (m->files[i].end.torn_line)
             m->job->warn("%s: line %" PRId64 " is torn, and is replaced", m->outputs[i].path,

@@ -7,12 +7,14 @@
 
 typedef struct gs_resumption {
     /* Set by the caller. */
-    const gs_run *run;
+    const gs_run *runs; /* One for each device. */
+    int run_count;
     const gs_sweep *sweep;
     gs_warn_fn *warn;
     gs_row_fn *visit; /* Gets each row of this sweep that is already there. */
     void *context;
-    uint16_t *done; /* For each case, a bit for each provider's slot. Starts zeroed. */
+    uint16_t
+        *done; /* For each run and then each case, a bit for each provider's slot. Starts zeroed. */
     /* Filled in. */
     int64_t found;
     int64_t unlike;  /* Of those found, the ones with another library version, seed or count. */

@@ -60,6 +60,7 @@ const gs_column gs_soak_columns[] = {
     {"kind", GS_TEXT}, {"verdict", GS_TEXT}, {"complete", GS_NESTED},
     {"elapsed_s", GS_NUMBER}, {"duration_s", GS_NUMBER},
     {"burst_tflops", GS_NUMBER}, {"sustained_tflops", GS_NUMBER}, {"min_tflops", GS_NUMBER},
+    {"published_tflops", GS_NUMBER}, {"shapes_tried", GS_INTEGER},
     {"throttled", GS_NESTED}, {"throttled_percent", GS_NUMBER},
     {"launches", GS_INTEGER}, {"checked_launches", GS_INTEGER}, {"checked_percent", GS_NUMBER},
     {"check_time_percent", GS_NUMBER},

@@ -49,9 +49,12 @@ static gs_group *group_of(gs_summary *summary, const json_t *row) {
     gs_short_text types = gs_types_of(row);
     const char *math = gs_get_text(row, "math");
     const char *provider = gs_get_text(row, "provider");
+    gs_short_text device_id;
+    GS_FORMAT(device_id.text, "%s", gs_get_text(row, "device_id"));
     for (size_t i = 0; i < summary->group_count; i++) {
         gs_group *group = &summary->groups[i];
-        if (strcmp(group->types.text, types.text) == 0 && strcmp(group->math, math) == 0 &&
+        if (strcmp(group->device_id.text, device_id.text) == 0 &&
+            strcmp(group->types.text, types.text) == 0 && strcmp(group->math, math) == 0 &&
             strcmp(group->provider, provider) == 0)
             return group;
     }
@@ -59,7 +62,8 @@ static gs_group *group_of(gs_summary *summary, const json_t *row) {
     if (!groups) return NULL;
     summary->groups = groups;
     gs_group *group = &groups[summary->group_count++];
-    *group = (gs_group){.types = types,
+    *group = (gs_group){.device_id = device_id,
+                        .types = types,
                         .dtype = strdup(gs_get_text(row, "dtype")),
                         .math = strdup(math),
                         .provider = strdup(provider)};

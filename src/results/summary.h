@@ -8,11 +8,11 @@ typedef struct gs_spread {
     double least, most, total;
 } gs_spread;
 
-/* The `ok` GEMMs of the same types and provider, and so of one peak. */
+/* The `ok` GEMMs of the same device, types and provider, and so of one peak. */
 typedef struct gs_group {
     char *dtype, *math, *provider;
     gs_spread tflops, mfu_percent;
-    gs_short_text types, best_shape;
+    gs_short_text device_id, types, best_shape;
     char peak[256]; /* The figure and its origin, unless it was measured. */
 } gs_group;
 

@@ -46,6 +46,7 @@ class Program:
     def __init__(self, path, folder):
         self.path = path
         self.folder = folder
+        self.started = []
 
     def start(self, *args, env=None, prefix=(), **options):
         # The sanitizer's own handler would turn a planted crash into a report, and a real GPU would
@@ -55,7 +56,8 @@ class Program:
         env["LSAN_OPTIONS"] = f"suppressions={ROOT}/tests/cli/leaks.txt:print_suppressions=0"
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
         command = [*prefix, self.path, *map(str, args)]
-        return subprocess.Popen(command, cwd=self.folder, env=env, **options)
+        self.started.append(subprocess.Popen(command, cwd=self.folder, env=env, **options))
+        return self.started[-1]
 
     @staticmethod
     def finish(process):
@@ -84,7 +86,11 @@ def build(request):
 
 @pytest.fixture
 def gemmscope(build, tmp_path):
-    return Program(build / "gemmscope", tmp_path)
+    program = Program(build / "gemmscope", tmp_path)
+    yield program
+    # A test that fails must not leave a soak running under the others.
+    for process in program.started:
+        process.kill()
 
 
 @pytest.fixture
@@ -138,6 +144,21 @@ def faulty(build, tmp_path):
         return f"cblas:lib-{fault}.so"
 
     return provider
+
+
+@pytest.fixture
+def ailing(build):
+    """Gives the flags for a small GEMM on a provider that falls ill under load."""
+    library = build / "tests/libailing_provider.so"
+    return lambda ailment: ("--shape", "32x32x256", "--provider", f"{library}:{ailment}")
+
+
+@pytest.fixture
+def two_nodes(monkeypatch):
+    """Makes hwloc see cores 0 and 1 as a NUMA node each."""
+    if not {0, 1} <= os.sched_getaffinity(0):
+        pytest.skip("needs cores 0 and 1")
+    monkeypatch.setenv("HWLOC_SYNTHETIC", "numa:2 core:1 pu:1")
 
 
 @pytest.fixture

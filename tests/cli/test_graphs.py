@@ -123,6 +123,17 @@ def test_onnx_labels_come_from_the_modules_that_pytorch_lists(read, modules, lab
     assert read(model([product], x=(24, 56), w=(56, 80))).row.get("label") == label
 
 
+def test_onnx_prefill_has_an_empty_past(read):
+    nodes = [
+        node("Concat", ["past", "new"], ["all"], axis=0),
+        node("MatMul", ["all", "w"], ["y"]),
+        node("MatMul", ["past", "w"], ["nothing"]),
+    ]
+    inputs = [tensor("past", ["before", 56]), tensor("new", [12, 56])]
+    result = read(model(nodes, inputs, ["y", "nothing"], w=(56, 80)), "--dim", "before=0")
+    assert cases(result) == {"12x80x56 NN": 1} and unread(result) == 0
+
+
 def test_onnx_needs_no_weights(read, tmp_path):
     path = tmp_path / "model.onnx"
     onnx.save(attention(), path, save_as_external_data=True, location="weights")

@@ -88,12 +88,11 @@ def test_a_library_with_no_standing_team_keeps_all_the_cores(calls, faulty):
 
 
 def test_sharing_a_core_is_a_warning(gemmscope):
-    first = {min(os.sched_getaffinity(0))}
-    pin = {"preexec_fn": lambda: os.sched_setaffinity(0, first)}
-    with subprocess.Popen([sys.executable, "-c", "while True: pass"], **pin) as rival:
+    pin = ("taskset", "-c", str(min(os.sched_getaffinity(0))))
+    with subprocess.Popen([*pin, sys.executable, "-c", "while True: pass"]) as rival:
         try:
             args = ("--shape", "512x512x512", "--isa", "portable", "--prof-iter", 40)
-            row = gemmscope.measure(*args, **pin).row
+            row = gemmscope.measure(*args, prefix=pin).row
         finally:
             rival.kill()
     assert "waited for a core" in row["warnings"]
@@ -101,9 +100,7 @@ def test_sharing_a_core_is_a_warning(gemmscope):
 
 def test_the_default_thread_count_respects_affinity(gemmscope):
     last = max(os.sched_getaffinity(0))
-    result = gemmscope.measure(
-        "--shape", "8x8x8", preexec_fn=lambda: os.sched_setaffinity(0, {last})
-    )
+    result = gemmscope.measure("--shape", "8x8x8", prefix=("taskset", "-c", str(last)))
     assert result.row["settings"]["threads"] == 1
 
 

@@ -2,7 +2,6 @@
 
 import csv
 import json
-import resource
 import signal
 
 import pytest
@@ -61,10 +60,7 @@ def test_a_full_disk_is_an_error(gemmscope, tmp_path, name):
 
 @EITHER
 def test_a_disk_that_fills_keeps_whole_rows(gemmscope, tmp_path, name):
-    def limit():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (1900, 1900))
-
-    gemmscope.measure(*SHAPES, "--output", name, preexec_fn=limit, code=2)
+    gemmscope.measure(*SHAPES, "--output", name, prefix=("prlimit", "--fsize=1900"), code=2)
     assert (tmp_path / name).read_text().endswith("\n")
     assert sizes(tmp_path / name) in ([8], [8, 9])
     gemmscope.measure(*SHAPES, "--resume", name)

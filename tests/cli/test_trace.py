@@ -5,7 +5,6 @@ import gzip
 import io
 import json
 import random
-import resource
 import statistics
 
 import pytest
@@ -276,7 +275,5 @@ def test_memory_is_a_fraction_of_the_file(trace, args, column):
     event = b'{"ph":"X","pid":1,"tid":1,"name":"op","cat":"kernel","ts":%d,"dur":1}'
     data = b"[" + b",".join(event % i for i in range(count)) + b"]"
 
-    def limit():
-        resource.setrlimit(resource.RLIMIT_DATA, (len(data) // 2,) * 2)
-
-    assert trace(data, *args, preexec_fn=limit).row[column] == count
+    limit = ("prlimit", f"--data={len(data) // 2}")
+    assert trace(data, *args, prefix=limit).row[column] == count

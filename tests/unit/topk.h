@@ -40,7 +40,7 @@ static inline outcome prove(const gs_station *station, const gs_operator *kernel
     gs_trial trial;
     gs_status status = gs_trial_start(&trial, station, &(gs_provider_entry){.topk = kernel},
                                       station->device, &request, &out.err);
-    if (status == GS_OK) status = gs_prove_before_timing(&trial, &out.err);
+    if (status == GS_OK) status = gs_prove_before_timing(&trial, false, &out.err);
     if (status == GS_OK) status = gs_trial_launch(&trial, &out.err);
     if (status == GS_OK) status = gs_prove_after_timing(&trial, &out.err);
     out.err.status = status;

@@ -5,6 +5,7 @@
 #include "backend/cpu/memory.h"
 #include "backend/cpu/peaks.h"
 #include "backend/cpu/reference.h"
+#include "backend/cpu/share.h"
 #include "backend/cpu/topk/operator.h"
 #include "backend/library.h"
 #include "core/text.h"
@@ -28,16 +29,16 @@ static int64_t quick_size(const gs_cpu *cpu) {
 
 static void describe(const gs_cpu *cpu, double quota, gs_device_info *info) {
     const gs_topology *topology = &cpu->topology;
-    *info = (gs_device_info){
-        .id = "cpu",
-        .threads = topology->threads,
-        .cache_bytes = topology->cache_bytes,
-        .rotation_bytes = rotation_bytes(topology->cache_bytes),
-        .max_copies = 1 << 20,
-        .quick_size = quick_size(cpu),
-        .timers = {[GS_TIMER_HOST] = true},
-        .default_timer = GS_TIMER_HOST,
-    };
+    info->units = info->threads = topology->threads;
+    /* Libraries' microkernels have up to 48 rows and 64 columns, mostly divisors of those. */
+    info->tile_m = 48;
+    info->tile_n = 64;
+    info->cache_bytes = topology->cache_bytes;
+    info->rotation_bytes = rotation_bytes(topology->cache_bytes);
+    info->max_copies = 1 << 20;
+    info->quick_size = quick_size(cpu);
+    info->timers[GS_TIMER_HOST] = true;
+    info->default_timer = GS_TIMER_HOST;
     gs_cpu_brand(info->name, sizeof info->name);
     if (!info->name[0]) GS_FORMAT(info->name, "CPU");
     GS_FORMAT(info->details, "%d thread%s on %d core%s, %s of cache", topology->threads,
@@ -58,12 +59,12 @@ static void cpu_close(gs_device *device) {
 
 static gs_status cpu_open(const gs_device_options *options, bool library_worker, gs_device **out,
                           gs_device_info *info, gs_error *err) {
-    if (options->ordinal != 0)
-        return gs_fail(err, GS_ABSENT, "there is no cpu:%d; the CPU is one device, `cpu`",
-                       options->ordinal);
     GS_TRY(gs_refuse_pjrt_options(options, err));
-    double quota = gs_cpu_quota("");
-    gs_cpu found = {.features = gs_cpu_features(), .has_quota = isfinite(quota)};
+    GS_TRY(gs_take_share_of_machine(options, info, err));
+    int sharers = 1 + options->neighbours;
+    double quota = gs_cpu_quota("") / sharers;
+    gs_cpu found = {
+        .features = gs_cpu_features(), .has_quota = isfinite(quota), .sharers = sharers};
     GS_TRY(gs_choose_isa(options->isa, found.features, &found.isa, err));
     GS_TRY(gs_read_topology(options->threads, quota, &found.topology, err));
     GS_TRY(gs_pool_create(found.topology.threads, found.topology.cpus, &found.pool, err));
@@ -91,9 +92,9 @@ static gs_pool *cpu_host_pool(gs_device *device) {
 }
 
 static int64_t cpu_free_bytes(gs_device *device, const gs_gemm *gemm) {
-    (void)device, (void)gemm;
+    (void)gemm;
     /* The rest is for the checks and for a library's own buffers. */
-    return gs_max(0, gs_available_bytes("") - 128 * GS_MIB);
+    return gs_max(0, gs_available_bytes("") / cpu_of(device)->sharers - 128 * GS_MIB);
 }
 
 static gs_status cpu_allocate(gs_device *device, const gs_gemm *gemm, gs_operand operand,

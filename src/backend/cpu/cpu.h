@@ -14,6 +14,7 @@ typedef struct gs_cpu {
     gs_pool *pool;
     bool has_quota;
     bool pinned_by_us; /* The caller, in a library's worker. */
+    int sharers;       /* Of the machine's memory and quota, this device included. */
 } gs_cpu;
 
 extern const gs_provider gs_native_provider, gs_openblas_provider, gs_blis_provider,

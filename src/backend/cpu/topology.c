@@ -56,17 +56,24 @@ void gs_place_threads(hwloc_topology_t machine, int threads, double quota, gs_to
         caches_in_use(machine, HWLOC_OBJ_L2CACHE, out) + (l3_bytes ? l3_bytes : USUAL_LAST_CACHE);
 }
 
-gs_status gs_read_topology(int threads, double quota, gs_topology *out, gs_error *err) {
+gs_status gs_load_machine(bool as_bound, hwloc_topology_t *machine, gs_error *err) {
     /* hwloc's plugins would start GPU drivers. */
     setenv("HWLOC_PLUGINS_PATH", "", 1);
+    /* A site's HWLOC_XMLFILE would otherwise make it ignore bindings, and only pretend to set them.
+     */
+    setenv("HWLOC_THISSYSTEM", "1", 1);
+    if (hwloc_topology_init(machine) != 0) return gs_out_of_memory(err);
+    if (as_bound)
+        hwloc_topology_set_flags(*machine, HWLOC_TOPOLOGY_FLAG_IS_THISSYSTEM |
+                                               HWLOC_TOPOLOGY_FLAG_RESTRICT_TO_CPUBINDING);
+    if (hwloc_topology_load(*machine) == 0) return GS_OK;
+    hwloc_topology_destroy(*machine);
+    return gs_fail(err, GS_DEVICE, "hwloc cannot read this machine's topology");
+}
+
+gs_status gs_read_topology(int threads, double quota, gs_topology *out, gs_error *err) {
     hwloc_topology_t machine = NULL;
-    if (hwloc_topology_init(&machine) != 0) return gs_out_of_memory(err);
-    hwloc_topology_set_flags(machine, HWLOC_TOPOLOGY_FLAG_IS_THISSYSTEM |
-                                          HWLOC_TOPOLOGY_FLAG_RESTRICT_TO_CPUBINDING);
-    if (hwloc_topology_load(machine) != 0) {
-        hwloc_topology_destroy(machine);
-        return gs_fail(err, GS_DEVICE, "hwloc cannot read this machine's topology");
-    }
+    GS_TRY(gs_load_machine(true, &machine, err));
     gs_place_threads(machine, threads, quota, out);
     hwloc_topology_destroy(machine);
     return GS_OK;

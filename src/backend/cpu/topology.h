@@ -20,5 +20,8 @@ gs_status gs_read_topology(int threads, double quota, gs_topology *out, gs_error
 struct hwloc_topology;
 void gs_place_threads(struct hwloc_topology *machine, int threads, double quota, gs_topology *out);
 
+/* What the process's cgroup allows, or only as far as it is bound. Destroy it after success. */
+gs_status gs_load_machine(bool as_bound, struct hwloc_topology **machine, gs_error *err);
+
 /* Unpinned threads, to fill and check an accelerator's matrices on the host. */
 gs_status gs_create_checking_pool(gs_pool **out, gs_error *err);

@@ -65,6 +65,9 @@ static gs_status start(gs_cuda *cuda, gs_device_info *info, gs_error *err) {
     GS_TRY(gs_refuse_pjrt_options(&cuda->options, err));
     GS_TRY(gs_refuse_cpu_options(&cuda->options, err));
     info->narrow_wants_nt = true;
+    info->units = cuda->gpu.sms;
+    info->tile_m = 128;
+    info->tile_n = 256;
     if (gs_is_nvidia(&cuda->gpu)) info->capability = cuda->gpu.capability;
     info->cache_bytes = cuda->gpu.l2_bytes;
     /* An L2 that does not evict in strict order would keep a part of only twice its size. */

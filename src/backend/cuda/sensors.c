@@ -29,8 +29,10 @@ gs_status gs_sensors_open(gs_cuda *cuda, gs_device_info *info, gs_error *err) {
     *cuda->sensors = found;
     unsigned milliwatts = 0;
     if (api->nvmlDeviceGetEnforcedPowerLimit &&
-        api->nvmlDeviceGetEnforcedPowerLimit(found.gpu, &milliwatts) == 0)
+        api->nvmlDeviceGetEnforcedPowerLimit(found.gpu, &milliwatts) == 0) {
+        info->power_limit_w = milliwatts / 1000.0;
         gs_append(info->details, sizeof info->details, ", ", "limited to %u W", milliwatts / 1000);
+    }
     return GS_OK;
 }
 

@@ -24,7 +24,8 @@ static buffer *buffer_of(gs_buffer *handle) {
 int64_t gs_pjrt_free_bytes(gs_device *device, const gs_gemm *gemm) {
     const gs_pjrt *pjrt = gs_pjrt_of(device);
     /* The host holds a copy of each operand; with the CPU plugin, it holds the originals too. */
-    int64_t host = gs_available_bytes("") / (gs_pjrt_is(pjrt, "cpu") ? 3 : 1);
+    int64_t host =
+        gs_available_bytes("") / (gs_pjrt_is(pjrt, "cpu") ? 3 : 1) / (1 + pjrt->options.neighbours);
     pjrt_Device_MemoryStats stats = {.device = pjrt->devices[0]};
     if (GS_PJRT(pjrt->api, Device_MemoryStats, &stats, &(gs_error){0}) != GS_OK ||
         !stats.bytes_limit_is_set)

@@ -10,7 +10,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-static gs_status create_client(gs_pjrt *pjrt, const char *plugin, gs_error *err) {
+/* Neighbours are opened one at a time, and share a client, which lasts as long as the process. */
+static struct {
+    const pjrt_api *api;
+    pjrt_client *client;
+} shared;
+
+static gs_status start_client(gs_pjrt *pjrt, const char *plugin, gs_error *err) {
     static gs_pjrt_options options;
     static char lines[sizeof pjrt->options.plugin_options];
     GS_FORMAT(lines, "%s", pjrt->options.plugin_options);
@@ -19,6 +25,17 @@ static gs_status create_client(gs_pjrt *pjrt, const char *plugin, gs_error *err)
     pjrt_Client_Create create = {.create_options = options.values, .num_options = options.count};
     GS_TRY(GS_PJRT(pjrt->api, Client_Create, &create, err));
     pjrt->client = create.client;
+    return GS_OK;
+}
+
+static gs_status create_client(gs_pjrt *pjrt, const char *plugin, gs_error *err) {
+    pjrt->api = shared.api;
+    pjrt->client = shared.client;
+    if (!pjrt->client) GS_TRY(start_client(pjrt, plugin, err));
+    if (pjrt->options.neighbours > 0) {
+        shared.api = pjrt->api;
+        shared.client = pjrt->client;
+    }
     pjrt_Client_PlatformName name = {.client = pjrt->client};
     GS_TRY(GS_PJRT(pjrt->api, Client_PlatformName, &name, err));
     GS_FORMAT(pjrt->platform, "%.*s", (int)name.platform_name_size, name.platform_name);
@@ -30,6 +47,7 @@ static gs_status take_devices(gs_pjrt *pjrt, gs_device_info *info, gs_error *err
     pjrt_Client_AddressableDevices all = {.client = pjrt->client};
     GS_TRY(GS_PJRT(pjrt->api, Client_AddressableDevices, &all, err));
     int64_t last = (int64_t)options->ordinal + options->shards - 1;
+    if (options->ordinal == GS_COUNTING) info->device_count = (int)all.num_addressable_devices;
     if (last >= (int64_t)all.num_addressable_devices)
         return gs_fail(err, GS_ABSENT, "there is no %s:%ld; the plugin has %zu devices",
                        options->kind, (long)last, all.num_addressable_devices);
@@ -145,7 +163,12 @@ static void describe_method(gs_pjrt *pjrt, gs_device_info *info) {
     info->rotation_bytes = (cpu ? 4 : 2) * info->cache_bytes;
     info->max_copies = 1024;
     info->quick_size = cpu ? 1024 : 8192;
-    pjrt->profiler_api = gs_find_profiler(pjrt->api);
+    bool gpu = pjrt->part && !pjrt->part->matrix_unit;
+    info->units = gpu ? pjrt->part->cores : 1;
+    info->tile_m = gpu || cpu ? 128 : 512;
+    info->tile_n = gpu || cpu ? 256 : 512;
+    /* A process has one profiler, which cannot start and stop for each device by itself. */
+    if (pjrt->options.neighbours == 0) pjrt->profiler_api = gs_find_profiler(pjrt->api);
     info->timers[GS_TIMER_HOST] = true;
     info->timers[GS_TIMER_TRACE] = pjrt->profiler_api != NULL;
     /* Ours reads the layouts of TPUs' and GPUs' profiles. On others it is there to be tried. */
@@ -166,5 +189,6 @@ gs_status gs_pjrt_connect(gs_pjrt *pjrt, const char *plugin, gs_device_info *inf
 }
 
 void gs_pjrt_disconnect(gs_pjrt *pjrt) {
-    GS_PJRT_DESTROY(pjrt->api, Client_Destroy, client, pjrt->client);
+    if (pjrt->client != shared.client)
+        GS_PJRT_DESTROY(pjrt->api, Client_Destroy, client, pjrt->client);
 }

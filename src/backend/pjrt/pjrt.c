@@ -132,6 +132,7 @@ static const gs_provider_entry providers[] = {
 /* clang-format off */
 #define PJRT_BACKEND(name, opener) {                                                               \
     .kind = name, .providers = providers, .empty = &gs_pjrt_empty, .open = opener,                 \
+    .one_process = true,                                                                           \
     .close = pjrt_close, .context = pjrt_context, .host_pool = pjrt_host_pool,                     \
     .free_bytes = gs_pjrt_free_bytes, .allocate = gs_pjrt_allocate, .release = gs_pjrt_release,    \
     .address = gs_pjrt_address, .map = gs_pjrt_map, .upload = gs_pjrt_upload,                      \

@@ -21,12 +21,19 @@ static double waited_us(const gs_station *station) {
     return station->backend->waited_us ? station->backend->waited_us(station->device) : 0;
 }
 
-gs_status gs_prove_before_timing(gs_trial *trial, gs_error *err) {
+static gs_status only_fill(gs_view *view, gs_error *err) {
+    GS_TRY(proofs[view->trial->problem.op]->fill(view, err));
+    GS_TRY(gs_view_fill(view, GS_C, &(gs_filling){.kind = GS_FILL_POISON}, err));
+    gs_pool_rest(gs_station_pool(view->trial->station));
+    return gs_trial_launch(view->trial, err);
+}
+
+gs_status gs_prove_before_timing(gs_trial *trial, bool unproved, gs_error *err) {
     const gs_station *station = trial->station;
     const gs_backend *backend = station->backend;
     gs_view view = gs_view_of(trial, 0);
     if (backend->loosen_threads) backend->loosen_threads(station->device);
-    gs_status status = proofs[trial->problem.op]->before(&view, err);
+    gs_status status = (unproved ? only_fill : proofs[trial->problem.op]->before)(&view, err);
     if (status != GS_OK && status != GS_WRONG) return status;
     /* Work on another stream explains a wrong output better than the element that it missed. */
     GS_TRY(gs_trial_name_kernels(trial, err));

@@ -3,8 +3,9 @@
 
 #include "measure/worker/trial.h"
 
-/* Runs the checks that precede timing, and leaves the timed operands in every copy. */
-gs_status gs_prove_before_timing(gs_trial *trial, gs_error *err);
+/* Runs the checks that precede timing, unless unproved, and leaves the timed operands in every
+ * copy. */
+gs_status gs_prove_before_timing(gs_trial *trial, bool unproved, gs_error *err);
 
 /* Checks what the last timed launches wrote, and then one more launch into a poisoned C. */
 gs_status gs_prove_after_timing(gs_trial *trial, gs_error *err);

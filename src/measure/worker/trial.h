@@ -11,6 +11,7 @@ typedef struct gs_station {
     gs_device_info info;
     gs_pulse *pulse;
     gs_checker checker;
+    bool is_library_worker;
 } gs_station;
 
 /* Starts zeroed. */

@@ -4,10 +4,13 @@
 #include "measure/worker/self_test.h"
 #include "measure/worker/timing.h"
 #include "measure/worker/tuning.h"
+#include "measure/worker/vigil.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -20,6 +23,7 @@ typedef struct slot {
     char spec[PATH_MAX];
     gs_target target;
     gs_trial trial;
+    gs_vigil vigil;
 } slot;
 
 typedef struct worker {
@@ -32,8 +36,13 @@ static gs_status open_device(worker *self, const gs_request *request, gs_reply *
     gs_station *station = &self->station;
     self->options = request->open.options;
     station->backend = gs_find_backend(self->options.kind);
-    gs_status status = station->backend->open(&self->options, request->open.library_worker,
+    station->is_library_worker = request->open.library_worker;
+    /* Opening sets up what a hall's workers share. */
+    static pthread_mutex_t door = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&door);
+    gs_status status = station->backend->open(&self->options, station->is_library_worker,
                                               &station->device, &station->info, &reply->error);
+    pthread_mutex_unlock(&door);
     reply->device = station->info;
     GS_TRY(status);
     const gs_kernel_runner *runner =
@@ -70,7 +79,7 @@ static gs_status time_empty(const gs_station *station, const gs_block *block, gs
     gs_error *err = &reply->error;
     gs_trial trial;
     gs_status status = gs_trial_start(&trial, station, NULL, NULL, &request, err);
-    if (status == GS_OK) status = gs_prove_before_timing(&trial, err);
+    if (status == GS_OK) status = gs_prove_before_timing(&trial, false, err);
     if (status == GS_OK) status = gs_trial_time(&trial, &warmup, &reply->timing, err);
     if (status == GS_OK) status = gs_trial_time(&trial, block, &reply->timing, err);
     gs_trial_release(&trial);
@@ -85,7 +94,9 @@ static gs_status serve(worker *self, const gs_request *request, gs_reply *reply)
     gs_status status = GS_OK;
     if (request->operation == GS_OPEN_DEVICE) return open_device(self, request, reply);
     if (!station->device) return gs_fail(err, GS_DEVICE, "the device is not open");
-    if ((request->operation == GS_TIME || request->operation == GS_VERIFY) && !trial->station)
+    bool needs_trial = request->operation == GS_TIME || request->operation == GS_VERIFY ||
+                       request->operation == GS_BEGIN_SOAK || request->operation == GS_KEEP_SOAKING;
+    if (needs_trial && !trial->station)
         return gs_fail(err, GS_DEVICE, "the worker was lost while the device's peak was measured");
     switch (request->operation) {
     case GS_LOAD_PROVIDER:
@@ -95,7 +106,7 @@ static gs_status serve(worker *self, const gs_request *request, gs_reply *reply)
         if (status == GS_OK) status = gs_pin_candidate(trial, request->trial.candidate, err);
         if (status == GS_OK && request->trial.candidate == GS_AUTOMATIC)
             status = gs_tune(trial, err);
-        if (status == GS_OK) status = gs_prove_before_timing(trial, err);
+        if (status == GS_OK) status = gs_prove_before_timing(trial, request->trial.unproved, err);
         reply->findings = trial->findings;
         break;
     case GS_LAUNCH_ONCE:
@@ -110,7 +121,15 @@ static gs_status serve(worker *self, const gs_request *request, gs_reply *reply)
         status = gs_prove_after_timing(trial, err);
         reply->findings = trial->findings;
         break;
+    case GS_BEGIN_SOAK:
+        status = gs_vigil_begin(&chosen->vigil, trial, err);
+        reply->findings = trial->findings;
+        break;
+    case GS_KEEP_SOAKING:
+        return gs_vigil_keep(&chosen->vigil, request->soak.timer, request->soak.seconds,
+                             &reply->tally, err);
     case GS_RELEASE:
+        gs_vigil_end(&chosen->vigil);
         gs_trial_release(trial);
         break;
     case GS_PEAK_TFLOPS:
@@ -132,37 +151,56 @@ static gs_status serve(worker *self, const gs_request *request, gs_reply *reply)
     return status;
 }
 
+static void answer_requests(worker *self, int socket) {
+    for (;;) {
+        gs_request request;
+        ssize_t size = recv(socket, &request, sizeof request, 0);
+        if (size < 0 && errno == EINTR) continue;
+        if (size != sizeof request) return;
+        gs_reply reply;
+        memset(&reply, 0, sizeof reply);
+        reply.error.status = serve(self, &request, &reply);
+        if (send(socket, &reply, sizeof reply, MSG_NOSIGNAL) != sizeof reply) return;
+    }
+}
+
 static void close_all(worker *self) {
     for (slot *each = self->slots; each < self->slots + GS_MAX_PROVIDERS; each++) {
+        gs_vigil_end(&each->vigil);
         gs_trial_release(&each->trial);
         if (each->entry && each->entry->provider->close) each->entry->provider->close(each->state);
     }
     if (self->station.device) self->station.backend->close(self->station.device);
 }
 
-int gs_worker_main(void) {
-    /* Should the supervisor have died already, the socket says so below. */
+void gs_serve_supervisor(int socket, int pulse) {
+    worker *self = calloc(1, sizeof *self);
+    void *shared = mmap(NULL, sizeof(gs_pulse), PROT_READ | PROT_WRITE, MAP_SHARED, pulse, 0);
+    close(pulse);
+    if (self && shared != MAP_FAILED) {
+        self->station.pulse = shared;
+        answer_requests(self, socket);
+        close_all(self);
+    }
+    if (shared != MAP_FAILED) munmap(shared, sizeof(gs_pulse));
+    free(self);
+    close(socket);
+}
+
+void gs_become_worker(void) {
+    /* Should the supervisor have died already, the socket says so. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     prctl(PR_SET_NAME, "gemmscope-work");
     /* A library that prints must not be stopped for writing to the terminal from the background. */
     signal(SIGTTOU, SIG_IGN);
-    static worker self;
-    self.station.pulse =
-        mmap(NULL, sizeof(gs_pulse), PROT_READ | PROT_WRITE, MAP_SHARED, GS_WORKER_PULSE, 0);
-    if (self.station.pulse == MAP_FAILED) return 2;
-    close(GS_WORKER_PULSE);
+    /* A scheduler signals every process of a job. Ending cleanly is up to the supervisor. */
+    signal(SIGTERM, SIG_IGN);
+    signal(SIGINT, SIG_IGN);
     fcntl(GS_WORKER_SOCKET, F_SETFD, FD_CLOEXEC);
+}
 
-    for (;;) {
-        gs_request request;
-        ssize_t size = recv(GS_WORKER_SOCKET, &request, sizeof request, 0);
-        if (size < 0 && errno == EINTR) continue;
-        if (size != sizeof request) break;
-        gs_reply reply;
-        memset(&reply, 0, sizeof reply);
-        reply.error.status = serve(&self, &request, &reply);
-        if (send(GS_WORKER_SOCKET, &reply, sizeof reply, MSG_NOSIGNAL) != sizeof reply) break;
-    }
-    close_all(&self);
+int gs_worker_main(void) {
+    gs_become_worker();
+    gs_serve_supervisor(GS_WORKER_SOCKET, GS_WORKER_PULSE);
     return 0;
 }

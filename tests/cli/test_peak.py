@@ -1,0 +1,56 @@
+"""gemmscope peak. How near it comes is for `make bench-peak` and tests/unit/search.c."""
+
+import pytest
+
+PEAK = ("peak", "--duration", 2, "--format", "jsonl")
+
+
+def test_the_winner_is_measured_afresh_and_then_held(gemmscope):
+    row = gemmscope(*PEAK, "--layout", "NT").row
+    assert (row["kind"], row["verdict"], row["complete"], row["layout"]) == (
+        "peak",
+        "ok",
+        True,
+        "NT",
+    )
+    assert row["shapes_tried"] >= 1 and row["exact_coverage"] == 1 and row["error"] > 0
+    assert len(row["samples_us"]) == row["samples"] > 0 and row["launches"] > 0
+    operations = 2e-6 * row["m"] * row["n"] * row["k"]
+    assert row["burst_tflops"] == row["tflops"] == pytest.approx(operations / row["time_us"], 1e-4)
+    assert row["sustained_tflops"] > 0 and row["peak_tflops"] > 0
+
+
+def test_each_type_has_its_row_and_one_that_cannot_run_is_skipped(gemmscope):
+    rows = gemmscope(*PEAK, "--dtype", "int8,fp8", "--fast-accum").rows
+    assert [(row["dtype"], row["status"]) for row in rows] == [
+        ("int8", "ok"),
+        ("float8_e4m3fn", "skipped"),
+    ]
+    assert gemmscope(*PEAK, "--dtype", "fp8", "--fast-accum", code=4).row["status"] == "skipped"
+
+
+def test_the_floor_applies(gemmscope):
+    result = gemmscope("peak", "--duration", 1, "--min-tflops", 1e6, code=1)
+    assert all(word in result.out for word in ("burst", "sustained", "of the peak", "slow"))
+
+
+def test_a_fast_but_wrong_kernel_gets_no_figure(gemmscope, faulty):
+    row = gemmscope(*PEAK, "--provider", faulty("drops_last_k"), code=3).row
+    assert row["verdict"] == "wrong" and row["tflops"] is row["burst_tflops"] is None
+
+
+def test_a_crash_during_the_search_is_not_forgotten(gemmscope, ailing):
+    row = gemmscope(*PEAK, *ailing("fragile")[2:], code=4).row
+    assert row["verdict"] == "failed" and "crashed" in row["reason"] and row["tflops"] is None
+
+
+def test_an_interrupted_search_gives_no_figure(gemmscope):
+    process = gemmscope.start("peak", "--duration", "1h", "--format", "jsonl")
+    assert process.stderr.readline().startswith(b"cpu: ")
+    process.terminate()
+    result = gemmscope.finish(process)
+    assert result.code == 130 and (result.row["complete"], result.row["tflops"]) == (False, None)
+
+
+def test_a_shape_cannot_be_given(gemmscope):
+    assert "does not apply" in gemmscope("peak", "--shape", "8x8x8", code=2).err
