@@ -54,6 +54,11 @@ void gs_csv_rows_free(gs_csv_rows *csv) {
     free(csv);
 }
 
+void gs_csv_drop_row(gs_csv_rows *csv) {
+    if (csv->names) start_parser(csv, (char)csv_get_delim(&csv->parser));
+    csv->inside_row = false;
+}
+
 bool gs_csv_is_inside_row(const gs_csv_rows *csv) {
     return csv->inside_row;
 }
@@ -197,6 +202,13 @@ static char *with_plain_spaces(char *text) {
     return text;
 }
 
+/* A spreadsheet saves true as TRUE. */
+static json_t *nested_of(const char *text) {
+    static const char *const truths[] = {"false", "true"};
+    int truth = gs_find_name(text, truths, GS_COUNT(truths));
+    return truth >= 0 ? json_boolean(truth) : json_loads(text, 0, NULL);
+}
+
 static gs_status take_cell(const gs_csv_rows *csv, const gs_column *column, char *text, json_t *row,
                            gs_error *err) {
     json_t *value = NULL;
@@ -207,8 +219,7 @@ static gs_status take_cell(const gs_csv_rows *csv, const gs_column *column, char
     else if (is_numeric(column))
         GS_TRY(number_of(csv, text, column->kind, &value, err));
     else
-        value =
-            column->kind == GS_TEXT ? json_string(gs_cell_text(text)) : json_loads(text, 0, NULL);
+        value = column->kind == GS_TEXT ? json_string(gs_cell_text(text)) : nested_of(text);
     if (json_object_set_new_nocheck(row, column->name, value) == 0) return GS_OK;
     return gs_fail(err, GS_INVALID, "expected %s, not \"%.60s\"", gs_kind_names[column->kind],
                    text);

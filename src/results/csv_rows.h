@@ -16,6 +16,9 @@ gs_status gs_csv_take_line(gs_csv_rows *csv, const char *line, bool terminated, 
 /* Fails if the file ended within a quoted cell, or had text but no header. */
 gs_status gs_csv_finish(const gs_csv_rows *csv, gs_error *err);
 
+/* Forgets a row that had a fault, so that the next line starts a new one. */
+void gs_csv_drop_row(gs_csv_rows *csv);
+
 /* Whether the last line ended within a quoted cell. */
 bool gs_csv_is_inside_row(const gs_csv_rows *csv);
 

@@ -3,7 +3,10 @@
 
 #include "results/reader.h"
 
+typedef struct gs_json_rows gs_json_rows;
+
+gs_json_rows *gs_json_rows_new(const gs_file_kind *kind);
+void gs_json_rows_free(gs_json_rows *rows);
+
 /* Sets *row, which the caller then owns, unless the line is blank. */
-/* seen is an object, at first empty, that is kept from line to line. */
-gs_status gs_json_take_line(const gs_file_kind *kind, json_t *seen, const char *line, json_t **row,
-                            gs_error *err);
+gs_status gs_json_take_line(gs_json_rows *rows, const char *line, json_t **row, gs_error *err);

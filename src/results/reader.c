@@ -29,8 +29,9 @@ typedef struct reading {
     const gs_file_kind *kind;
     gs_row_format format; /* GS_TABLE until a line tells. */
     gs_csv_rows *csv;
-    json_t *seen;
+    gs_json_rows *json;
     gs_row_fn *visit;
+    gs_fault_fn *fault; /* NULL if the first fault ends the reading. */
     void *context;
     gs_file_end *end;
     int64_t line_number, offset;
@@ -38,7 +39,7 @@ typedef struct reading {
 
 /* Only what an interrupted write could have left counts as torn, since it will be cut off. */
 static bool could_be_torn(const reading *r, const char *line, const json_t *row) {
-    if (!isnan(gs_get_number(row, "schema")) || strchr(line, '\r')) return false;
+    if (r->fault || !isnan(gs_get_number(row, "schema")) || strchr(line, '\r')) return false;
     if (r->format == GS_CSV && gs_csv_columns(r->csv))
         return r->kind->as_written || row || gs_csv_is_cut_short(r->csv);
     if (!r->kind->as_written) return r->format == GS_JSONL && !row;
@@ -51,7 +52,7 @@ static gs_status take_line(reading *r, const char *line, bool terminated, gs_err
     if (r->format == GS_TABLE && first) r->format = first == '{' ? GS_JSONL : GS_CSV;
     json_t *row = NULL;
     gs_status status = r->format == GS_CSV ? gs_csv_take_line(r->csv, line, terminated, &row, err)
-                                           : gs_json_take_line(r->kind, r->seen, line, &row, err);
+                                           : gs_json_take_line(r->json, line, &row, err);
     if (status == GS_OK && row && r->kind->check_row) status = r->kind->check_row(row, err);
     if (status != GS_OK && !terminated && could_be_torn(r, line, row)) {
         r->end->torn_line = r->line_number;
@@ -80,6 +81,43 @@ static gs_status take_text(reading *r, char *text, bool terminated, gs_error *er
     return take_line(r, gs_skip_bom(text), terminated, err);
 }
 
+static gs_status pass_over(reading *r, const char *text, bool torn, gs_error *err) {
+    char cause[sizeof err->text + 32];
+    GS_FORMAT(cause, "line %" PRId64 "%s%s", r->line_number, torn ? " is torn" : ": ",
+              torn ? "" : err->text);
+    gs_csv_drop_row(r->csv);
+    return r->fault(r->context, text, cause, err);
+}
+
+/* `cat` joins a file's torn last line to the next file's first row, which is whole. */
+static gs_status salvage_line(reading *r, char *line, size_t length, gs_error *err) {
+    static const char opening[] = "{\"timestamp\"";
+    char *end = line + length;
+    if (r->format == GS_CSV && !gs_csv_columns(r->csv) && line[0] == '{') {
+        gs_set_error(err, GS_INVALID, "the text before this is not JSON");
+        GS_TRY(pass_over(r, "", false, err));
+        r->format = GS_JSONL;
+    }
+    for (char *piece = line, *next = NULL; piece < end; piece = next) {
+        next = r->format == GS_CSV
+                   ? NULL
+                   : memmem(piece + 1, (size_t)(end - piece - 1), opening, strlen(opening));
+        if (!next || next[-1] == '\r') next = end;
+        char kept = *next;
+        *next = '\0';
+        bool terminated = next[-1] == '\n', binary = piece + strlen(piece) < next;
+        gs_status status =
+            binary ? gs_fail(err, GS_INVALID, "expected UTF-8, but this is UTF-16 or binary")
+                   : take_text(r, piece, terminated, err);
+        bool torn = !terminated && (r->format == GS_JSONL ? !strchr("}\r", next[-1]) || binary
+                                                          : gs_csv_is_cut_short(r->csv));
+        if (status == GS_INVALID) status = pass_over(r, piece, torn, err);
+        *next = kept;
+        GS_TRY(status);
+    }
+    return GS_OK;
+}
+
 static gs_status read_lines(reading *r, FILE *file, gs_error *err) {
     char *line = NULL;
     size_t capacity = 0;
@@ -88,16 +126,31 @@ static gs_status read_lines(reading *r, FILE *file, gs_error *err) {
         r->line_number++;
         r->offset += length;
         bool terminated = line[length - 1] == '\n';
+        if (r->fault) status = salvage_line(r, line, (size_t)length, err);
         /* A power cut can leave zeros at the end, but text never has them inside. */
-        if (terminated && strlen(line) < (size_t)length)
+        else if (terminated && strlen(line) < (size_t)length)
             status = gs_fail(err, GS_INVALID, "expected UTF-8, but this is UTF-16 or binary");
         else
             status = take_text(r, line, terminated, err);
     }
     free(line);
-    if (status == GS_OK && !r->end->torn_line) status = gs_csv_finish(r->csv, err);
+    if (status == GS_OK && !r->end->torn_line && r->format == GS_CSV)
+        status = gs_csv_finish(r->csv, err);
     if (status == GS_INVALID) gs_add_context(err, "line %" PRId64, r->line_number);
     if (status == GS_OK && ferror(file)) return gs_fail(err, GS_IO, "%s", strerror(errno));
+    return status;
+}
+
+static gs_status read_file(reading *r, const char *path, gs_error *err) {
+    FILE *file = fopen(path, "re");
+    if (!file) return gs_fail(err, GS_IO, "%s", strerror(errno));
+    r->csv = gs_csv_rows_new(r->kind);
+    r->json = gs_json_rows_new(r->kind);
+    gs_status status = r->csv && r->json ? read_lines(r, file, err) : gs_out_of_memory(err);
+    if (r->csv) r->end->columns = json_incref(gs_csv_columns(r->csv));
+    gs_csv_rows_free(r->csv);
+    gs_json_rows_free(r->json);
+    fclose(file);
     return status;
 }
 
@@ -106,16 +159,20 @@ gs_status gs_read_rows(const char *path, const gs_file_kind *kind, gs_row_fn *vi
     *end = (gs_file_end){0};
     reading r = {.kind = kind, .visit = visit, .context = context, .end = end};
     if (kind->as_written) GS_TRY(gs_format_of_path(path, &r.format, err));
-    FILE *file = fopen(path, "re");
-    if (!file) return gs_fail(err, GS_IO, "%.300s: %s", path, strerror(errno));
-    r.csv = gs_csv_rows_new(kind);
-    r.seen = json_object();
-    gs_status status = r.csv ? read_lines(&r, file, err) : gs_out_of_memory(err);
-    if (r.csv) end->columns = json_incref(gs_csv_columns(r.csv));
-    gs_csv_rows_free(r.csv);
-    json_decref(r.seen);
-    fclose(file);
+    gs_status status = read_file(&r, path, err);
     if (status != GS_OK) gs_add_context(err, "%.200s", path);
+    return status;
+}
+
+gs_status gs_salvage_rows(const char *path, const gs_file_kind *kind, gs_row_fn *visit,
+                          gs_fault_fn *fault, void *context, gs_error *err) {
+    gs_file_end end = {0};
+    reading r = {.kind = kind, .visit = visit, .fault = fault, .context = context, .end = &end};
+    gs_error cause;
+    gs_status status = read_file(&r, path, &cause);
+    json_decref(end.columns);
+    if (status == GS_INVALID || status == GS_IO) return fault(context, "", cause.text, err);
+    if (status != GS_OK) *err = cause;
     return status;
 }
 

@@ -38,6 +38,14 @@ typedef struct gs_file_end {
 gs_status gs_read_rows(const char *path, const gs_file_kind *kind, gs_row_fn *visit, void *context,
                        gs_file_end *end, gs_error *err);
 
+/* Is told of a line that could not be read, or that visit refused as GS_INVALID. The cause names
+ * the line's number. text is empty for a fault of the whole file. */
+typedef gs_status gs_fault_fn(void *context, const char *text, const char *cause, gs_error *err);
+
+/* Like gs_read_rows, but goes on after a bad or torn line, as joined files need. */
+gs_status gs_salvage_rows(const char *path, const gs_file_kind *kind, gs_row_fn *visit,
+                          gs_fault_fn *fault, void *context, gs_error *err);
+
 /* Fails unless the row has a status, and a schema that this version reads. */
 gs_status gs_check_result(const json_t *row, gs_error *err);
 
