@@ -36,7 +36,8 @@ static const field fields[] = {
     OTHER(batch, GS_INTEGER), OTHER(count, GS_INTEGER), OTHER(label, GS_TEXT),
     OTHER(layout, GS_TEXT), OTHER(dtype, GS_TEXT), OTHER(b_dtype, GS_TEXT),
     OTHER(out_dtype, GS_TEXT), OTHER(scaling, GS_TEXT), OTHER(code, GS_NESTED),
-    OTHER(workload, GS_NESTED),
+    OTHER(workload, GS_NESTED), OTHER(complete, GS_NESTED), OTHER(duration_s, GS_NUMBER),
+    OTHER(run_id, GS_TEXT),
 };
 /* clang-format on */
 
@@ -58,7 +59,7 @@ static json_t *intern_object(gs_collection *all, json_t *object) {
     return kept;
 }
 
-static json_t *intern_settings(gs_collection *all, json_t *row) {
+json_t *gs_method_settings(const json_t *row) {
     json_t *settings = json_object();
     const char *key = NULL;
     json_t *value = NULL;
@@ -70,6 +71,18 @@ static json_t *intern_settings(gs_collection *all, json_t *row) {
         json_object_set_new(settings, key,
                             whole ? json_integer((json_int_t)number) : json_incref(value));
     }
+    return settings;
+}
+
+static bool is_of_kind(const json_t *row, const char *kind) {
+    return strcmp(gs_get_text(row, "kind"), kind) == 0;
+}
+
+static json_t *intern_settings(gs_collection *all, const json_t *row) {
+    json_t *settings = gs_method_settings(row);
+    /* A device slows as it warms, so soaks of two lengths measure different things. */
+    if (json_object_get(settings, "soak") && gs_get_number(row, "duration_s") > 0)
+        gs_set_number(settings, "duration_s", gs_get_number(row, "duration_s"));
     json_t *kept = intern_object(all, settings);
     json_decref(settings);
     return kept;
@@ -93,7 +106,7 @@ static gs_status take_members(gs_collection *all, const json_t *row, gs_result *
     return GS_OK;
 }
 
-static gs_status take_case(gs_collection *all, const json_t *row, gs_case *out, gs_error *err) {
+gs_status gs_read_case(json_t *texts, const json_t *row, gs_case *out, gs_error *err) {
     static const char *const keys[GS_FIELDS] = {[GS_FIELD_M] = "m",
                                                 [GS_FIELD_N] = "n",
                                                 [GS_FIELD_K] = "k",
@@ -128,8 +141,8 @@ static gs_status take_case(gs_collection *all, const json_t *row, gs_case *out, 
     out->op = (gs_op)op;
     out->fast_accum = json_is_true(json_object_get(settings, "fast_accum"));
     out->renormalize = json_is_true(json_object_get(settings, "renormalize"));
-    out->label = intern(all, gs_get_text(row, "label"));
-    out->step.workload = intern(all, out->step.workload);
+    out->label = gs_intern(texts, gs_get_text(row, "label"));
+    out->step.workload = gs_intern(texts, out->step.workload);
     return GS_OK;
 }
 
@@ -199,7 +212,7 @@ static gs_status read_result(gs_collection *all, json_t *row, gs_result *r, gs_e
     *r = (gs_result){.legacy = !status[0], .order = all->count};
     r->status = (gs_outcome)gs_max(0, gs_find_name(status, gs_outcome_names, GS_OUTCOMES));
     GS_TRY(take_members(all, row, r, err));
-    GS_TRY(take_case(all, row, &r->problem, err));
+    GS_TRY(gs_read_case(all->texts, row, &r->problem, err));
     if (strspn(timestamp, "0123456789-") == sizeof r->date - 1) GS_FORMAT(r->date, "%s", timestamp);
     r->driver = intern(all, gs_get_text(versions, "driver"));
     r->library = intern(all, gs_get_text(versions, "library"));
@@ -212,6 +225,10 @@ static gs_status read_result(gs_collection *all, json_t *row, gs_result *r, gs_e
         r->part = last && last->device == r->device ? last->part
                                                     : gs_catalog_find(all->catalog, r->device);
     if (r->legacy) GS_TRY(complete_legacy(all, row, r, err));
+    if (r->status == GS_OUTCOME_OK && json_is_false(json_object_get(row, "complete"))) {
+        r->status = GS_OUTCOME_FAILED;
+        r->reason = intern(all, "it was stopped before its end");
+    }
     add_users_peaks(all, r);
     GS_TRY(check_figures(r, err));
     work_out_rates(all, r);
@@ -226,7 +243,13 @@ static gs_status keep(gs_collection *all, const gs_result *r, gs_error *err) {
     return GS_OK;
 }
 
+/* A soak counts as its summary, and as any interval that went wrong. */
+static bool is_sound_interval(const json_t *row) {
+    return is_of_kind(row, "interval") && strcmp(gs_get_text(row, "status"), "ok") == 0;
+}
+
 gs_status gs_collect_row(gs_collection *all, json_t *row, gs_error *err) {
+    if (is_sound_interval(row)) return GS_OK;
     gs_result r;
     GS_TRY(read_result(all, row, &r, err));
     return keep(all, &r, err);
@@ -252,8 +275,10 @@ static gs_status check_header(const json_t *present, gs_error *err) {
 }
 
 static gs_status check_row(const json_t *row, gs_error *err) {
-    if (strcmp(gs_get_text(row, "kind"), "prediction") == 0)
+    if (is_of_kind(row, "prediction"))
         return gs_fail(err, GS_INVALID, "this is a prediction, and no measurement");
+    if (is_of_kind(row, "fleet"))
+        return gs_fail(err, GS_INVALID, "this is a verdict of `fleet`, and no measurement");
     bool ours = json_object_get(row, "schema") || json_object_get(row, "status") ||
                 json_object_get(row, "provider");
     if (!ours && !json_object_get(row, "device"))
@@ -266,7 +291,34 @@ typedef struct loading {
     const char *path;
     gs_file_end end;
     int64_t odd_rates, first_odd_line;
+    json_t *soaks; /* By run and device: an interval, or null once the summary has come. */
 } loading;
+
+static void follow_soak(loading *l, json_t *row) {
+    char key[512];
+    GS_FORMAT(key, "%s %s %s", gs_get_text(row, "run_id"), gs_get_text(row, "device_id"),
+              gs_get_text(row, "host"));
+    if (is_of_kind(row, "summary"))
+        json_object_set_new_nocheck(l->soaks, key, json_null());
+    else if (!json_object_get(l->soaks, key))
+        json_object_set_nocheck(l->soaks, key, row);
+}
+
+/* Without this, a device that was killed under load would not be seen at all. */
+static gs_status keep_killed_soaks(loading *l, gs_error *err) {
+    const char *key = NULL;
+    json_t *row = NULL;
+    json_object_foreach(l->soaks, key, row) {
+        if (json_is_null(row)) continue;
+        gs_set_text(row, "status", "failed");
+        gs_set_text(row, "reason", "the soak has no summary, so it was killed or still runs");
+        gs_result r;
+        GS_TRY(read_result(l->all, row, &r, err));
+        r.file = l->path;
+        GS_TRY(keep(l->all, &r, err));
+    }
+    return GS_OK;
+}
 
 /* Allows for a figure that a spreadsheet has rounded. */
 static bool disagree(double stated, double worked_out) {
@@ -277,6 +329,8 @@ static bool disagree(double stated, double worked_out) {
 
 static gs_status take_row(void *context, json_t *row, gs_error *err) {
     loading *l = context;
+    if (is_of_kind(row, "interval") || is_of_kind(row, "summary")) follow_soak(l, row);
+    if (is_sound_interval(row)) return GS_OK;
     gs_result r;
     GS_TRY(read_result(l->all, row, &r, err));
     r.file = l->path;
@@ -296,8 +350,11 @@ gs_status gs_collect_file(gs_collection *all, const char *path, gs_warn_fn *warn
     static const gs_file_kind kind = {"results from gemmscope or the Python tool, as JSONL or CSV",
                                       find_column, check_header, check_row, false};
     size_t before = all->count;
-    loading l = {.all = all, .path = path};
+    loading l = {.all = all, .path = path, .soaks = json_object()};
     gs_status status = gs_read_rows(path, &kind, take_row, &l, &l.end, err);
+    if (status == GS_OK && (status = keep_killed_soaks(&l, err)) != GS_OK)
+        gs_add_context(err, "%.200s", path);
+    json_decref(l.soaks);
     json_decref(l.end.columns);
     GS_TRY(status);
     if (l.end.torn_line)

@@ -38,6 +38,12 @@ typedef struct gs_collection {
     json_t *texts, *objects;
 } gs_collection;
 
+/* The case that a row is of. Its texts are kept in the object texts. */
+gs_status gs_read_case(json_t *texts, const json_t *row, gs_case *out, gs_error *err);
+
+/* A row's `settings` less those that belong to the case, as a new object. */
+json_t *gs_method_settings(const json_t *row);
+
 /* For a row of this run. */
 gs_status gs_collect_row(gs_collection *all, json_t *row, gs_error *err);
 
