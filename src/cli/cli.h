@@ -25,6 +25,7 @@ int gs_report_command(const gs_options *options);
 int gs_compare_command(const gs_options *options);
 int gs_peak_command(const gs_options *options);
 int gs_soak_command(const gs_options *options);
+int gs_fleet_command(const gs_options *options);
 int gs_list_known_devices(const gs_options *options);
 
 /* Prints err unless status is GS_OK, and returns the exit status that goes with it. */

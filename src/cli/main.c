@@ -29,6 +29,8 @@ static const command_row commands[] = {
      gs_peak_command},
     {"soak", "", "hold a GEMM at full load, and check its outputs all the while", GS_SOAK,
      gs_soak_command},
+    {"fleet", "FILE...", "name the slow, wrong and missing among many devices", GS_FLEET,
+     gs_fleet_command},
     {"timers", "[ROWS]", "time the same kernels under every timer, and compare them", GS_TIMERS,
      gs_timers_command},
     {"trace", "FILE", "read device times out of a profiler's file", GS_TRACE, gs_trace_command},

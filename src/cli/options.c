@@ -30,7 +30,7 @@ static const option_row rows[GS_OPTION_COUNT] = {
     [GS_OPT_CONFIG] = {"--config", "FILE", CONFIGS, 
         "a JSON config, or a model, graph, profile, log or list of shapes"},
     [GS_OPT_SHAPE] = {"--shape", "MxNxK,...", CASES | GS_SOAK, "C[M,N] = A[M,K] B[K,N]"},
-    [GS_OPT_DTYPE] = {"--dtype", "TYPE,...", GEMMS,
+    [GS_OPT_DTYPE] = {"--dtype", "TYPE,...", GEMMS | GS_FLEET,
         "float64, float32 (default), tfloat32, bfloat16, float16, int8,\n"
         "                          float8_e4m3fn, float8_e5m2, mxfp8, mxfp4, nvfp4"},
     [GS_OPT_B_DTYPE] = {"--b-dtype", "TYPE,...", GEMMS, "B's type, if it is not A's"},
@@ -186,6 +186,10 @@ static const struct own_help {
         ".html, .md, or .svg for the roofline alone; repeatable\n"
         "                          (default: Markdown on standard output)"},
     {GS_COMPARE, GS_OPT_OUTPUT, ".md, .html, .xml (JUnit), .jsonl or .csv; repeatable"},
+    {GS_FLEET, GS_OPT_DTYPE, "the one type that --min-tflops is for, if the rows have several"},
+    {GS_FLEET, GS_OPT_EXPECT_DEVICES, "on each host; any that it lacks are missing"},
+    {GS_FLEET, GS_OPT_THRESHOLD, "a device further below its peers' median is slow (default 5%)"},
+    {GS_FLEET, GS_OPT_OUTPUT, ".html, .md, .jsonl or .csv; repeatable"},
 };
 /* clang-format on */
 

@@ -12,13 +12,13 @@ static const struct file_type {
     bool of_rows;
     gs_markup markup;
 } types[] = {
-    {"html", GS_RUN | GS_ROOFLINE | GS_REPORT | GS_COMPARE, false, GS_HTML},
-    {"md", GS_RUN | GS_ROOFLINE | GS_REPORT | GS_COMPARE, false, GS_MARKDOWN},
+    {"html", GS_RUN | GS_ROOFLINE | GS_REPORT | GS_COMPARE | GS_FLEET, false, GS_HTML},
+    {"md", GS_RUN | GS_ROOFLINE | GS_REPORT | GS_COMPARE | GS_FLEET, false, GS_MARKDOWN},
     {"svg", GS_RUN | GS_REPORT, false, GS_SVG},
     {"xml", GS_COMPARE, false, GS_JUNIT},
     {"json", GS_SHAPES, false, GS_CONFIG},
-    {"jsonl", GS_RUN | GS_TIMERS | GS_PEAK | GS_SOAK | GS_COMPARE, .of_rows = true},
-    {"csv", GS_RUN | GS_TIMERS | GS_PEAK | GS_SOAK | GS_COMPARE, .of_rows = true},
+    {"jsonl", GS_RUN | GS_TIMERS | GS_PEAK | GS_SOAK | GS_COMPARE | GS_FLEET, .of_rows = true},
+    {"csv", GS_RUN | GS_TIMERS | GS_PEAK | GS_SOAK | GS_COMPARE | GS_FLEET, .of_rows = true},
 };
 
 static const struct file_type *type_of(const char *path) {
