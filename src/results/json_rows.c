@@ -1,20 +1,25 @@
 #include "results/json_rows.h"
 
+#include "core/keys.h"
+
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_SEEN = 4096, MOST_PLACES = 160, LONGEST_KEPT = 119 };
+enum { MOST_SEEN = 4096, MOST_PLACES = 160, LONGEST_KEPT = 110 };
 
 /* What the last line had as its nth member. */
 typedef struct place {
-    json_t *member; /* NULL if it was not wanted. */
-    unsigned char length;
+    const gs_column *column; /* NULL if it is not wanted. */
+    json_t *value;           /* NULL then, and for null. */
+    unsigned char key_length, length;
     char text[LONGEST_KEPT]; /* With the comma or brace that ends it. */
 } place;
 
 struct gs_json_rows {
     const gs_file_kind *kind;
-    json_t *seen;
+    json_t *seen; /* Values, by their text. */
+    char *scratch;
+    size_t capacity;
     place places[MOST_PLACES];
 };
 
@@ -28,8 +33,9 @@ gs_json_rows *gs_json_rows_new(const gs_file_kind *kind) {
 void gs_json_rows_free(gs_json_rows *rows) {
     if (!rows) return;
     for (size_t i = 0; i < MOST_PLACES; i++)
-        json_decref(rows->places[i].member);
+        json_decref(rows->places[i].value);
     json_decref(rows->seen);
+    free(rows->scratch);
     free(rows);
 }
 
@@ -47,57 +53,81 @@ static const char *end_of_member(const char *text) {
     return NULL;
 }
 
-static bool is_wanted(const gs_file_kind *kind, const char *member, const char *end) {
+/* Gives the length of the key and its colon, or 0 unless they are plain. */
+static size_t read_key(const gs_file_kind *kind, const char *member, const gs_column **column) {
     char name[64];
-    if (memcmp(end - 4, "null", 4) == 0) return false;
-    member += strspn(member, spaces);
-    size_t length = *member == '"' ? strcspn(member + 1, "\"") : sizeof name;
-    if (length >= sizeof name) return true;
-    memcpy(name, member + 1, length);
+    const char *quote = member + strspn(member, spaces);
+    size_t length = *quote == '"' ? strcspn(quote + 1, "\"\\") : sizeof name;
+    if (length >= sizeof name || strncmp(quote + 1 + length, "\":", 2) != 0) return 0;
+    memcpy(name, quote + 1, length);
     name[length] = '\0';
-    return kind->find_column(name);
+    *column = kind->find_column(name);
+    return (size_t)(quote - member) + length + 3;
 }
 
-/* An object of one member, whose text follows the first of length bytes. It is borrowed. */
-static json_t *recall(json_t *seen, char *text, size_t length) {
-    text[0] = '{';
-    memcpy(text + length, "}", 2);
-    json_t *member = json_object_get(seen, text);
-    if (member) return member;
+static const char *skip_digits(const char *text) {
+    while (*text >= '0' && *text <= '9')
+        text++;
+    return text;
+}
+
+/* Times and rates differ in every row, and nearly all are plain decimals. NULL for any other. */
+static json_t *plain_number(const char *text, const char *end) {
+    enum { MOST_DIGITS = 18 };
+    const char *point = skip_digits(text);
+    if (point == text || point - text > MOST_DIGITS || (*text == '0' && point > text + 1))
+        return NULL;
+    if (point == end) return json_integer(strtoll(text, NULL, 10));
+    bool plain = *point == '.' && end > point + 1 && skip_digits(point + 1) == end;
+    return plain ? json_real(strtod(text, NULL)) : NULL;
+}
+
+/* A new reference, or NULL if it has a fault. */
+static json_t *read_value(json_t *seen, const char *text, const char *end, char *scratch) {
+    json_t *value = plain_number(text, end);
+    if (value) return value;
+    size_t length = (size_t)(end - text);
+    memcpy(scratch, text, length);
+    scratch[length] = '\0';
+    if ((value = json_object_get(seen, scratch))) return json_incref(value);
     if (json_object_size(seen) == MOST_SEEN) json_object_clear(seen);
-    member = json_loads(text, JSON_REJECT_DUPLICATES, NULL);
-    return json_object_set_new_nocheck(seen, text, member) == 0 ? member : NULL;
+    value = json_loads(scratch, JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, NULL);
+    if (value) json_object_set_nocheck(seen, scratch, value);
+    return value;
 }
 
 /* Reads the member that follows at into its place, and gives its end; NULL if it has a fault. */
-static const char *take_member(gs_json_rows *rows, place *p, const char *at, char *scratch) {
+static const char *take_member(gs_json_rows *rows, place *p, const char *at) {
     if (p->length && strncmp(at + 1, p->text, p->length) == 0) return at + p->length;
-    const char *end = end_of_member(at + 1);
-    if (!end || end - at < 5) return NULL;
-    size_t length = (size_t)(end - at);
-    json_t *member = NULL;
-    if (is_wanted(rows->kind, at + 1, end)) {
-        memcpy(scratch, at, length);
-        if (!(member = recall(rows->seen, scratch, length))) return NULL;
-    }
-    json_decref(p->member);
-    p->member = json_incref(member);
-    p->length = (unsigned char)(length <= LONGEST_KEPT ? length : 0);
+    const gs_column *column = p->column;
+    size_t key_length = p->length && strncmp(at + 1, p->text, p->key_length) == 0
+                            ? p->key_length
+                            : read_key(rows->kind, at + 1, &column);
+    const char *text = at + 1 + key_length, *end = key_length ? end_of_member(text) : NULL;
+    if (!end || end == text) return NULL;
+    json_t *value =
+        column ? read_value(rows->seen, text + strspn(text, spaces), end, rows->scratch) : NULL;
+    if (column && !value) return NULL;
+    json_decref(p->value);
+    p->column = column;
+    p->value = json_is_null(value) ? NULL : value;
+    p->length = (unsigned char)(end - at <= LONGEST_KEPT ? end - at : 0);
+    p->key_length = (unsigned char)key_length;
     memcpy(p->text, at + 1, p->length);
     return end;
 }
 
 /* Parsing all of every line would triple the time that a large file takes. Nulls and samples are
  * most of a row, and most of the rest is as in earlier rows. NULL if the line has any fault. */
-static json_t *parse_wanted(gs_json_rows *rows, const char *line, char *scratch) {
+static json_t *parse_wanted(gs_json_rows *rows, const char *line) {
     const char *at = line + strspn(line, spaces);
     json_t *row = *at == '{' ? json_object() : NULL;
     for (place *p = rows->places; row && *at != '}'; p += p + 1 < rows->places + MOST_PLACES) {
-        const char *end = take_member(rows, p, at, scratch);
+        const char *end = take_member(rows, p, at);
         if (!end) break;
-        if (p->member) {
+        if (p->value) {
             size_t before = json_object_size(row);
-            json_object_update(row, p->member);
+            json_object_set_nocheck(row, p->column->name, p->value);
             if (json_object_size(row) == before) break;
         }
         at = end;
@@ -110,9 +140,11 @@ static json_t *parse_wanted(gs_json_rows *rows, const char *line, char *scratch)
 gs_status gs_json_take_line(gs_json_rows *rows, const char *line, json_t **row, gs_error *err) {
     const gs_file_kind *kind = rows->kind;
     if (!line[strspn(line, spaces)]) return GS_OK;
-    char *scratch = kind->as_written ? NULL : malloc(strlen(line) + 2);
-    *row = scratch ? parse_wanted(rows, line, scratch) : NULL;
-    free(scratch);
+    *row = NULL;
+    if (!kind->as_written) {
+        GS_TRY(GS_RESERVE(rows->scratch, rows->capacity, strlen(line) + 1, err));
+        *row = parse_wanted(rows, line);
+    }
     json_error_t cause;
     if (!*row) *row = json_loads(line, kind->as_written ? 0 : JSON_REJECT_DUPLICATES, &cause);
     if (json_is_object(*row)) return GS_OK;
