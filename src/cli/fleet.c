@@ -60,13 +60,12 @@ static gs_status print_table(const gs_fleet *fleet, gs_error *err) {
 
 /* They come last, where the table has not scrolled them away. */
 static void print_suspects(const gs_fleet *fleet) {
-    for (gs_ruling ruling = GS_RULED_WRONG; ruling > GS_RULED_OK; ruling--)
-        for (const gs_unit *m = fleet->units; m < fleet->units + fleet->unit_count; m++) {
-            if (m->ruling != ruling) continue;
-            gs_print_line(stdout, "%-8s%s", gs_ruling_names[ruling], gs_unit_name(m).text);
-            gs_print_line(stdout, "        %s", gs_text_or(m->reason, ""));
-            if (m->differences) gs_print_line(stdout, "        differs in %s", m->differences);
-        }
+    for (gs_suspect s = {0}; gs_next_suspect(fleet, &s);) {
+        gs_print_line(stdout, "%-8s%s", gs_ruling_names[s.unit->ruling], gs_suspect_name(s).text);
+        gs_print_line(stdout, "        %s", gs_text_or(s.unit->reason, ""));
+        if (s.unit->differences)
+            gs_print_line(stdout, "        differs in %s", s.unit->differences);
+    }
     if (fleet->counts[GS_RULED_OK] < fleet->unit_count) putchar('\n');
 }
 

@@ -81,12 +81,12 @@ static void take_outcome(gs_fleet *fleet, const json_t *row, gs_attempt *t) {
         t->reason = gs_test_of(row) == GS_TEST_RUN ? t->reason : wrong_reason(fleet, row);
     } else if (t->status != GS_OUTCOME_SKIPPED && (unfinished || says(row, "verdict", "failed"))) {
         t->status = GS_OUTCOME_FAILED;
-        if (unfinished && t->elapsed_s >= 0 && t->duration_s > 0)
+        if (unfinished && gs_test_of(row) == GS_TEST_SOAK && t->elapsed_s >= 0 && t->duration_s > 0)
             t->reason =
                 gs_fleet_text(fleet, "it stopped after %.0f s of %.0f s%s%s", t->elapsed_s,
                               t->duration_s, t->reason ? ": " : "", gs_text_or(t->reason, ""));
         else if (unfinished && !t->reason)
-            t->reason = "it is not marked complete";
+            t->reason = "it did not finish";
     }
 }
 

@@ -78,7 +78,8 @@ gs_status gs_find_syllabus(const gs_fleet *fleet, gs_syllabus *out, gs_error *er
 
 static bool meets(const gs_attempt *t, const gs_peers *p) {
     if (t->task != p->task || t->status == GS_OUTCOME_SKIPPED) return false;
-    return t->status != GS_OUTCOME_OK || (t->math == p->math && !(t->duration_s < p->duration_s));
+    /* Even a longer soak will not do, as its rate would be compared with nothing. */
+    return t->status != GS_OUTCOME_OK || t->peers == p;
 }
 
 static bool has_met(const gs_unit *m, const gs_peers *p) {

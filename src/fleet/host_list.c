@@ -10,12 +10,13 @@
 
 enum { MOST_HOSTS = 200000, LONGEST_NAME = 255, MOST_DIGITS = 9 };
 
-static const char digits[] = "0123456789";
+static const char digits[] = "0123456789", separators[] = " \t,;\"'";
 
 typedef struct listing {
     json_t *hosts;
     size_t names; /* With repeats. */
     bool begun;
+    const char *column_ends; /* Of a table, whose first column has the hosts; else "". */
 } listing;
 
 static gs_status add_host(listing *l, const char *name, gs_error *err) {
@@ -54,11 +55,7 @@ static gs_status expand(listing *l, const char *pattern, gs_error *err) {
 }
 
 static gs_status take_word(listing *l, char *word, bool opens_line, gs_error *err) {
-    static const char *const headings[] = {"host", "hosts", "hostname", "hostnames", "nodelist"};
     static const char slurm_key[] = "NodeName=";
-    bool is_first = !l->begun;
-    l->begun = true;
-    if (is_first && gs_find_name(word, headings, GS_COUNT(headings)) >= 0) return GS_OK;
     if (strncasecmp(word, slurm_key, strlen(slurm_key)) == 0) word += strlen(slurm_key);
     /* Counts of slots, as in "node1 slots=8", "node1 8" and "node1:8". */
     if (!opens_line && (strchr(word, '=') || !word[strspn(word, digits)])) return GS_OK;
@@ -67,9 +64,30 @@ static gs_status take_word(listing *l, char *word, bool opens_line, gs_error *er
     return expand(l, strchr(word, '@') ? strchr(word, '@') + 1 : word, err);
 }
 
+/* As `sinfo -N`, `kubectl get nodes` and spreadsheets write one. */
+static bool take_heading(listing *l, const char *line) {
+    static const char *const headings[] = {"host",      "hosts",    "hostname",
+                                           "hostnames", "nodelist", "name"};
+    char word[16];
+    line += strspn(line, separators);
+    size_t length = strcspn(line, separators);
+    GS_FORMAT(word, "%.*s", (int)length, line);
+    if (gs_find_name(word, headings, GS_COUNT(headings)) < 0) return false;
+    line += length + strspn(line + length, "\"' ");
+    if (*line) l->column_ends = strchr(",;", *line) ? ",;" : " \t";
+    return true;
+}
+
 static gs_status take_line(listing *l, char *line, gs_error *err) {
-    static const char separators[] = " \t,;\"'";
+    line += strspn(line, " \t");
     line[strcspn(line, "#")] = '\0';
+    if (!line[strspn(line, separators)]) return GS_OK;
+    bool is_heading = !l->begun && take_heading(l, line);
+    l->begun = true;
+    if (is_heading) return GS_OK;
+    /* A range in a spreadsheet's cell may have commas. */
+    char *after_range = line + (line[0] == '"' ? 1 + strcspn(line + 1, "\"") : 0);
+    after_range[strcspn(after_range, l->column_ends)] = '\0';
     for (bool opens_line = true; *(line += strspn(line, separators)); opens_line = false) {
         char *word = line;
         /* The commas of "Features=a,b" are its own, like those of a range. */
@@ -97,7 +115,7 @@ static gs_status take_text(listing *l, char *text, gs_error *err) {
 }
 
 gs_status gs_read_host_list(gs_fleet *fleet, gs_error *err) {
-    listing l = {.hosts = fleet->expected};
+    listing l = {.hosts = fleet->expected, .column_ends = ""};
     char *text = NULL;
     gs_status status =
         gs_read_text(fleet->terms.host_list, 16 * GS_MIB, "a list of hosts", &text, err);

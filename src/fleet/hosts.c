@@ -83,7 +83,7 @@ static const char *host_in_path(const json_t *index, const char *path) {
 /* Whether the files that could be read are in folders named after their hosts. */
 static bool folders_name_hosts(const gs_fleet *fleet) {
     for (const gs_unit *m = fleet->units; m < fleet->units + fleet->unit_count; m++) {
-        if (m->presence != GS_MEASURED) continue;
+        if (m->presence != GS_MEASURED || !m->host) continue;
         const char *file = start_of_part(m->file, m->file + strlen(m->file));
         return file > m->file && !strstr(file, m->host) &&
                strstr(start_of_part(m->file, file - 1), m->host);

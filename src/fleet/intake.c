@@ -87,9 +87,10 @@ static gs_status take_row(void *context, json_t *row, gs_error *err) {
         in->own_rows++;
         return GS_OK;
     }
+    const char *host = gs_intern(in->fleet->texts, gs_get_text(row, "host"));
+    if (host) in->host = host;
     GS_TRY(gs_check_result(row, err));
-    if (!gs_get_text(row, "host")[0]) return gs_fail(err, GS_INVALID, "`host` is empty");
-    in->host = gs_intern(in->fleet->texts, gs_get_text(row, "host"));
+    if (!host) return gs_fail(err, GS_INVALID, "`host` is empty");
     /* A fault before any row belongs to the rows that follow it. */
     if (in->fleet->unit_count > in->first_fault && !in->fleet->units[in->first_fault].host)
         in->fleet->units[in->first_fault].host = in->host;

@@ -66,28 +66,28 @@ static const char *commonest_label(const workspace *w, size_t count, int label) 
     return commonest;
 }
 
-static void find_norms(gs_peers *p, const workspace *w) {
+static void find_norms(gs_peers *p, const workspace *w, size_t count) {
     const double sigmas_per_deviation = 1.4826;
+    p->devices = count;
     p->low = p->high = p->least_checked_percent = NAN;
-    for (size_t i = 0; i < p->devices; i++) {
+    for (size_t i = 0; i < count; i++) {
         w->numbers[i] = w->rated[i]->rate;
         p->least_checked_percent = fmin(p->least_checked_percent, w->rated[i]->checked_percent);
         p->low = fmin(p->low, w->numbers[i]);
         p->high = fmax(p->high, w->numbers[i]);
     }
     /* The median of two would hide half of what the slower one lacks. */
-    bool has_median = p->devices >= GS_FEWEST_FOR_MEDIAN;
-    p->reference = has_median ? gs_estimate_median(w->numbers, p->devices).median : p->high;
-    for (size_t i = 0; i < p->devices; i++)
+    bool has_median = count >= GS_FEWEST_FOR_MEDIAN;
+    p->reference = has_median ? gs_estimate_median(w->numbers, count).median : p->high;
+    for (size_t i = 0; i < count; i++)
         w->numbers[i] = fabs(w->numbers[i] / p->reference - 1);
-    p->sigma =
-        has_median ? sigmas_per_deviation * gs_estimate_median(w->numbers, p->devices).median : 0;
+    p->sigma = has_median ? sigmas_per_deviation * gs_estimate_median(w->numbers, count).median : 0;
     for (int i = 0; i < GS_GAUGES; i++)
-        p->usual.gauges[i] = median_gauge(w, p->devices, i);
+        p->usual.gauges[i] = median_gauge(w, count, i);
     for (int i = 0; i < GS_LABELS; i++)
-        p->usual.labels[i] = commonest_label(w, p->devices, i);
+        p->usual.labels[i] = commonest_label(w, count, i);
     /* Of two, the one that sets the rate sets the rest. */
-    for (size_t i = 0; i < p->devices && !has_median; i++)
+    for (size_t i = 0; i < count && !has_median; i++)
         if (w->rated[i]->rate == p->high) p->usual = w->rated[i]->seen;
 }
 
@@ -99,11 +99,12 @@ static void group_task(gs_fleet *fleet, const workspace *w, gs_attempt **attempt
         gs_peers *p = &fleet->peers[fleet->peers_count++];
         *p = (gs_peers){
             .task = t->task, .model = t->model, .math = t->math, .duration_s = t->duration_s};
+        size_t rated = 0;
         for (; end < count && order_groups(t, attempts[end]) == 0; end++) {
             attempts[end]->peers = p;
-            if (gs_is_rated(attempts[end])) w->rated[p->devices++] = attempts[end];
+            if (gs_is_rated(attempts[end])) w->rated[rated++] = attempts[end];
         }
-        find_norms(p, w);
+        find_norms(p, w, rated);
         if (!largest || p->devices > largest->devices) largest = p;
     }
     /* One that broke off may not say its math or its length. It has no rate to compare, but its

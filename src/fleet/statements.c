@@ -49,7 +49,8 @@ void gs_state_terms(const gs_fleet *fleet, gs_statements *out) {
               "its fastest case.",
               fleet->has_accelerators ? "An accelerator" : "A device", terms->min_tflops,
               terms->has_floor_dtype ? gs_dtype_name(terms->floor_dtype) : "a GEMM");
-    STATE(out, "Wrong", "Any checked product was wrong or any figure impossible, in any run.");
+    STATE(out, "Wrong",
+          "Any checked product was wrong or any figure impossible, even if a later run was right.");
     STATE(
         out, "Failed",
         "It would not open, crashed, hung, measured nothing or did not finish its soak; or a file "

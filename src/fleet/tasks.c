@@ -31,13 +31,12 @@ static const char *method_of(gs_fleet *fleet, const json_t *identity, json_t *se
 
 /* The identity as it is once read, since other tools rewrite numbers and reorder keys. */
 static char *key_of(const json_t *identity, const gs_case *c, gs_test test, json_t *settings) {
-    bool shaped = test != GS_TEST_PEAK;
-    json_t *list =
-        json_pack("[iiiiiiiiiIIIIsssO]", test, c->op, c->dtype, c->b_dtype, c->out_dtype,
-                  c->scaling, c->layout, c->fast_accum, c->renormalize, (json_int_t)(shaped * c->m),
-                  (json_int_t)(shaped * c->n), (json_int_t)(shaped * c->k), (json_int_t)c->batch,
-                  gs_get_text(identity, "provider"), gs_get_text(identity, "timer"),
-                  gs_get_text(identity, "cache"), settings);
+    json_int_t shaped = test != GS_TEST_PEAK;
+    json_t *list = json_pack("[iiiiiiiiiIIIIsssO]", test, c->op, c->dtype, c->b_dtype, c->out_dtype,
+                             c->scaling, c->layout, c->fast_accum, c->renormalize, shaped * c->m,
+                             shaped * c->n, shaped * c->k, (json_int_t)c->batch,
+                             gs_get_text(identity, "provider"), gs_get_text(identity, "timer"),
+                             gs_get_text(identity, "cache"), settings);
     char *key = json_dumps(list, JSON_COMPACT | JSON_SORT_KEYS);
     json_decref(list);
     return key;
@@ -79,19 +78,26 @@ static gs_status look_up(gs_fleet *fleet, gs_task_index *index, const json_t *id
     return status;
 }
 
+static bool has_identity(const json_t *row, json_t *identity) {
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach(identity, key, value) {
+        const json_t *own = json_object_get(row, key);
+        if (own ? !json_equal(own, value) : !json_is_null(value)) return false;
+    }
+    return true;
+}
+
 gs_status gs_find_task(gs_fleet *fleet, gs_task_index *index, const json_t *row, gs_test test,
                        const gs_task **task, gs_error *err) {
-    json_t *identity = gs_row_identity(row);
-    gs_status status = GS_OK;
-    if (!index->last || index->last->test != test || !json_equal(identity, index->identity))
-        status = look_up(fleet, index, identity, test, err);
-    if (status == GS_OK) {
+    if (!index->last || index->last->test != test || !has_identity(row, index->identity)) {
         json_decref(index->identity);
-        index->identity = json_incref(identity);
-        *task = index->last;
+        index->identity = gs_row_identity(row);
+        index->last = NULL;
+        GS_TRY(look_up(fleet, index, index->identity, test, err));
     }
-    json_decref(identity);
-    return status;
+    *task = index->last;
+    return GS_OK;
 }
 
 void gs_task_index_free(gs_task_index *index) {

@@ -58,6 +58,29 @@ gs_phrase gs_unit_name(const gs_unit *m) {
     if (m->device_id) gs_append(out.text, sizeof out.text, " ", "%.60s", m->device_id);
     if (!isnan(m->rank)) gs_append(out.text, sizeof out.text, ", ", "rank %.0f", m->rank);
     if (m->uuid) gs_append(out.text, sizeof out.text, ", ", "%.80s", m->uuid);
+    return out;
+}
+
+bool gs_next_suspect(const gs_fleet *fleet, gs_suspect *s) {
+    const gs_unit *end = fleet->units + fleet->unit_count;
+    const gs_unit *m = s->unit ? s->unit + s->count : fleet->units;
+    for (gs_ruling ruling = s->unit ? s->unit->ruling : GS_RULED_WRONG; ruling > GS_RULED_OK;
+         ruling--, m = fleet->units) {
+        while (m < end && m->ruling != ruling)
+            m++;
+        if (m == end) continue;
+        *s = (gs_suspect){m, 1};
+        while (m->presence == GS_NOT_SEEN && m + s->count < end &&
+               m[s->count].presence == GS_NOT_SEEN && m[s->count].host == m->host)
+            s->count++;
+        return true;
+    }
+    return false;
+}
+
+gs_phrase gs_suspect_name(gs_suspect s) {
+    gs_phrase out = gs_unit_name(s.unit);
+    if (s.count > 1) GS_FORMAT(out.text, "%.200s, %zu devices", s.unit->host, s.count);
     gs_mend_text(out.text);
     return out;
 }

@@ -23,6 +23,18 @@ gs_phrase gs_attempt_name(const gs_attempt *t);
 /* "node07 cuda:3", with the rank and the UUID where they are known. */
 gs_phrase gs_unit_name(const gs_unit *m);
 
+/* Walks the units that are not ok, the gravest first, with a host's absent devices as one. Starts
+ * zeroed. */
+typedef struct gs_suspect {
+    const gs_unit *unit;
+    size_t count;
+} gs_suspect;
+
+bool gs_next_suspect(const gs_fleet *fleet, gs_suspect *s);
+
+/* Its unit's name; or "node40, 8 devices". */
+gs_phrase gs_suspect_name(gs_suspect s);
+
 /* "94.9%", rounded down so that a slow device never reads as on the limit. */
 gs_short_text gs_ratio_text(double ratio);
 

@@ -6,7 +6,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { COLUMNS = 8, CELL_WIDTH = 41, CELL_HEIGHT = 19, LINES = 32, MOST_LINES = 4 * LINES };
+enum { COLUMNS = 8, CELL_WIDTH = 41, CELL_HEIGHT = 19, LINES = 40, MOST_LINES = 160 };
 enum { LABEL_WIDTH = GS_CANVAS_WIDTH - COLUMNS * CELL_WIDTH };
 
 /* The overview has a column of dots for each host. */
@@ -96,11 +96,12 @@ static void draw_map(gs_gallery *gallery, const gs_fleet *fleet, const char *tit
     gs_canvas canvas;
     if (!gs_begin_chart(gallery, &canvas, title, "")) return;
     draw_headings(&canvas, lines, count);
-    for (size_t i = 0; i < count; i++, canvas.y += CELL_HEIGHT) {
+    for (size_t i = 0; i < count; i++) {
         if (i == 0 || lines[i].first->host != lines[i - 1].first->host)
             draw_host_label(&canvas, lines[i].first->host);
         for (size_t column = 0; column < lines[i].count; column++)
             draw_cell(&canvas, fleet, lines[i].first + column, column);
+        canvas.y += CELL_HEIGHT;
     }
     gs_end_canvas(&canvas, gallery->page);
 }
@@ -188,8 +189,11 @@ gs_status gs_draw_host_maps(gs_page *page, const gs_fleet *fleet, gs_error *err)
         for (gs_ruling ruling = GS_RULED_WRONG; ruling > GS_RULED_OK; ruling--)
             count = pick_lines(fleet, ruling, ruling, lines, count);
     }
-    for (size_t first = 0; first < count && first < MOST_LINES; first += LINES) {
-        size_t here = count - first < LINES ? count - first : LINES;
+    size_t shown = count < MOST_LINES ? count : MOST_LINES;
+    /* In charts of even height, so that none is left with a line or two. */
+    for (size_t first = 0, here = 0, left = (shown + LINES - 1) / LINES; left;
+         first += here, left--) {
+        here = (shown - first + left - 1) / left;
         const char *from = lines[first].first->host, *to = lines[first + here - 1].first->host;
         char title[200];
         GS_FORMAT(title, "%.60s", from);

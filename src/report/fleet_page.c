@@ -32,21 +32,21 @@ static void write_suspects(gs_page *page, const gs_fleet *fleet) {
     gs_heading(page, "Suspects");
     /* A list, since the reasons are what matters, and a phone would show a table's last. */
     gs_begin_list(page);
-    for (gs_ruling ruling = GS_RULED_WRONG; ruling > GS_RULED_OK; ruling--)
-        for (const gs_unit *m = fleet->units; m < fleet->units + fleet->unit_count; m++) {
-            if (m->ruling != ruling || written++ >= FEW_LINES) continue;
-            char lead[400], text[4096];
-            GS_FORMAT(lead, "%.200s%s%.60s: %s", m->host, m->device_id ? " " : "",
-                      gs_text_or(m->device_id, ""), gs_ruling_names[ruling]);
-            GS_FORMAT(text, "Why: %s.", gs_text_or(m->reason, ""));
-            if (m->differences) gs_append(text, sizeof text, " ", "Differs in %s.", m->differences);
-            if (m->note) gs_append(text, sizeof text, " ", "Note: %s.", m->note);
-            if (m->uuid) gs_append(text, sizeof text, " ", "Card: %s.", m->uuid);
-            gs_list_item(page, lead, text, true);
-        }
+    gs_suspect s = {0};
+    for (int line = 0; line < FEW_LINES && gs_next_suspect(fleet, &s); line++) {
+        const gs_unit *m = s.unit;
+        char lead[512], text[4096];
+        GS_FORMAT(lead, "%s: %s", gs_suspect_name(s).text, gs_ruling_names[m->ruling]);
+        GS_FORMAT(text, "Cause: %s.", gs_text_or(m->reason, ""));
+        if (m->differences) gs_append(text, sizeof text, " ", "Differs in %s.", m->differences);
+        if (m->note) gs_append(text, sizeof text, " ", "Note: %s.", m->note);
+        if (m->presence == GS_MEASURED) gs_append(text, sizeof text, " ", "Rows: %s.", m->file);
+        gs_list_item(page, lead, text, true);
+        written += s.count;
+    }
     gs_end_list(page);
-    if (count > FEW_LINES)
-        gs_paragraph(page, "These are the gravest %d of %zu. The last table goes on.", FEW_LINES,
+    if (written < count)
+        gs_paragraph(page, "These are the gravest %zu of %zu. The last table goes on.", written,
                      count);
 }
 

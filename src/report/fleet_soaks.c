@@ -40,15 +40,18 @@ static void offer_curve(plot *p, struct curve c) {
     if (at < GS_COLOURS) p->curves[at] = c;
 }
 
-static void plan(plot *p, const gs_fleet *fleet, const gs_peers *peers) {
+/* Suspects with a verdict from least to most get a curve, and so may devices that are ok. */
+static void plan(plot *p, const gs_fleet *fleet, const gs_peers *peers, gs_ruling least,
+                 gs_ruling most) {
     *p = (plot){.soaks = p->soaks, .rates = p->rates, .y.label = "TFLOPS"};
     for (const gs_unit *m = fleet->units; m < fleet->units + fleet->unit_count; m++)
         for (size_t i = 0; i < m->attempt_count; i++) {
             const gs_attempt *t = &m->attempts[i];
             if (!is_drawn(t, peers)) continue;
             p->soaks[p->count++] = t;
-            p->suspects += m->ruling != GS_RULED_OK;
-            offer_curve(p, (struct curve){m, t});
+            bool chosen = m->ruling >= least && m->ruling <= most;
+            p->suspects += chosen;
+            if (chosen || m->ruling == GS_RULED_OK) offer_curve(p, (struct curve){m, t});
             gs_include(&p->x, t->moments[t->moment_count - 1].elapsed_s);
             for (size_t j = 0; j < t->moment_count; j++)
                 gs_include(&p->y, t->moments[j].tflops);
@@ -58,7 +61,8 @@ static void plan(plot *p, const gs_fleet *fleet, const gs_peers *peers) {
     if (!(p->y.high > 0)) gs_include(&p->y, 1);
     p->unit_s = p->x.high > 600 ? 60 : 1;
     p->x.label = p->unit_s > 1 ? "minutes" : "seconds";
-    p->x.high /= p->unit_s;
+    /* A soak ends a moment late, which is not worth another step of the axis. */
+    p->x.high *= 0.995 / p->unit_s;
 }
 
 /* That of the interval which covers the time; NaN if none does. */
@@ -162,8 +166,16 @@ static void draw(gs_canvas *canvas, plot *p) {
     for (int i = 0; i < p->curve_count; i++)
         draw_curve(canvas, p, i);
     char note[96];
-    GS_FORMAT(note, "These are the gravest %d of %zu suspects.", GS_COLOURS, p->suspects);
+    GS_FORMAT(note, "These are the gravest %d of %zu like them.", GS_COLOURS, p->suspects);
     if (p->suspects > GS_COLOURS) gs_draw_lines(canvas, 0, "tick", note);
+}
+
+static void add_chart(gs_gallery *gallery, plot *p, const gs_peers *peers) {
+    gs_canvas canvas;
+    if (!gs_begin_chart(gallery, &canvas, gs_peers_name(peers).text, gs_peers_setup(peers).text))
+        return;
+    draw(&canvas, p);
+    gs_end_canvas(&canvas, gallery->page);
 }
 
 gs_status gs_draw_soaks(gs_page *page, const gs_fleet *fleet, gs_error *err) {
@@ -177,13 +189,16 @@ gs_status gs_draw_soaks(gs_page *page, const gs_fleet *fleet, gs_error *err) {
     for (size_t i = 0; i < fleet->peers_count && p.soaks && p.rates; i++) {
         const gs_peers *peers = &fleet->peers[i];
         if (peers->task->test != GS_TEST_SOAK) continue;
-        plan(&p, fleet, peers);
-        gs_canvas canvas;
-        if (!p.count || !gs_begin_chart(&gallery, &canvas, gs_peers_name(peers).text,
-                                        gs_peers_setup(peers).text))
+        plan(&p, fleet, peers, GS_RULED_MISSING, GS_RULED_WRONG);
+        if (p.suspects <= GS_COLOURS) {
+            if (p.count) add_chart(&gallery, &p, peers);
             continue;
-        draw(&canvas, &p);
-        gs_end_canvas(&canvas, page);
+        }
+        /* Broken devices must not crowd out the slow ones, whose curves say the most. */
+        plan(&p, fleet, peers, GS_RULED_MISSING, GS_RULED_SLOW);
+        if (p.suspects) add_chart(&gallery, &p, peers);
+        plan(&p, fleet, peers, GS_RULED_FAILED, GS_RULED_WRONG);
+        if (p.suspects) add_chart(&gallery, &p, peers);
     }
     free(p.soaks);
     free(p.rates);

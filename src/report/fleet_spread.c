@@ -90,10 +90,11 @@ static void draw(gs_canvas *canvas, const gs_fleet *fleet, const gs_peers *p) {
 }
 
 gs_status gs_draw_distributions(gs_page *page, const gs_fleet *fleet, gs_error *err) {
-    gs_gallery gallery = {page, "Distribution",
-                          "How many devices reach each share of the median, in each test. The "
-                          "dashed line is the threshold.",
-                          0, false};
+    gs_gallery gallery = {
+        page, "Distribution",
+        "How many devices reach each share of the median, in each test. The "
+        "dashed line is the threshold. One noisy case below it does not make a device slow.",
+        0, false};
     for (const gs_peers *p = fleet->peers; p < fleet->peers + fleet->peers_count; p++) {
         if (p->devices < GS_FEWEST_FOR_MEDIAN) continue;
         gs_canvas canvas;

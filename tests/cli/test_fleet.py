@@ -394,6 +394,10 @@ class TestWhichDevice:
         assert judge(*first, *soak("a", tflops=550, at=900), code=1)["a"]["tflops"] == 550
         assert judge(*first, *soak("a", at=900))["a"]["tflops"] == 650
 
+    def test_a_retest_that_no_peer_matches_does_not_pass(self, judge):
+        rows = [*soak("a", tflops=500), *soak("a", tflops=500, at=900, seconds=7200)]
+        assert "its own took 2h" in judge(*others(make=soak), *rows, code=1)["a"]["reason"]
+
     def test_a_replaced_card_leaves_unless_it_serves_elsewhere(self, judge):
         before = [case("a", 0), case("a", 1, status="wrong")]
         after = [case("a", 0, at=900), case("a", 1, at=900, device_uuid="GPU-new")]
@@ -417,6 +421,8 @@ class TestHosts:
             "n[08-10,11]",
             "NODELIST\nn0[8-9],n[1-1][0,1]\n",
             "NodeName=n[08-11] Gres=gpu:8 Features=a,b\n",
+            "NODELIST  NODES PARTITION STATE\nn[08,09],n10  3 gpu* idle\nn11  1 gpu* down*\n",
+            'Host,Rack\n"n[08,09]",r1\nn10,"r 2"\nn11,r2\n,\n',
             'hostname\r"n08";"n09"\rn10, n11',
         ],
     )
@@ -537,6 +543,14 @@ def test_the_table_ends_with_the_suspects(gemmscope, tmp_path):
     assert re.search(r"^a +cuda:0 +slow +80.0% +560.0 +700.0 ", out, re.M)
     assert "differs in clock 1400 MHz (peers 1755 MHz)" in out
     assert out.endswith("Not passed: 4 ok, 1 slow. The results are of 5 devices on 5 hosts.\n")
+
+
+def test_absent_devices_are_one_suspect_and_a_slow_curve_is_drawn(gemmscope, tmp_path):
+    broken = [row for i in range(9) for row in corrupt(soak(f"bad{i}"))]
+    name = save(tmp_path / "r.jsonl", *others(make=soak), *broken, *soak("a", tflops=500))
+    out = gemmscope("fleet", name, "--expect-devices=4", "--output=r.html", code=3).out
+    assert out.count("missing a, 3 devices\n") == 1
+    assert ">a cuda:0: slow</text>" in (tmp_path / "r.html").read_text()
 
 
 def test_text_stays_text(gemmscope, tmp_path):
