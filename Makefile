@@ -9,7 +9,7 @@ WITH_NVCC = PATH="$$PATH:$(CURDIR)/build/cuda/bin:/usr/local/cuda/bin"
 build = cmake -S . -B $1 $2 --log-level=WARNING && \
 	cmake --build $1 --parallel $(JOBS) -- --no-print-directory
 
-.PHONY: all run test examples lint bench bench-gate dist install clean
+.PHONY: all run test examples lint bench bench-gate bench-peak dist install clean
 .NOTPARALLEL:
 
 all:
@@ -58,6 +58,10 @@ bench: all
 bench-gate: all
 	@scripts/need bench peers
 	$(WITH_PEERS) scripts/bench-gate $(ARGS)
+
+bench-peak: all
+	@scripts/need bench
+	scripts/bench-peak $(ARGS)
 
 dist:
 	@scripts/need build cuda

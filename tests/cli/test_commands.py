@@ -46,7 +46,7 @@ OLD_COLUMNS = (
         ("--output r.txt", ".jsonl or .csv"),
         ("--output no/such/folder.csv", "cannot write"),
         ("--resume", "expected a file to continue"),
-        ("shapes", "expected a config file"),
+        ("shapes", "expected a file"),
         ("shapes --threads 2", "does not apply"),
         ("devices extra", "unexpected argument"),
     ],

@@ -1,0 +1,41 @@
+#!/bin/bash
+# Finds every device's peak, soaks them all, and judges them. The job's exit status is the verdict.
+#
+#   GEMMSCOPE=/shared/gemmscope/bin/gemmscope MIN_TFLOPS=600 \
+#       sbatch --nodelist='node[01-64]' --nodes=64 --gpus-per-node=8 accept.sbatch
+#
+# Arguments after the script's name go to `peak` and `soak`.
+#
+#SBATCH --job-name=gemmscope-accept
+#SBATCH --ntasks-per-node=1
+#SBATCH --exclusive
+#SBATCH --mem=0
+#SBATCH --time=1:00:00
+# A node that dies is a finding, and no reason to stop or to start again.
+#SBATCH --no-kill
+#SBATCH --no-requeue
+# Should time run out, the soak ends early enough for the report to be written.
+#SBATCH --signal=TERM@120
+set -euo pipefail
+
+gemmscope=${GEMMSCOPE:-gemmscope}
+results=${RESULTS:-acceptance-$SLURM_JOB_ID} # On a file system that all nodes share.
+expected=(--expect-devices "${DEVICES_PER_NODE:-8}")
+
+on_every_node() {
+    # Rows get Slurm's name for the node, which need not be its host name. What fails on one node
+    # is for `fleet` to report.
+    # shellcheck disable=SC2016
+    srun --whole --cpu-bind=none --kill-on-bad-exit=0 --wait=0 --output="$results/logs/%N-$1.log" \
+        sh -c 'GEMMSCOPE_HOST=$SLURMD_NODENAME exec "$@"' sh "$gemmscope" "$@" \
+        --device "${DEVICE:-cuda:all}" "${expected[@]}" --output "$results/rows/{host}-$1.jsonl" || true
+}
+
+mkdir -p "$results/logs" "$results/rows"
+scontrol show hostnames "$SLURM_JOB_NODELIST" >"$results/hosts.txt"
+on_every_node peak --duration "${PEAK_DURATION:-2m}" "$@"
+on_every_node soak --duration "${SOAK_DURATION:-30m}" "$@"
+
+[[ -z ${MIN_TFLOPS:-} ]] || expected+=(--min-tflops "$MIN_TFLOPS")
+exec "$gemmscope" fleet "$results/rows" --expect-hosts "${HOSTS:-$results/hosts.txt}" "${expected[@]}" \
+    --threshold "${THRESHOLD:-5%}" --output "$results/report.html" --output "$results/verdicts.csv"
