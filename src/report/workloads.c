@@ -140,10 +140,12 @@ static gs_status write_section(section *s, const gs_result *rows, size_t count, 
     " This is GEMM time only: a real step also has every other op, and the gaps between them."
 
 gs_status gs_write_workloads(gs_page *page, const gs_study *study, gs_error *err) {
-    section s = {.study = study,
-                 .only_setup = gs_machine_name(study->all->rows),
-                 .gallery = {page, "Workloads",
-                             "Each case's time, by how often one step calls it." GEMM_TIME_ONLY}};
+    section s = {
+        .study = study,
+        .only_setup = gs_machine_name(study->all->rows),
+        .gallery = {.page = page,
+                    .heading = "Workloads",
+                    .caption = "Each case's time, by how often one step calls it." GEMM_TIME_ONLY}};
     if (study->all->rows->provider)
         gs_append(s.only_setup.text, sizeof s.only_setup.text, ", ", "%s",
                   study->all->rows->provider);
@@ -152,10 +154,12 @@ gs_status gs_write_workloads(gs_page *page, const gs_study *study, gs_error *err
 
 gs_status gs_write_predicted_workloads(gs_page *page, const gs_result *rows, size_t count,
                                        gs_error *err) {
-    section s = {.gallery = {page, "Workloads",
-                             "The least time that each device's peaks allow each case, with no "
-                             "launch cost, by how often one step calls it. Nothing here was "
-                             "measured." GEMM_TIME_ONLY}};
+    section s = {.gallery = {.page = page,
+                             .heading = "Workloads",
+                             .caption =
+                                 "The least time that each device's peaks allow each case, with no "
+                                 "launch cost, by how often one step calls it. Nothing here was "
+                                 "measured." GEMM_TIME_ONLY}};
     gs_begin_page(page, "GEMM time at the roofline: a prediction");
     GS_TRY(write_section(&s, rows, count, err));
     gs_end_page(page);

@@ -112,7 +112,7 @@ static gs_status add_times(entry *entries, size_t count, const gs_step_visitor *
     size_t capacity = 0;
     uint32_t last = GS_NO_KEY;
     for (entry *e = entries; e < entries + count; e++) {
-        if (e->contender != last) {
+        if (e == entries || e->contender != last) {
             GS_TRY(GS_RESERVE(out->times, capacity, out->count + 1, err));
             out->times[out->count++] = (gs_step_time){
                 .contender = visitor->contender_of(visitor->context, e->row), .first = e->row};

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from browser import Browser
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -251,3 +252,12 @@ def disassemblers():
     if not folder.is_dir():
         pytest.skip("the disassemblers are not installed; see scripts/need disassemblers")
     return {"PATH": f"{folder}:{os.environ['PATH']}"}
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    if not shutil.which("chromium"):
+        pytest.skip("chromium is not installed; see scripts/need test")
+    running = Browser(tmp_path_factory.mktemp("chromium"))
+    yield running
+    running.close()

@@ -5,11 +5,9 @@ import io
 import json
 import random
 import re
-import shutil
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from browser import Browser
 from conftest import BRIEF, ROOT
 from invented import at_rate, save
 
@@ -561,15 +559,6 @@ def test_text_stays_text(gemmscope, tmp_path):
     assert "from 2026-03-01 10:00 to 2026-03-01 10:00 UTC" in markdown
     rows = list(csv.DictReader(io.StringIO(gemmscope("fleet", name, "--format=csv", code=4).out)))
     assert rows[0]["host"] == "'" + HOSTILE
-
-
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    if not shutil.which("chromium"):
-        pytest.skip("chromium is not installed; see scripts/need test")
-    running = Browser(tmp_path_factory.mktemp("chromium"))
-    yield running
-    running.close()
 
 
 def awkward(folder):

@@ -2,12 +2,10 @@
 
 import random
 import re
-import shutil
 import signal
 from xml.etree import ElementTree
 
 import pytest
-from browser import Browser
 from conftest import BRIEF, ROOT, read_rows, wait_until
 from invented import OLD_HEADER, at_rate, old_line, row, save
 
@@ -257,15 +255,6 @@ def test_points_lie_where_the_axes_say(gemmscope, tmp_path):
     assert re.search(rf'd="M{x} [\d.]+V[\d.]+"/><text[^>]*>1000<', svg)
     assert re.search(rf'd="M[\d.]+ {y}H[\d.]+"/><text[^>]*>200<', svg)
     assert "bfloat16: peak 989.4, ridge 295.2" in svg
-
-
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    if not shutil.which("chromium"):
-        pytest.skip("chromium is not installed; see scripts/need test")
-    running = Browser(tmp_path_factory.mktemp("chromium"))
-    yield running
-    running.close()
 
 
 def look_at(browser, page):

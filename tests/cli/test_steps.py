@@ -4,7 +4,6 @@ import json
 import re
 
 import pytest
-from browser import Browser
 from conftest import BRIEF, read_rows, shared_data
 from invented import row, save
 from test_models import LLAMA
@@ -169,19 +168,15 @@ def test_a_wrong_repeat_and_namesakes_spoil_a_total(gemmscope, tmp_path):
 
 
 @pytest.mark.unsanitized
-def test_the_charts_in_a_browser(gemmscope, tmp_path):
+def test_the_charts_in_a_browser(gemmscope, tmp_path, browser):
     (tmp_path / "m.json").write_text('{"model_type": "deepseek_v3"}')
     flags = ("--tokens", "1,4096", "--target", "h100-sxm,b200,tpu-v7", "--output", "predicted.html")
     gemmscope("roofline", "m.json", *flags)
     rows = [*step(300, 1000, name=HOSTILE), *step(700, name=HOSTILE, provider=HOSTILE)]
     gemmscope("report", save(tmp_path / "r.jsonl", *rows), "--output", "measured.html")
-    browser = Browser(tmp_path / "profile")
-    try:
-        for page in ("predicted.html", "measured.html"):
-            browser.open(tmp_path / page, width=375)
-            assert browser.faults() == []
-        slices = "Array.from(document.querySelectorAll('.slice'), (s) => s.width.baseVal.value)"
-        widths = browser.evaluate(slices)
-        assert [w / widths[-1] for w in widths] == pytest.approx([3 / 7, 1 / 7, 1], rel=1e-3)
-    finally:
-        browser.close()
+    for page in ("predicted.html", "measured.html"):
+        browser.open(tmp_path / page, width=375)
+        assert browser.faults() == []
+    slices = "Array.from(document.querySelectorAll('.slice'), (s) => s.width.baseVal.value)"
+    widths = browser.evaluate(slices)
+    assert [w / widths[-1] for w in widths] == pytest.approx([3 / 7, 1 / 7, 1], rel=1e-3)
