@@ -26,13 +26,16 @@ on_every_node() {
     # Rows get Slurm's name for the node, which need not be its host name. What fails on one node
     # is for `fleet` to report.
     # shellcheck disable=SC2016
-    srun --whole --cpu-bind=none --kill-on-bad-exit=0 --wait=0 --output="$results/logs/%N-$1.log" \
+    srun --whole --cpu-bind=none --kill-on-bad-exit=0 --wait=0 --output="$results/logs/%N-$1-%j.log" \
         sh -c 'GEMMSCOPE_HOST=$SLURMD_NODENAME exec "$@"' sh "$gemmscope" "$@" \
-        --device "${DEVICE:-cuda:all}" "${expected[@]}" --output "$results/rows/{host}-$1.jsonl" || true
+        --device "${DEVICE:-cuda:all}" "${expected[@]}" \
+        --output "$results/rows/{host}-$1-$SLURM_JOB_ID.jsonl" || true
 }
 
 mkdir -p "$results/logs" "$results/rows"
-scontrol show hostnames "$SLURM_JOB_NODELIST" >"$results/hosts.txt"
+# A re-test of some nodes adds to the folder, and is judged with the rest.
+scontrol show hostnames "$SLURM_JOB_NODELIST" >>"$results/hosts.txt"
+sort -u -o "$results/hosts.txt" "$results/hosts.txt"
 on_every_node peak --duration "${PEAK_DURATION:-2m}" "$@"
 on_every_node soak --duration "${SOAK_DURATION:-30m}" "$@"
 

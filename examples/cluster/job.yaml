@@ -37,12 +37,16 @@ spec:
             - --device=cuda:all
             - --expect-devices=8
             - --duration=30m
-            - --output=/shared/rows/{host}-{rank}.jsonl
+            - --output=/shared/rows/{host}-{rank}-$(POD_UID).jsonl # A re-test replaces no file.
           env:
             - name: GEMMSCOPE_HOST
               valueFrom:
                 fieldRef:
                   fieldPath: spec.nodeName
+            - name: POD_UID
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.uid
           resources:
             limits:
               nvidia.com/gpu: 8

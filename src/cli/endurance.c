@@ -11,7 +11,8 @@
 
 static gs_status make_cases(gs_endurance *e, const gs_crew *crew, gs_error *err) {
     const gs_options *options = e->rig.options;
-    json_int_t side = crew->device.quick_size;
+    enum { UNOPENED_SIDE = 8192 }; /* For the row of a device that could not say. */
+    json_int_t side = crew->device.quick_size ? crew->device.quick_size : UNOPENED_SIDE;
     json_t *shapes =
         options->shapes ? json_incref(options->shapes) : json_pack("[[III]]", side, side, side);
     /* float32 would leave a GPU's tensor cores idle. */
@@ -51,6 +52,8 @@ gs_status gs_endurance_open(gs_endurance *e, const gs_options *options, gs_error
     pthread_mutex_init(&e->lock, NULL);
     e->prose = options->format == GS_TABLE ? stdout : stderr;
     e->rig.options = options;
+    /* With no file, an earlier pass would stand for a node that has since lost its devices. */
+    e->rig.may_lose_all = options->output_count > 0;
     if (json_array_size(options->providers) > 1)
         return gs_fail(err, GS_INVALID,
                        "--provider: this command takes one; `run` compares several");
@@ -59,7 +62,8 @@ gs_status gs_endurance_open(gs_endurance *e, const gs_options *options, gs_error
     for (int i = 0; i < node->count; i++)
         if (node->posts[i].lost.status == GS_OK)
             GS_TRY(equip(options, &node->posts[i].crew, &e->rig.methods[i], err));
-    return make_cases(e, &gs_node_first(node)->crew, err);
+    const gs_post *first = gs_node_first(node);
+    return make_cases(e, &(first ? first : node->posts)->crew, err);
 }
 
 gs_status gs_endurance_begin(gs_endurance *e, gs_error *err) {
@@ -93,21 +97,33 @@ static gs_status write_row(gs_endurance *e, const json_t *row, gs_print_fn *prin
     return status == GS_OK ? gs_flush_output(err) : status;
 }
 
-bool gs_endurance_publish(gs_endurance *e, json_t *row, gs_print_fn *print) {
+bool gs_endurance_publish(gs_endurance *e, int post, json_t *row, gs_print_fn *print) {
+    /* A type that the device lacks is no failure, if it does other work. */
+    if (strcmp(gs_get_text(row, "status"), "skipped") == 0 && e->sweep.count > 1)
+        json_object_set_new(row, "verdict", json_null());
     const char *verdict = gs_get_text(row, "verdict");
     gs_error err;
     pthread_mutex_lock(&e->lock);
     e->wrong += strcmp(verdict, "wrong") == 0;
     e->slow += strcmp(verdict, "slow") == 0;
-    /* A type that the device lacks is no failure, if it did other work. */
-    bool skipped = strcmp(gs_get_text(row, "status"), "skipped") == 0 && e->sweep.count > 1;
-    e->failed += strcmp(verdict, "failed") == 0 && !skipped;
-    e->judged += verdict[0] && !skipped;
+    e->failed += strcmp(verdict, "failed") == 0;
+    e->judged[post] |= verdict[0] != 0;
     if (write_row(e, row, print, &err) != GS_OK && e->unwritten.status == GS_OK) e->unwritten = err;
     bool written = e->unwritten.status == GS_OK;
     pthread_mutex_unlock(&e->lock);
     json_decref(row);
     return written;
+}
+
+static bool has_idle_devices(const gs_endurance *e) {
+    bool found = false;
+    for (int i = 0; i < e->rig.node.count; i++) {
+        if (e->judged[i]) continue;
+        gs_print_line(stderr, "gemmscope: failed: %s did no work",
+                      e->rig.node.posts[i].crew.device.id);
+        found = true;
+    }
+    return found;
 }
 
 static int exit_status(gs_endurance *e) {
@@ -116,7 +132,7 @@ static int exit_status(gs_endurance *e) {
     if (e->wrong > 0) return GS_EXIT_WRONG;
     if (gs_was_interrupted()) return gs_report(GS_INTERRUPTED, &(gs_error){.text = "interrupted"});
     if (code != GS_EXIT_OK) return code;
-    if (e->failed > 0 || e->judged == 0 || lacks_devices) return GS_EXIT_DEVICE;
+    if (has_idle_devices(e) || e->failed > 0 || lacks_devices) return GS_EXIT_DEVICE;
     return e->slow > 0 ? GS_EXIT_GATE : GS_EXIT_OK;
 }
 
@@ -184,7 +200,8 @@ void gs_print_evidence(FILE *out, const json_t *row) {
     }
     if (launches > 0)
         gs_print_line(
-            out, "  checked    %.0f of %.0f launches (%s) in full, in %s of %.1f s under load",
+            out,
+            "  checked    %.0f of %.0f launches (%s) in full, in %s of the time; %.1f s in all",
             checked, launches, gs_share_text(checked / launches, checked == launches).text,
             gs_percent(gs_get_number(row, "check_time_percent")).text,
             gs_get_number(row, "elapsed_s"));
@@ -192,6 +209,7 @@ void gs_print_evidence(FILE *out, const json_t *row) {
     if (gs_get_text(row, "warnings")[0])
         gs_print_line(out, "  warning    %s", gs_get_text(row, "warnings"));
     const char *verdict = gs_get_text(row, "verdict");
+    if (!verdict[0]) return;
     char detail[96] = "";
     if (strcmp(verdict, "slow") == 0)
         GS_FORMAT(detail, ": below the floor of %g TFLOPS", gs_get_number(row, "min_tflops"));

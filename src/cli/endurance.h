@@ -15,7 +15,8 @@ typedef struct gs_endurance {
     FILE *prose;
     pthread_mutex_t lock; /* Over what follows, the outputs and the screen. */
     gs_error unwritten;
-    int wrong, failed, slow, judged;
+    int wrong, failed, slow;
+    bool judged[GS_MAX_DEVICES]; /* By post. */
 } gs_endurance;
 
 /* Opens the devices and makes the cases, but touches no file. */
@@ -25,7 +26,7 @@ gs_status gs_endurance_open(gs_endurance *e, const gs_options *options, gs_error
 gs_status gs_endurance_begin(gs_endurance *e, gs_error *err);
 
 /* Takes over the row. Any thread may call it. False once rows cannot be written. */
-bool gs_endurance_publish(gs_endurance *e, json_t *row, gs_print_fn *print);
+bool gs_endurance_publish(gs_endurance *e, int post, json_t *row, gs_print_fn *print);
 
 /* Frees everything, and gives the exit status of a command whose own status was that. */
 int gs_endurance_finish(gs_endurance *e, gs_status status, const gs_error *err);

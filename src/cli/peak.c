@@ -63,10 +63,22 @@ static bool find_peaks(peak_state *state, const gs_case *problem, double duratio
     gs_node_each(&rig->node, hold, state);
     for (int i = 0; i < rig->node.count; i++) {
         json_t *row = row_of(rig, &rig->node.posts[i], &state->summits[i], duration_s);
-        written &= gs_endurance_publish(&state->endurance, row, print_peak);
+        written &= gs_endurance_publish(&state->endurance, i, row, print_peak);
         gs_summit_free(&state->summits[i]);
     }
     return written;
+}
+
+static void print_plan(const gs_endurance *e, double duration_s) {
+    const gs_post *first = gs_node_first(&e->rig.node);
+    if (!first) return;
+    const gs_method *method = &e->rig.methods[first->number];
+    gs_print_line(e->prose, "%s, %s timer%s%s; searching for %g s", first->crew.members->name,
+                  gs_timer_names[method->sampling.timer],
+                  first->crew.device.cache_bytes > 0 ? ", cache " : "",
+                  first->crew.device.cache_bytes > 0 ? gs_cache_names[method->cache] : "",
+                  duration_s);
+    fflush(stdout);
 }
 
 static gs_status run_search(peak_state *state, const gs_options *options, gs_error *err) {
@@ -78,14 +90,7 @@ static gs_status run_search(peak_state *state, const gs_options *options, gs_err
         return gs_fail(err, GS_INVALID,
                        "--min-tflops: one floor cannot suit several types or layouts");
     GS_TRY(gs_endurance_begin(e, err));
-    const gs_post *first = gs_node_first(&e->rig.node);
-    const gs_method *method = &e->rig.methods[first->number];
-    gs_print_line(e->prose, "%s, %s timer%s%s; searching for %g s", first->crew.members->name,
-                  gs_timer_names[method->sampling.timer],
-                  first->crew.device.cache_bytes > 0 ? ", cache " : "",
-                  first->crew.device.cache_bytes > 0 ? gs_cache_names[method->cache] : "",
-                  duration_s);
-    fflush(stdout);
+    print_plan(e, duration_s);
     int64_t start_ns = gs_now_ns();
     double each_s = duration_s / (double)e->sweep.count;
     for (size_t i = 0; i < e->sweep.count && !gs_was_interrupted(); i++) {

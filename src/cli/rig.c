@@ -28,15 +28,19 @@ static gs_status choose_local(const gs_census *census, gs_device_options *device
 }
 
 /* Bad usage and interrupts are nobody's fault, and end the run for all. */
+static bool is_devices_fault(gs_status status) {
+    return status != GS_OK && status != GS_INVALID && status != GS_IO && status != GS_INTERRUPTED;
+}
+
 static gs_status check_losses(const gs_rig *rig, gs_error *err) {
     const gs_node *node = &rig->node;
     for (const gs_post *post = node->posts; post < node->posts + node->count; post++) {
         gs_status status = post->lost.status;
-        if (status != GS_INVALID && status != GS_IO && status != GS_INTERRUPTED) continue;
+        if (status == GS_OK || is_devices_fault(status)) continue;
         *err = post->lost;
         return status;
     }
-    if (gs_node_first(node)) return GS_OK;
+    if (gs_node_first(node) || rig->may_lose_all) return GS_OK;
     *err = node->posts->lost;
     return err->status;
 }
@@ -63,8 +67,15 @@ gs_status gs_rig_open(gs_rig *rig, const gs_options *options, gs_error *err) {
     GS_TRY(gs_load_catalog(options->device_table, gs_warn, &rig->catalog, err));
     gs_watch quiet = gs_watch_for_interrupts(options);
     gs_watch watch = gs_watch_with_progress(options, &rig->progress);
+    gs_status counted = GS_OK;
     if (acceptance->reach != GS_ONE_DEVICE || acceptance->expected_devices > 0)
-        GS_TRY(gs_take_census(&device, &watch, &census, err));
+        counted = gs_take_census(&device, &watch, &census, err);
+    if (is_devices_fault(counted) && rig->may_lose_all) {
+        GS_TRY(gs_node_open_lost(&rig->node, &device, err, err));
+        meet_devices(rig);
+        return GS_OK;
+    }
+    GS_TRY(counted);
     rig->seen = census.count;
     if (acceptance->reach == GS_LOCAL_DEVICE) GS_TRY(choose_local(&census, &device, err));
     GS_TRY(gs_node_open(&rig->node, &device, acceptance->reach == GS_ALL_DEVICES ? &census : NULL,
@@ -103,7 +114,7 @@ gs_status gs_choose_timer(const gs_options *options, const gs_crew *crew, gs_tim
 
 bool gs_rig_lacks_devices(const gs_rig *rig) {
     int64_t expected = rig->options->acceptance.expected_devices;
-    int working = rig->seen - (rig->node.count - gs_node_present(&rig->node));
+    int working = (int)gs_max(0, rig->seen - (rig->node.count - gs_node_present(&rig->node)));
     if (expected == 0 || working >= expected) return false;
     gs_print_line(
         stderr,

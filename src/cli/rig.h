@@ -13,11 +13,12 @@ typedef struct gs_rig {
     gs_node node;
     gs_method methods[GS_MAX_DEVICES];
     gs_run runs[GS_MAX_DEVICES];
-    int seen; /* By a census; 0 if there was none. */
+    int seen;          /* By a census; 0 if there was none. */
+    bool may_lose_all; /* Set by a command that has rows to write even then. */
 } gs_rig;
 
-/* Opens what --device names, and fails only if none of that opens. Call gs_rig_close afterwards,
- * whatever the status. */
+/* Opens what --device names, and fails only if none of that opens, unless may_lose_all. Call
+ * gs_rig_close afterwards, whatever the status. */
 gs_status gs_rig_open(gs_rig *rig, const gs_options *options, gs_error *err);
 
 /* Loads the providers that each crew has enlisted. Likewise. */

@@ -16,6 +16,7 @@ typedef struct soak_state {
 
 typedef struct watcher {
     gs_endurance *endurance;
+    int post;
     const gs_run *run;
 } watcher;
 
@@ -52,14 +53,15 @@ static void print_summary(FILE *out, int id_width, const json_t *row) {
 
 static bool publish_interval(const gs_period *interval, void *context) {
     const watcher *w = context;
-    return gs_endurance_publish(
-        w->endurance, gs_interval_row(w->run, w->endurance->sweep.cases, interval), print_interval);
+    return gs_endurance_publish(w->endurance, w->post,
+                                gs_interval_row(w->run, w->endurance->sweep.cases, interval),
+                                print_interval);
 }
 
 static void soak_device(gs_post *post, void *context) {
     soak_state *state = context;
     gs_endurance *e = &state->endurance;
-    watcher w = {e, &e->rig.runs[post->number]};
+    watcher w = {e, post->number, &e->rig.runs[post->number]};
     gs_soak_plan plan = {w.run->method,
                          e->sweep.cases,
                          state->duration_s,
@@ -77,6 +79,7 @@ static void soak_device(gs_post *post, void *context) {
 static void print_plan(const soak_state *state) {
     const gs_endurance *e = &state->endurance;
     const gs_post *first = gs_node_first(&e->rig.node);
+    if (!first) return;
     const gs_method *method = &e->rig.methods[first->number];
     int id_width = gs_rig_id_width(&e->rig);
     gs_print_line(e->prose, "%s, %s %s for %g s; %s timer, mean rates", first->crew.members->name,
@@ -107,7 +110,7 @@ static gs_status run_soak(soak_state *state, const gs_options *options, gs_error
                 gs_extend_row(gs_lost_row(&e->rig.runs[i], e->sweep.cases, &node->posts[i].lost),
                               "soak", "summary"),
                 options->acceptance.min_tflops);
-        gs_endurance_publish(e, row, print_summary);
+        gs_endurance_publish(e, i, row, print_summary);
     }
     return GS_OK;
 }

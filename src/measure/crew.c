@@ -3,6 +3,12 @@
 #include <math.h>
 #include <string.h>
 
+gs_watch gs_seated_watch(gs_watch watch, gs_seat seat) {
+    if (seat.muster && !seat.hall)
+        watch.setup_limit_s = fmax(GS_LEAST_SETUP_S, 5 * watch.launch_limit_s);
+    return watch;
+}
+
 static gs_status call_alone(gs_crew *crew, gs_process *process, const gs_request *request,
                             gs_reply *reply, const gs_watch *watch, gs_error *err) {
     for (size_t i = 0; i < GS_COUNT(crew->processes); i++)
@@ -109,7 +115,7 @@ gs_status gs_crew_ready(gs_crew *crew, int slot, gs_error *err) {
     GS_FORMAT(request.provider, "%s", member->name);
     /* Loading compiles nothing, so a library that hangs in it need not be given as long. */
     gs_watch watch = crew->watch;
-    watch.setup_limit_s = fmax(10, watch.launch_limit_s);
+    watch.setup_limit_s = fmax(GS_LEAST_SETUP_S, watch.launch_limit_s);
     GS_TRY(call_alone(crew, process, &request, &reply, &watch, err));
     member->info = reply.provider;
     member->loaded = true;

@@ -12,6 +12,9 @@
 /* In place of a provider's slot: the device itself. */
 enum { GS_DEVICE_SLOT = -1 };
 
+/* However short --timeout is, anything but a launch may take this long. */
+enum { GS_LEAST_SETUP_S = 10 };
+
 typedef struct gs_member {
     char name[PATH_MAX]; /* As rows give it. */
     gs_provider_info info;
@@ -27,6 +30,9 @@ typedef struct gs_seat {
     gs_muster *muster;
     int number;
 } gs_seat;
+
+/* One GPU that hangs in set-up must not hold the rest for as long as a compiler may take. */
+gs_watch gs_seated_watch(gs_watch watch, gs_seat seat);
 
 typedef struct gs_crew {
     const gs_backend *backend;

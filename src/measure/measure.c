@@ -255,11 +255,16 @@ static void conclude(contest *c) {
 }
 
 /* A minute, and time for a library 200 times slower than the device. */
-double gs_launch_limit_s(gs_crew *crew, const gs_method *method, const gs_case *problem) {
+static double launch_limit_s(gs_crew *crew, const gs_method *method, const gs_case *problem) {
     if (method->timeout_s > 0) return method->timeout_s;
     if (method->single_launch) return INFINITY; /* A profiler may replay the kernel for hours. */
     return ceil(GS_DEFAULT_TIMEOUT_S +
                 200 * (double)gs_case_operations(problem) / (gs_nominal_tflops(crew) * 1e12));
+}
+
+void gs_set_time_limits(gs_crew *crew, const gs_method *method, const gs_case *problem) {
+    crew->watch.launch_limit_s = launch_limit_s(crew, method, problem);
+    crew->watch = gs_seated_watch(crew->watch, crew->seat);
 }
 
 gs_measurement gs_blank_measurement(void) {
@@ -279,7 +284,7 @@ static gs_status hold(contest *c, gs_error *err) {
         c->results[lane] = gs_blank_measurement();
         c->results[lane].wanted = wanted;
     }
-    watch->launch_limit_s = gs_launch_limit_s(c->crew, c->methods, c->problem);
+    gs_set_time_limits(c->crew, c->methods, c->problem);
     if (c->methods->single_launch) {
         launch_each_once(c);
     } else {

@@ -50,8 +50,8 @@ gs_status gs_measure_methods(gs_crew *crew, int slot, const gs_method *methods, 
 
 void gs_measurements_free(gs_measurement *results, int count);
 
-/* How long one launch of the case may take before it counts as hung. */
-double gs_launch_limit_s(gs_crew *crew, const gs_method *method, const gs_case *problem);
+/* Sets how long the case's launches and set-up may take before they count as hung. */
+void gs_set_time_limits(gs_crew *crew, const gs_method *method, const gs_case *problem);
 
 gs_measurement gs_blank_measurement(void);
 

@@ -1,14 +1,7 @@
 #include "measure/node.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
-
-/* One GPU that hangs while it opens must not hold the rest for as long as a compiler may take. */
-static gs_watch impatient(gs_watch watch, const gs_backend *backend) {
-    if (backend && !backend->one_process) watch.setup_limit_s = fmax(10, 5 * watch.launch_limit_s);
-    return watch;
-}
 
 gs_status gs_take_census(const gs_device_options *options, const gs_watch *watch, gs_census *out,
                          gs_error *err) {
@@ -84,18 +77,20 @@ void gs_node_each(gs_node *node, gs_duty_fn *duty, void *context) {
     hand_out(node, duty, context);
 }
 
+static void lose(gs_post *post, const gs_error *why) {
+    const gs_device_options *options = &post->crew.options;
+    post->lost = *why;
+    GS_FORMAT(post->crew.device.id, "%s:%d", options->kind[0] ? options->kind : "all",
+              options->ordinal);
+}
+
 static void open_post(gs_post *post, void *context) {
     (void)context;
     gs_crew *crew = &post->crew;
     const gs_device_options options = crew->options;
-    const gs_watch usual = crew->watch;
-    const gs_watch watch = impatient(usual, post->node->count > 1 ? crew->backend : NULL);
+    const gs_watch watch = gs_seated_watch(crew->watch, crew->seat);
     gs_error err;
-    if (gs_crew_open(crew, &options, &watch, crew->seat, &err) != GS_OK) {
-        post->lost = err;
-        GS_FORMAT(crew->device.id, "%s:%d", crew->options.kind, options.ordinal);
-    }
-    crew->watch = usual;
+    if (gs_crew_open(crew, &options, &watch, crew->seat, &err) != GS_OK) lose(post, &err);
 }
 
 static void assign_post(gs_node *node, const gs_census *census, gs_post *post) {
@@ -135,6 +130,16 @@ gs_status gs_node_open(gs_node *node, const gs_device_options *options, const gs
         node->threads++;
     }
     gs_node_each(node, open_post, NULL);
+    return GS_OK;
+}
+
+gs_status gs_node_open_lost(gs_node *node, const gs_device_options *options, const gs_error *why,
+                            gs_error *err) {
+    *node = (gs_node){.posts = calloc(1, sizeof *node->posts)};
+    if (!node->posts) return gs_out_of_memory(err);
+    node->count = 1;
+    node->posts->crew.options = *options;
+    lose(node->posts, why);
     return GS_OK;
 }
 

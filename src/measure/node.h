@@ -50,6 +50,10 @@ struct gs_node {
 gs_status gs_node_open(gs_node *node, const gs_device_options *options, const gs_census *census,
                        const gs_watch *watch, bool (*quiet_keep_going)(void *), gs_error *err);
 
+/* In place of gs_node_open where the census failed: one post, lost for that reason. */
+gs_status gs_node_open_lost(gs_node *node, const gs_device_options *options, const gs_error *why,
+                            gs_error *err);
+
 /* Runs the duty for every post that is not lost, all at once and as one round of the muster. */
 void gs_node_each(gs_node *node, gs_duty_fn *duty, void *context);
 

@@ -14,13 +14,14 @@ static const double slice_s = 0.2;
 /* After an interrupt, for the slice to end. Schedulers wait longer than this before they kill. */
 static const double grace_s = 2;
 
-static const double least_duty = 0.8;
+static const double least_duty = 0.8, most_paused = 0.1;
 
 typedef struct soak {
     gs_crew *crew;
     const gs_soak_plan *plan;
     gs_watch usual;
     int64_t start_ns, interrupted_ns;
+    double loaded_s; /* The soak's clock. It stands still while the device waits for us. */
     gs_findings findings;
     int devices;
     gs_error failure;
@@ -131,19 +132,19 @@ static bool keep_load(soak *s, double duration_s) {
     while (!is_interrupted(s) && s->failure.status == GS_OK) {
         gs_request request = {.operation = GS_KEEP_SOAKING,
                               .soak.timer = s->plan->method->sampling.timer};
-        request.soak.seconds =
-            fmin(fmin(slice_s, duration_s / 4), interval_end_s - gs_seconds_since(s->start_ns));
+        request.soak.seconds = fmin(fmin(slice_s, duration_s / 4), interval_end_s - s->loaded_s);
         gs_reply reply;
         call(s, request, &reply);
         /* Even a slice that failed may have found a wrong output first. */
         if (reply.tally.launches > 0) gs_ledger_add(&s->ledger, &reply.tally);
         gs_tally_add(&s->interval, &reply.tally);
         record_reading(s, &s->telemetry, &reply.tally);
-        double now_s = gs_seconds_since(s->start_ns);
-        if (now_s < interval_end_s || s->failure.status != GS_OK) continue;
+        /* A slice overruns only by its last launches, unless the worker was suspended. */
+        s->loaded_s += fmin(reply.tally.wall_s, request.soak.seconds + reply.tally.busy_s);
+        if (s->loaded_s < interval_end_s || s->failure.status != GS_OK) continue;
         if (!end_interval(s)) return false;
-        if (now_s >= duration_s) return true;
-        interval_end_s = fmin(duration_s, interval_s * (floor(now_s / interval_s) + 1));
+        if (s->loaded_s >= duration_s) return true;
+        interval_end_s = fmin(duration_s, interval_s * (floor(s->loaded_s / interval_s) + 1));
     }
     return false;
 }
@@ -157,7 +158,7 @@ static void learn_peaks(soak *s) {
 static bool run_soak(soak *s) {
     gs_crew *crew = s->crew;
     const gs_soak_plan *plan = s->plan;
-    crew->watch.launch_limit_s = gs_launch_limit_s(crew, plan->method, plan->problem);
+    gs_set_time_limits(crew, plan->method, plan->problem);
     if (!call_for_findings(s, gs_prepare_request(crew, 0, plan->method, plan->problem)) ||
         !call_for_findings(s, (gs_request){.operation = GS_BEGIN_SOAK}))
         return false;
@@ -166,6 +167,8 @@ static bool run_soak(soak *s) {
     s->usual = crew->watch;
     crew->watch.keep_going = is_within_grace;
     crew->watch.context = s;
+    /* Nothing is compiled from here on. */
+    crew->watch.setup_limit_s = fmax(GS_LEAST_SETUP_S, crew->watch.launch_limit_s);
     s->start_ns = gs_now_ns();
     return keep_load(s, fmax(plan->duration_s, 1e-9 * (double)(plan->deadline_ns - s->start_ns)));
 }
@@ -189,6 +192,11 @@ static void sum_up(soak *s, bool lasted, double elapsed_s, gs_period *whole) {
     if (ledger->whole.checked == 0)
         gs_append(whole->measured.warnings, sizeof whole->measured.warnings, "; ",
                   "it was too short to check any output but the last");
+    if (lasted && elapsed_s - s->loaded_s > most_paused * elapsed_s)
+        gs_append(whole->measured.warnings, sizeof whole->measured.warnings, "; ",
+                  "the load paused for %.1f s in all, as when output is blocked, so the device "
+                  "could cool",
+                  elapsed_s - s->loaded_s);
 }
 
 void gs_soak(gs_crew *crew, const gs_soak_plan *plan, gs_period *whole) {

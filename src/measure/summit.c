@@ -58,11 +58,12 @@ static gs_shape published_shape(const gs_crew *crew, gs_dtype type) {
 }
 
 void gs_search_summit(gs_crew *crew, gs_summit *summit) {
+    /* A try that waited for a hung neighbour would spend the search's time. */
+    gs_muster_leave(crew->seat.muster, crew->seat.number);
     summit->duration_s = fmax(0, 1e-9 * (double)(summit->deadline_ns - gs_now_ns()));
     gs_search search = {.device = &crew->device,
                         .hint = published_shape(crew, summit->problem.dtype),
                         .budget_s = search_share * summit->duration_s,
-
                         .try_shape = try_shape,
                         .context = &(climb){crew, summit}};
     summit->winner = gs_find_fastest_shape(&search);

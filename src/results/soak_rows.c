@@ -80,6 +80,13 @@ json_t *gs_with_verdict(json_t *row, double floor_tflops) {
     return row;
 }
 
+/* An interrupt before the first figure is not the device's failure. */
+static json_t *concluded(json_t *row, const gs_error *outcome, double floor_tflops) {
+    gs_with_verdict(row, floor_tflops);
+    if (outcome->status == GS_INTERRUPTED) gs_set_text(row, "verdict", "incomplete");
+    return row;
+}
+
 static void set_rates(json_t *row, const gs_case *problem, double burst_us, const gs_period *held) {
     json_object_set_new(row, "complete", json_boolean(held && held->complete));
     if (strcmp(gs_get_text(row, "status"), "ok") != 0) return;
@@ -104,7 +111,7 @@ json_t *gs_soak_summary_row(const gs_run *run, const gs_soak_plan *plan, const g
     gs_set_number(row, "duration_s", plan->duration_s);
     set_rates(row, plan->problem, whole->burst_us, whole);
     set_published(row, run, plan->problem, &whole->measured.findings);
-    return gs_with_verdict(row, floor_tflops);
+    return concluded(row, &whole->measured.outcome, floor_tflops);
 }
 
 json_t *gs_peak_row(const gs_run *run, const gs_case *problem, const gs_measurement *burst,
@@ -113,6 +120,9 @@ json_t *gs_peak_row(const gs_run *run, const gs_case *problem, const gs_measurem
     /* What goes wrong under load takes the burst's figure with it. */
     if (held && held->measured.outcome.status == GS_INTERRUPTED) held = NULL;
     if (held && held->measured.outcome.status != GS_OK) shown.outcome = held->measured.outcome;
+    if (held && held->measured.warnings[0] && !strstr(shown.warnings, held->measured.warnings))
+        gs_append(shown.warnings, sizeof shown.warnings, "; ", "under load, %s",
+                  held->measured.warnings);
     json_t *row = gs_extend_row(gs_finished_row(run, problem, 0, &shown), "peak", "peak");
     set_rates(row, problem, burst->time_us.median, held);
     set_published(row, run, problem, &burst->findings);
@@ -123,5 +133,5 @@ json_t *gs_peak_row(const gs_run *run, const gs_case *problem, const gs_measurem
             row, "joules_per_tflop",
             gs_conditions_of(&held->measured.telemetry, gs_get_number(row, "sustained_tflops"))
                 .joules_per_tflop);
-    return gs_with_verdict(row, floor_tflops);
+    return concluded(row, &shown.outcome, floor_tflops);
 }

@@ -67,6 +67,7 @@ def test_refusals(gemmscope, args, code, message):
     "ailment, verdict, code",
     [
         ("hangs", "failed", 4),
+        ("stalls", "failed", 4),
         ("crashes", "failed", 4),
         ("absent", "failed", 4),
         ("idles", "wrong", 3),
@@ -78,8 +79,33 @@ def test_one_devices_trouble_leaves_the_other_running(
     rows = gemmscope(*SOAK, *ailing(f"{ailment}@0"), "--timeout", 2, code=code).rows
     assert verdicts(rows) == {"cpu:0": verdict, "cpu:1": "ok"}
     assert rows[-1]["elapsed_s"] >= 1 and rows[-1]["concurrent_devices"] == (
-        1 if ailment == "absent" else 2
+        1 if ailment in ("absent", "stalls") else 2
     )
+
+
+def test_a_hung_device_does_not_use_up_its_neighbours_search(gemmscope, two_nodes, ailing):
+    args = ("peak", "--device", "all", "--duration", 4, "--timeout", 3, "--format", "jsonl")
+    hung, sound = gemmscope(*args, *ailing("hangs@0")[2:], env={"AILING_ONSET_S": "0"}, code=4).rows
+    assert (hung["verdict"], sound["verdict"]) == ("failed", "ok") and sound["shapes_tried"] > 1
+
+
+def test_a_device_that_lacks_every_type_has_not_passed(gpu):
+    args = ("peak", "--device", "all", "--duration", 1, "--format", "jsonl")
+    result = gpu(*args, "--dtype", "fp8", "--layout", "NT,NN", GPUS="h100,a100", code=4)
+    assert verdicts(result.rows) == {"cuda:0": "ok"} and "cuda:1 did no work" in result.err
+
+
+@pytest.mark.parametrize("command", [("soak", *SMALL), ("peak",)])
+@pytest.mark.parametrize("device", ["cuda:all", "cuda"])
+def test_a_node_that_has_lost_every_device_does_not_keep_its_pass(gpu, tmp_path, command, device):
+    def retest(name, code, gpus):
+        gpu(*command, "--duration", 0.5, "--device", device, "--output", name, GPUS=gpus, code=code)
+        return gpu.program("fleet", *tmp_path.glob("?.jsonl"), code=code).out
+
+    retest("1.jsonl", 0, "h100")
+    assert "no GPU" in retest("2.jsonl", 4, "")
+    assert [row["verdict"] for row in read_rows(tmp_path / "2.jsonl")] == ["failed"]
+    retest("3.jsonl", 0, "h100")
 
 
 def test_a_device_that_is_done_stays_under_load_for_the_others(gemmscope, two_nodes, ailing):

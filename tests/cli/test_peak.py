@@ -26,6 +26,7 @@ def test_each_type_has_its_row_and_one_that_cannot_run_is_skipped(gemmscope):
         ("int8", "ok"),
         ("float8_e4m3fn", "skipped"),
     ]
+    assert [row["verdict"] for row in rows] == ["ok", None]
     assert gemmscope(*PEAK, "--dtype", "fp8", "--fast-accum", code=4).row["status"] == "skipped"
 
 
@@ -50,6 +51,12 @@ def test_an_interrupted_search_gives_no_figure(gemmscope):
     process.terminate()
     result = gemmscope.finish(process)
     assert result.code == 130 and (result.row["complete"], result.row["tflops"]) == (False, None)
+    assert result.row["verdict"] == "incomplete"
+
+
+def test_warnings_of_the_held_load_are_kept(gpu):
+    row = gpu(*PEAK).row  # The stand-in's clock counts far less than its launches take.
+    assert "under load, " in row["warnings"] and "multiplied for only" in row["warnings"]
 
 
 def test_a_shape_cannot_be_given(gemmscope):

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -119,6 +120,17 @@ def test_a_scheduler_ends_it_cleanly(gemmscope, tmp_path):
         False,
     )
     assert summary["elapsed_s"] < summary["duration_s"] == 7200 and summary["sustained_tflops"] > 0
+
+
+def test_a_pause_is_not_counted_as_load(gemmscope, tmp_path):
+    process = gemmscope.start(*timing(1.5, 0.1), *SMALL, "--output", "a.jsonl")
+    wait_until(lambda: lines_in(tmp_path / "a.jsonl") >= 1)
+    process.send_signal(signal.SIGSTOP)
+    time.sleep(2)
+    process.send_signal(signal.SIGCONT)
+    _, summary = split(gemmscope.finish(process).rows)
+    assert summary["verdict"] == "ok" and summary["elapsed_s"] > 3
+    assert "the load paused" in summary["warnings"]
 
 
 @pytest.mark.unsanitized

@@ -75,7 +75,7 @@ def test_the_host_timer_has_no_trace_figures(tpu):
         ("drops_a_device", "on 0 devices, not 1"),
         ("names_no_op", "neither a marked op nor a dot_general"),
         ("profiler_in_use", "another profiler is running"),
-        ("truncates", "the trace timer failed"),
+        ("truncates", "under the trace timer"),
     ],
 )
 def test_a_profile_that_cannot_be_trusted_gives_no_time(tpu, fault, reason):

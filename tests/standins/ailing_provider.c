@@ -39,6 +39,7 @@ static gs_status plan(void *state, const gs_gemm *gemm, gs_plan_info *info, void
     (void)state, (void)info, (void)err;
     *out = (void *)gemm;
     if (has("fragile") && gemm->m != gemm->n) abort();
+    if (has("stalls")) pause();
     return GS_OK;
 }
 

@@ -86,8 +86,10 @@ static gs_status time_on_device(gs_trial *trial, gs_operands *operands, const gs
     if (status == GS_OK && timing->seen != launched)
         status = gs_fail(err, GS_DEVICE, "it saw %" PRId64 " of %" PRId64 " launches", timing->seen,
                          launched);
-    if (status != GS_OK)
-        gs_add_context(err, "the %s timer failed (try --timer host)", gs_timer_names[block->timer]);
+    if (status == GS_OK) return GS_OK;
+    /* A kernel's fault surfaces here too, so the timer need not be to blame. */
+    gs_add_context(err, "under the %s timer", gs_timer_names[block->timer]);
+    gs_append(err->text, sizeof err->text, "; ", "if the device is sound, try --timer host");
     return status;
 }
 
