@@ -29,11 +29,11 @@ typedef struct gs_measurement {
     double reference_us;
     double launch_floor_us;
     gs_telemetry telemetry;
+    int concurrent_devices;    /* That were loaded together; 0 if it did not get that far. */
     int baseline;              /* The slot that speedup refers to, or -1. */
     gs_estimate speedup;       /* The baseline's time over this one's, turn by turn. */
     double one_device_us;      /* For a sharded product, its time on one of the devices. */
     gs_estimate shard_speedup; /* That over its own, turn by turn. */
-    int concurrent_devices;    /* That were loaded together; 0 if it did not get that far. */
     char warnings[512];
 } gs_measurement;
 
