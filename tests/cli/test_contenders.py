@@ -250,3 +250,12 @@ def test_a_triton_kernel_that_fits_is_never_passed_over_for_a_drivers_error(gpu,
     provider = export({}, {"shared_bytes": 100_000})
     row = gpu.measure(*CASE, "--provider", provider, FAIL="cuFuncSetAttribute", code=4).row
     assert row["status"] == "failed" and "cuFuncSetAttribute" in row["reason"]
+
+
+@pytest.mark.parametrize(
+    "function, reason",
+    [("cuLaunchKernelEx", "cuLaunchKernelEx"), ("cuFuncGetParamInfo", "0 parameters")],
+)
+def test_a_drivers_error_fails_the_row(gpu, export, function, reason):
+    row = gpu.measure(*CASE, "--provider", export(), FAIL=function, code=4).row
+    assert row["status"] == "failed" and reason in row["reason"]

@@ -339,10 +339,19 @@ DISPENSABLE = re.compile(
 )
 
 
+# Only contenders call these; test_hopper.py and test_contenders.py make them fail.
+FOR_CONTENDERS = {
+    "cuLaunchKernelEx",
+    "cuFuncSetAttribute",
+    "cuFuncGetParamInfo",
+    "cuTensorMapEncodeTiled",
+}
+
+
 def test_any_call_may_fail(gpu):
     args = ("--shape", "8x16x32", "--batch", "1,2", "--provider", "cublaslt,cublas")
     args = (*args, "--cache", "weights", "--prof-iter", "1")
-    for function in loaded_functions():
+    for function in sorted(set(loaded_functions()) - FOR_CONTENDERS):
         timer = ("--timer", "trace") if function.startswith("cupti") else ()
         result = gpu.measure(*args, *timer, FAIL=function, GPUS="mig", code=None)
         if DISPENSABLE.search(function):
@@ -394,7 +403,7 @@ def test_the_driver_is_enough(gemmscope, cuda_libraries, tmp_path):
     row = gpu("devices", "--format", "jsonl").row
     assert "no NVML" in row["details"] and "no CUPTI" in row["details"]
     assert row["timers"] == ["host", "event", "event-naive"]
-    assert statuses(row["providers"]) == ["absent"] * 3 + ["ok"]
+    assert statuses(row["providers"]) == ["absent"] * 3 + ["ok", "absent"]
     assert "there is no libcublasLt.so in" in gpu.measure(*SMALL, code=4).err
     gpu.measure("--op", "topk-softmax", "--tokens", "2")
 

@@ -118,3 +118,9 @@ def test_the_build_fails_on_what_ptxas_only_mentions(
     )
     assert (done.returncode == 0) == (tmp_path / "k.cubin").exists() == (complaint is None)
     assert (complaint or "") in " ".join(done.stderr.split())
+
+
+@pytest.mark.parametrize("function", ["cuFuncSetAttribute", "cuTensorMapEncodeTiled"])
+def test_a_drivers_error_fails_the_row(gpu, function):
+    row = gpu.measure(*NATIVE, "--shape", "64x64x64", FAIL=function, code=4).row
+    assert row["status"] == "failed" and function in row["reason"]

@@ -194,7 +194,7 @@ def test_the_old_tools_simple_sweep(tpu, legacy, kind, peak):
 
 def test_libtpu_is_loaded_only_beside_a_tpu_or_with_no_network(gemmscope, plugin, offline):
     """The stand-in has libtpu's name. The real one is never put to this test."""
-    found = {"TPU_LIBRARY_PATH": str(plugin)}
+    found = {"TPU_LIBRARY_PATH": str(plugin), "TPU_SKIP_MDS_QUERY": ""}
     for args in [("--device", "tpu:0"), ("--pjrt-plugin", plugin)]:
         refused = gemmscope.measure(*CASE, *args, env=found, prefix=offline[:2], code=4)
         assert "no TPU on the PCI bus" in refused.err
