@@ -1,7 +1,7 @@
 # CMake builds; these are the short ways to drive it. Each target installs what it lacks.
 JOBS ?= $(shell nproc)
 CTEST = ctest --output-on-failure --no-tests=error --test-dir
-PYTEST = build/venv/bin/python -m pytest -q -rs -p no:cacheprovider
+PYTEST = build/venv/bin/python -m pytest -q -rs -p no:cacheprovider --numprocesses 2 --dist worksteal
 WITH_PEERS = LD_LIBRARY_PATH="$(CURDIR)/build/peers/lib$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}"
 WITH_NVCC = PATH="$$PATH:$(CURDIR)/build/cuda/bin:/usr/local/cuda/bin"
 

@@ -93,7 +93,8 @@ static gs_status run_search(peak_state *state, const gs_options *options, gs_err
     print_plan(e, duration_s);
     int64_t start_ns = gs_now_ns();
     double each_s = duration_s / (double)e->sweep.count;
-    for (size_t i = 0; i < e->sweep.count && !gs_was_interrupted(); i++) {
+    /* However early an interrupt comes, the first rows say so. */
+    for (size_t i = 0; i < e->sweep.count && (i == 0 || !gs_was_interrupted()); i++) {
         /* One that overruns takes no more than half of the next one's time. */
         double left_s =
             fmax(each_s / 2, fmin(each_s, each_s * (double)(i + 1) - gs_seconds_since(start_ns)));
