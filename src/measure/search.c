@@ -8,8 +8,9 @@
  */
 static const double suited_share = 0.3, explored_share = 0.45;
 
-/* A shape with longer launches than this share of the budget would crowd out the others. */
-static const double longest_launch_share = 0.01;
+/* A shape with longer launches than this share of the budget would crowd out the others, and
+ * one with launches over the second waits until the quick ones have had their try. */
+static const double longest_launch_share = 0.01, quick_launch_share = 0.001;
 
 static const double shortest_try_s = 0.01, longest_try_s = 0.25;
 
@@ -57,14 +58,14 @@ static double operations(gs_shape shape) {
     return 2 * (double)shape.m * (double)shape.n * (double)shape.k;
 }
 
-static bool is_affordable(const race *r, gs_shape shape) {
-    return r->fastest_tflops == 0 || operations(shape) <= 1e12 * r->fastest_tflops *
-                                                              longest_launch_share *
-                                                              r->search->budget_s;
+static bool is_affordable(const race *r, gs_shape shape, double share) {
+    return r->fastest_tflops == 0 ||
+           operations(shape) <= 1e12 * r->fastest_tflops * share * r->search->budget_s;
 }
 
 static bool enter(race *r, gs_shape shape) {
-    if (r->ended || r->count == GS_MOST_SHAPES || !is_affordable(r, shape)) return false;
+    if (r->ended || r->count == GS_MOST_SHAPES || !is_affordable(r, shape, longest_launch_share))
+        return false;
     for (int i = 0; i < r->count; i++)
         if (memcmp(&r->field[i].shape, &shape, sizeof shape) == 0) return false;
     r->field[r->count] = (entrant){.shape = shape};
@@ -84,7 +85,8 @@ static void try_suited(race *r) {
     enter(r, smallest);
     for (int i = 0; i < 2 * count && r->spent_s < suited_share * search->budget_s; i++) {
         if (search->hint.m > 0) enter(r, search->hint);
-        enter(r, shapes[i % count]);
+        if (i >= count || is_affordable(r, shapes[i], quick_launch_share))
+            enter(r, shapes[i % count]);
     }
 }
 

@@ -40,7 +40,7 @@ static gs_shape suit(const gs_device_info *device, double m, double n, double k)
 int gs_suited_shapes(const gs_device_info *device, gs_shape shapes[GS_MOST_SHAPES]) {
     /* Of the default sweep's largest cube; of N over M; and of K over those. Likeliest first. */
     static const double sizes[] = {0.5, 0.25, 1, 0.125, 2}, widths[] = {1, 3, 1 / 3.0},
-                        depths[] = {1, 2, 0.5, 4};
+                        depths[] = {1, 2, 0.5, 4, 0.25};
     int count = 0;
     for (size_t rank = 0; rank < GS_COUNT(sizes) + GS_COUNT(widths) + GS_COUNT(depths); rank++) {
         for (size_t size = 0; size < GS_COUNT(sizes); size++) {

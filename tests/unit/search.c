@@ -39,11 +39,8 @@ static gs_try try_shape(void *context, gs_shape shape, double seconds) {
 }
 
 static gs_winner search(model *m, double budget_s) {
-    return gs_find_fastest_shape(&(gs_search){.device = &gpu,
-                                              .budget_s = budget_s,
-
-                                              .try_shape = try_shape,
-                                              .context = m});
+    return gs_find_fastest_shape(
+        &(gs_search){.device = &gpu, .budget_s = budget_s, .try_shape = try_shape, .context = m});
 }
 
 static void it_nears_a_grids_best_in_a_tenth_of_the_time(void **state) {
