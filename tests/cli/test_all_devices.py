@@ -90,7 +90,7 @@ def test_a_hung_device_does_not_use_up_its_neighbours_search(gemmscope, two_node
 
 
 def test_a_device_that_lacks_every_type_has_not_passed(gpu):
-    args = ("peak", "--device", "all", "--duration", 1, "--format", "jsonl")
+    args = ("peak", "--device", "all", "--duration", "10ms", "--format", "jsonl")
     result = gpu(*args, "--dtype", "fp8", "--layout", "NT,NN", GPUS="h100,a100", code=4)
     assert verdicts(result.rows) == {"cuda:0": "ok"} and "cuda:1 did no work" in result.err
 
@@ -99,7 +99,17 @@ def test_a_device_that_lacks_every_type_has_not_passed(gpu):
 @pytest.mark.parametrize("device", ["cuda:all", "cuda"])
 def test_a_node_that_has_lost_every_device_does_not_keep_its_pass(gpu, tmp_path, command, device):
     def retest(name, code, gpus):
-        gpu(*command, "--duration", 0.5, "--device", device, "--output", name, GPUS=gpus, code=code)
+        gpu(
+            *command,
+            "--duration",
+            "10ms",
+            "--device",
+            device,
+            "--output",
+            name,
+            GPUS=gpus,
+            code=code,
+        )
         return gpu.program("fleet", *tmp_path.glob("?.jsonl"), code=code).out
 
     retest("1.jsonl", 0, "h100")

@@ -55,7 +55,8 @@ def test_an_interrupted_search_gives_no_figure(gemmscope):
 
 
 def test_warnings_of_the_held_load_are_kept(gpu):
-    row = gpu(*PEAK).row  # The stand-in's clock counts far less than its launches take.
+    # The stand-in's clock counts far less than its launches take, so it searches one shape.
+    row = gpu("peak", "--duration", "10ms", "--format", "jsonl").row
     assert "under load, " in row["warnings"] and "multiplied for only" in row["warnings"]
 
 
