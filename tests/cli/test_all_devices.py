@@ -200,10 +200,11 @@ def test_run_and_peak_drive_them_too(gemmscope, four_devices):
 
 
 def test_the_shared_process_is_replaced_when_it_is_lost(gemmscope, four_devices):
-    args = ("--shape", "64x64x64,65x65x65", "--min-time", 1, "--cache", "warm", "--format", "jsonl")
+    shapes = "63x63x63,64x64x64,65x65x65"
+    args = ("--shape", shapes, "--min-time", 1, "--cache", "warm", "--format", "jsonl")
     process = gemmscope.start("run", *args, *four_devices, "--device", "all", bufsize=0)
-    while b"at once" not in process.stderr.readline():
-        assert process.poll() is None
+    # Before the first case, the loss may cost only the question of a peak, and no row.
+    assert all(process.stdout.readline() for _ in range(4))
     os.kill(*workers_of(process.pid), signal.SIGKILL)
     rows = gemmscope.finish(process).rows
     assert [row["status"] for row in rows[4:]] == ["ok"] * 4
