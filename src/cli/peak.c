@@ -41,9 +41,8 @@ static json_t *row_of(const gs_rig *rig, const gs_post *post, const gs_summit *s
     const gs_run *run = &rig->runs[post->number];
     double floor_tflops = rig->options->acceptance.min_tflops;
     if (post->lost.status != GS_OK)
-        return gs_with_verdict(
-            gs_extend_row(gs_lost_row(run, &summit->problem, &post->lost), "peak", "peak"),
-            floor_tflops);
+        return gs_lost_verdict_row(run, &summit->problem, &post->lost, "peak", "peak",
+                                   floor_tflops);
     json_t *row = gs_peak_row(run, &summit->problem, &summit->burst,
                               summit->was_held ? &summit->held : NULL, floor_tflops);
     gs_set_integer(row, "shapes_tried", summit->winner.shapes_tried);

@@ -17,7 +17,6 @@ typedef struct soak_state {
 typedef struct watcher {
     gs_endurance *endurance;
     int post;
-    const gs_run *run;
 } watcher;
 
 #define FIGURES " %8s %6s %5s %5s %4s %8s  %s"
@@ -53,26 +52,22 @@ static void print_summary(FILE *out, int id_width, const json_t *row) {
 
 static bool publish_interval(const gs_period *interval, void *context) {
     const watcher *w = context;
-    return gs_endurance_publish(w->endurance, w->post,
-                                gs_interval_row(w->run, w->endurance->sweep.cases, interval),
-                                print_interval);
+    gs_endurance *e = w->endurance;
+    json_t *row = gs_interval_row(&e->rig.runs[w->post], e->sweep.cases, interval);
+    return gs_endurance_publish(e, w->post, row, print_interval);
 }
 
 static void soak_device(gs_post *post, void *context) {
     soak_state *state = context;
     gs_endurance *e = &state->endurance;
-    watcher w = {e, post->number, &e->rig.runs[post->number]};
-    gs_soak_plan plan = {w.run->method,
-                         e->sweep.cases,
-                         state->duration_s,
-                         state->interval_s,
-                         0,
-                         publish_interval,
-                         &w};
+    const gs_run *run = &e->rig.runs[post->number];
+    watcher w = {e, post->number};
+    gs_soak_plan plan = {
+        run->method, e->sweep.cases, state->duration_s, state->interval_s, 0, publish_interval, &w};
     gs_period whole;
     gs_soak(&post->crew, &plan, &whole);
     state->summaries[post->number] =
-        gs_soak_summary_row(w.run, &plan, &whole, e->rig.options->acceptance.min_tflops);
+        gs_soak_summary_row(run, &plan, &whole, e->rig.options->acceptance.min_tflops);
     gs_measurements_free(&whole.measured, 1);
 }
 
@@ -106,10 +101,8 @@ static gs_status run_soak(soak_state *state, const gs_options *options, gs_error
     for (int i = 0; i < node->count; i++) {
         json_t *row = state->summaries[i];
         if (!row)
-            row = gs_with_verdict(
-                gs_extend_row(gs_lost_row(&e->rig.runs[i], e->sweep.cases, &node->posts[i].lost),
-                              "soak", "summary"),
-                options->acceptance.min_tflops);
+            row = gs_lost_verdict_row(&e->rig.runs[i], e->sweep.cases, &node->posts[i].lost, "soak",
+                                      "summary", options->acceptance.min_tflops);
         gs_endurance_publish(e, i, row, print_summary);
     }
     return GS_OK;

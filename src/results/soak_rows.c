@@ -64,27 +64,28 @@ json_t *gs_interval_row(const gs_run *run, const gs_case *problem, const gs_peri
     return period_row(run, problem, interval, "interval");
 }
 
-static const char *verdict_of(const json_t *row, double floor_tflops) {
+static const char *verdict_of(const json_t *row, const gs_error *outcome, double floor_tflops) {
     const char *status = gs_get_text(row, "status");
+    /* An interrupt before the first figure is not the device's failure. */
+    if (outcome->status == GS_INTERRUPTED) return "incomplete";
     if (strcmp(status, "wrong") == 0) return "wrong";
     if (strcmp(status, "ok") != 0) return "failed";
     if (!json_is_true(json_object_get(row, "complete"))) return "incomplete";
     return gs_get_number(row, "sustained_tflops") >= floor_tflops ? "ok" : "slow";
 }
 
-json_t *gs_with_verdict(json_t *row, double floor_tflops) {
+static json_t *with_verdict(json_t *row, const gs_error *outcome, double floor_tflops) {
     if (json_is_null(json_object_get(row, "complete")))
         json_object_set_new(row, "complete", json_false());
     if (floor_tflops > 0) gs_set_number(row, "min_tflops", floor_tflops);
-    gs_set_text(row, "verdict", verdict_of(row, floor_tflops));
+    gs_set_text(row, "verdict", verdict_of(row, outcome, floor_tflops));
     return row;
 }
 
-/* An interrupt before the first figure is not the device's failure. */
-static json_t *concluded(json_t *row, const gs_error *outcome, double floor_tflops) {
-    gs_with_verdict(row, floor_tflops);
-    if (outcome->status == GS_INTERRUPTED) gs_set_text(row, "verdict", "incomplete");
-    return row;
+json_t *gs_lost_verdict_row(const gs_run *run, const gs_case *problem, const gs_error *why,
+                            const char *command, const char *kind, double floor_tflops) {
+    return with_verdict(gs_extend_row(gs_lost_row(run, problem, why), command, kind), why,
+                        floor_tflops);
 }
 
 static void set_rates(json_t *row, const gs_case *problem, double burst_us, const gs_period *held) {
@@ -111,7 +112,7 @@ json_t *gs_soak_summary_row(const gs_run *run, const gs_soak_plan *plan, const g
     gs_set_number(row, "duration_s", plan->duration_s);
     set_rates(row, plan->problem, whole->burst_us, whole);
     set_published(row, run, plan->problem, &whole->measured.findings);
-    return concluded(row, &whole->measured.outcome, floor_tflops);
+    return with_verdict(row, &whole->measured.outcome, floor_tflops);
 }
 
 json_t *gs_peak_row(const gs_run *run, const gs_case *problem, const gs_measurement *burst,
@@ -133,5 +134,5 @@ json_t *gs_peak_row(const gs_run *run, const gs_case *problem, const gs_measurem
             row, "joules_per_tflop",
             gs_conditions_of(&held->measured.telemetry, gs_get_number(row, "sustained_tflops"))
                 .joules_per_tflop);
-    return concluded(row, &shown.outcome, floor_tflops);
+    return with_verdict(row, &shown.outcome, floor_tflops);
 }

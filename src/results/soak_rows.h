@@ -18,4 +18,5 @@ json_t *gs_peak_row(const gs_run *run, const gs_case *problem, const gs_measurem
                     const gs_period *held, double floor_tflops);
 
 /* The last row of a device that took no part. */
-json_t *gs_with_verdict(json_t *row, double floor_tflops);
+json_t *gs_lost_verdict_row(const gs_run *run, const gs_case *problem, const gs_error *why,
+                            const char *command, const char *kind, double floor_tflops);
