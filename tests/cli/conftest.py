@@ -1,6 +1,7 @@
 """Runs the built program as a user would."""
 
 import csv
+import fcntl
 import io
 import json
 import os
@@ -188,10 +189,13 @@ def legacy():
 @pytest.fixture
 def unpacked(build, tmp_path):
     """The folder of a freshly made and unpacked tarball."""
-    made = subprocess.run(
-        [ROOT / "scripts/dist", build], check=True, capture_output=True, text=True
-    )
-    subprocess.run(["tar", "-xf", made.stdout.split(" (needs")[0], "-C", tmp_path], check=True)
+    # Tests run side by side, and a build has one tarball.
+    with open(build / "dist.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        made = subprocess.run(
+            [ROOT / "scripts/dist", build], check=True, capture_output=True, text=True
+        )
+        subprocess.run(["tar", "-xf", made.stdout.split(" (needs")[0], "-C", tmp_path], check=True)
     (folder,) = tmp_path.glob("gemmscope-*")
     return folder
 
