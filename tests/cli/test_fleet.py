@@ -1,88 +1,26 @@
-"""`fleet`: whom it names, and why. The rows are invented, so that the truth is known."""
+"""`fleet`: whom it names, and why."""
 
-import csv
-import io
 import json
-import random
 import re
-from datetime import UTC, datetime, timedelta
 
 import pytest
 from conftest import BRIEF, ROOT
-from invented import at_rate, save
-
-HOSTILE = '=</title><script>alert(1)</script>"&|*x* [a](http://b) 日本語\x1b' + "w" * 90
-HEALTHY = {
-    "power_limit_w": 700.0,
-    "sm_clock_mhz": 1755.0,
-    "power_w": 690.0,
-    "temperature_c": 66.0,
-    "throttle_reasons": "power_cap",
-    "versions": {"gemmscope": "0.1.0", "driver": "550.54", "library": "12.4"},
-}
-
-
-def when(seconds):
-    return (datetime(2026, 3, 1, 10, tzinfo=UTC) + timedelta(seconds=seconds)).isoformat()
-
-
-def case(host, gpu=0, tflops=700.0, m=4096, at=0, run=None, **changes):
-    where = {"host": host, "device_id": f"cuda:{gpu}", "device_uuid": f"GPU-{host}-{gpu}"}
-    how = {"timestamp": when(at), "run_id": run or f"r{at}", **HEALTHY}
-    types = dict.fromkeys(("b_dtype", "out_dtype"), changes.get("dtype", "bfloat16"))
-    return at_rate(tflops, m, **{**where, **how, **types, "scaling": None, **changes})
-
-
-def soak(host, gpu=0, tflops=650.0, at=0, seconds=60, intervals=6, summary=None, **changes):
-    def one(elapsed, rate, **own):
-        fields = {"settings": {"soak": True}, "elapsed_s": elapsed, **changes, **own}
-        row = case(host, gpu, rate, 8192, at + elapsed, f"s{at}", **fields)
-        return {**row, "tflops": rate}
-
-    step = seconds / intervals
-    rows = [
-        one(step * i, tflops * (1 + 0.06 / i**2), kind="interval", throttled=i > 2)
-        for i in range(1, intervals + 1)
-    ]
-    end = {"kind": "summary", "verdict": "ok", "complete": True, "duration_s": seconds}
-    end |= {"sustained_tflops": tflops, "wrong_launches": 0, "checked_percent": 2.5}
-    return [*rows, {**one(seconds, tflops, **end), **(summary or {})}]
-
-
-def corrupt(rows, index=2):
-    rows[index] |= {"status": "wrong", "reason": "one bit of C[5,9] differs", "tflops": None}
-    return rows
-
-
-def peak(host, burst, sustained, m):
-    own = {"kind": "peak", "settings": {"peak": True}, "sustained_tflops": sustained}
-    return {**case(host, 0, burst, m, **own), "tflops": burst}
-
-
-def unopened(host, gpu=0, at=0, **changes):
-    where = {"host": host, "device_id": f"cuda:{gpu}", "run_id": f"r{at}", **changes}
-    return {"timestamp": when(at), "schema": 1, "status": "failed", "reason": "Xid 79", **where}
-
-
-def others(count=4, make=case, **options):
-    made = [make(f"peer{i}", **options) for i in range(count)]
-    return [row for one in made for row in (one if isinstance(one, list) else [one])]
-
-
-def sweep(host, *shares, **changes):
-    return [case(host, 0, 700 * share, 1024 << i, **changes) for i, share in enumerate(shares)]
-
-
-def as_csv(rows, delimiter=","):
-    def cell(value):
-        return json.dumps(value) if isinstance(value, dict | bool) else value
-
-    out = io.StringIO()
-    names = list({key: 0 for one in rows for key in one})
-    writer = csv.DictWriter(out, names, delimiter=delimiter)
-    writer.writeheader()
-    writer.writerows({key: cell(value) for key, value in one.items()} for one in rows)
-    return out.getvalue()
+from invented import save
+from invented_fleet import (
+    ABSENT,
+    HEALTHY,
+    SLOW,
+    WRONG,
+    as_csv,
+    case,
+    corrupt,
+    others,
+    peak,
+    soak,
+    sweep,
+    unopened,
+    write_cluster,
+)
 
 
 class Verdicts:
@@ -112,32 +50,6 @@ def judge(merge, tmp_path):
         return merge(save(tmp_path / "rows.jsonl", *rows), *flags, code=code)
 
     return run
-
-
-SLOW = {("node07", 3): 0.90, ("node31", 0): 0.925, ("node64", 7): 0.6}
-WRONG = {("node12", 5), ("node50", 1)}
-ABSENT = {("node23", 6), *(("node40", gpu) for gpu in range(8))}
-
-
-def write_cluster(folder, hosts=64, sizes=(256, 2048, 8192), intervals=6):
-    """Chips differ by 1%, and a case by 0.5% more; but the smallest, bound by its launch, by 3%."""
-    chance = random.Random(8)
-    folder.mkdir()
-    for host in (f"node{i:02}" for i in range(1, hosts + 1)):
-        rows = []
-        for gpu in (gpu for gpu in range(8) if (host, gpu) not in ABSENT):
-            speed = SLOW.get((host, gpu), chance.gauss(1, 0.01))
-            seen = {"sm_clock_mhz": 1755 * speed, "temperature_c": chance.gauss(66, 2)}
-            seen["power_limit_w"] = 500.0 if speed == 0.9 else 700.0
-            for m in sizes:
-                rate = min(700, m / 2) * speed * chance.gauss(1, 0.03 if m == 256 else 0.005)
-                rows.append(case(host, gpu, rate, m, **seen))
-            load = soak(host, gpu, 650 * speed, 100, 1800, intervals, **seen)
-            rows += corrupt(load) if (host, gpu) in WRONG else load
-        if rows:
-            save(folder / f"{host}.jsonl", *rows)
-    (folder / "hosts").write_text(f"node[01-{hosts}]\n")
-    return (folder.name, "--expect-hosts", folder / "hosts", "--expect-devices=8")
 
 
 def test_among_512_devices_it_names_just_the_planted_ones(merge, tmp_path):
@@ -533,55 +445,3 @@ class TestFiles:
         assert (found["device_id"], found["tests"]) == ("cpu", 1) and "more" not in found["note"]
         documented = set(re.findall(r"`(\w+)`", (ROOT / "docs/fleet.md").read_text()))
         assert set(found) <= documented
-
-
-def test_the_table_ends_with_the_suspects(gemmscope, tmp_path):
-    name = save(tmp_path / "r.jsonl", *others(), case("a", 0, 560, sm_clock_mhz=1400.0))
-    out = gemmscope("fleet", name, code=1).out
-    assert re.search(r"^a +cuda:0 +slow +80.0% +560.0 +700.0 ", out, re.M)
-    assert "differs in clock 1400 MHz (peers 1755 MHz)" in out
-    assert out.endswith("Not passed: 4 ok, 1 slow. The results are of 5 devices on 5 hosts.\n")
-
-
-def test_absent_devices_are_one_suspect_and_a_slow_curve_is_drawn(gemmscope, tmp_path):
-    broken = [row for i in range(9) for row in corrupt(soak(f"bad{i}"))]
-    name = save(tmp_path / "r.jsonl", *others(make=soak), *broken, *soak("a", tflops=500))
-    out = gemmscope("fleet", name, "--expect-devices=4", "--output=r.html", code=3).out
-    assert out.count("missing a, 3 devices\n") == 1
-    assert ">a cuda:0: slow</text>" in (tmp_path / "r.html").read_text()
-
-
-def test_text_stays_text(gemmscope, tmp_path):
-    name = save(tmp_path / "r.jsonl", *others(), unopened(HOSTILE, reason=HOSTILE))
-    assert "\x1b" not in gemmscope("fleet", name, "--output=r.md", code=4).out
-    markdown = (tmp_path / "r.md").read_text()
-    assert "\\<script\\>" in markdown and not re.search(r"[^\\](<script|\[a)", markdown)
-    assert "from 2026-03-01 10:00 to 2026-03-01 10:00 UTC" in markdown
-    rows = list(csv.DictReader(io.StringIO(gemmscope("fleet", name, "--format=csv", code=4).out)))
-    assert rows[0]["host"] == "'" + HOSTILE
-
-
-def awkward(folder):
-    rows = [*others(3, soak), *soak(HOSTILE, 0, 1e-6, device_id=HOSTILE), *soak("b", 0, 1e9)]
-    rows += [*corrupt(soak("c"))[:3], *(case("big.example.org", gpu) for gpu in range(19))]
-    return [save(folder.with_suffix(".jsonl"), *rows, *corrupt(soak("d", device=HOSTILE), 0)[:1])]
-
-
-@pytest.mark.parametrize(
-    ("write", "said"),
-    [
-        (write_cluster, "node01 to node32"),
-        (lambda folder: write_cluster(folder, 260, (), 3), "Hosts with suspects: 1 to 7 of 7"),
-        (awkward, HOSTILE.replace("\x1b", "?")),
-    ],
-    ids=["512", "2080", "awkward"],
-)
-def test_the_page_in_chromium(browser, gemmscope, tmp_path, write, said):
-    gemmscope("fleet", *write(tmp_path / "results"), "--output=r.html", code=3)
-    for view in [(375, "dark"), (1200, "light")]:
-        browser.open(tmp_path / "r.html", *view)
-        assert browser.faults() == [], view
-    text = browser.evaluate("document.body.innerText")
-    for part in ("Criterion", "Hosts and devices", "Soak curves", "Distribution", said):
-        assert part in text
-    assert browser.evaluate("document.scripts.length + document.links.length") == 1

@@ -1,0 +1,70 @@
+"""`fleet`: its table, its Markdown and its page."""
+
+import csv
+import io
+import re
+
+import pytest
+from invented import save
+from invented_fleet import (
+    case,
+    corrupt,
+    others,
+    soak,
+    unopened,
+    write_cluster,
+)
+
+HOSTILE = '=</title><script>alert(1)</script>"&|*x* [a](http://b) 日本語\x1b' + "w" * 90
+
+
+def test_the_table_ends_with_the_suspects(gemmscope, tmp_path):
+    name = save(tmp_path / "r.jsonl", *others(), case("a", 0, 560, sm_clock_mhz=1400.0))
+    out = gemmscope("fleet", name, code=1).out
+    assert re.search(r"^a +cuda:0 +slow +80.0% +560.0 +700.0 ", out, re.M)
+    assert "differs in clock 1400 MHz (peers 1755 MHz)" in out
+    assert out.endswith("Not passed: 4 ok, 1 slow. The results are of 5 devices on 5 hosts.\n")
+
+
+def test_absent_devices_are_one_suspect_and_a_slow_curve_is_drawn(gemmscope, tmp_path):
+    broken = [row for i in range(9) for row in corrupt(soak(f"bad{i}"))]
+    name = save(tmp_path / "r.jsonl", *others(make=soak), *broken, *soak("a", tflops=500))
+    out = gemmscope("fleet", name, "--expect-devices=4", "--output=r.html", code=3).out
+    assert out.count("missing a, 3 devices\n") == 1
+    assert ">a cuda:0: slow</text>" in (tmp_path / "r.html").read_text()
+
+
+def test_text_stays_text(gemmscope, tmp_path):
+    name = save(tmp_path / "r.jsonl", *others(), unopened(HOSTILE, reason=HOSTILE))
+    assert "\x1b" not in gemmscope("fleet", name, "--output=r.md", code=4).out
+    markdown = (tmp_path / "r.md").read_text()
+    assert "\\<script\\>" in markdown and not re.search(r"[^\\](<script|\[a)", markdown)
+    assert "from 2026-03-01 10:00 to 2026-03-01 10:00 UTC" in markdown
+    rows = list(csv.DictReader(io.StringIO(gemmscope("fleet", name, "--format=csv", code=4).out)))
+    assert rows[0]["host"] == "'" + HOSTILE
+
+
+def awkward(folder):
+    rows = [*others(3, soak), *soak(HOSTILE, 0, 1e-6, device_id=HOSTILE), *soak("b", 0, 1e9)]
+    rows += [*corrupt(soak("c"))[:3], *(case("big.example.org", gpu) for gpu in range(19))]
+    return [save(folder.with_suffix(".jsonl"), *rows, *corrupt(soak("d", device=HOSTILE), 0)[:1])]
+
+
+@pytest.mark.parametrize(
+    ("write", "said"),
+    [
+        (write_cluster, "node01 to node32"),
+        (lambda folder: write_cluster(folder, 260, (), 3), "Hosts with suspects: 1 to 7 of 7"),
+        (awkward, HOSTILE.replace("\x1b", "?")),
+    ],
+    ids=["512", "2080", "awkward"],
+)
+def test_the_page_in_chromium(browser, gemmscope, tmp_path, write, said):
+    gemmscope("fleet", *write(tmp_path / "results"), "--output=r.html", code=3)
+    for view in [(375, "dark"), (1200, "light")]:
+        browser.open(tmp_path / "r.html", *view)
+        assert browser.faults() == [], view
+    text = browser.evaluate("document.body.innerText")
+    for part in ("Criterion", "Hosts and devices", "Soak curves", "Distribution", said):
+        assert part in text
+    assert browser.evaluate("document.scripts.length + document.links.length") == 1

@@ -1,0 +1,233 @@
+"""Cases from ONNX files, which the real tool writes."""
+
+import gzip
+import math
+from collections import Counter
+
+import numpy as np
+import onnx
+import pytest
+from graph_readings import cases, reader, types, unread
+from onnx import TensorProto, helper, numpy_helper
+from onnx.helper import make_node as node
+from onnx.reference import ReferenceEvaluator
+
+read = pytest.fixture(reader)
+
+
+def tensor(name, shape=None, kind=TensorProto.FLOAT):
+    return helper.make_tensor_value_info(name, kind, shape)
+
+
+def graph(nodes, inputs=(), outputs=(), declared=(), **constants):
+    """A tuple is the shape of a float32 weight, and anything else is a constant."""
+    values = {
+        name: np.zeros(value, np.float32) if isinstance(value, tuple) else np.array(value)
+        for name, value in constants.items()
+    }
+    weights = [numpy_helper.from_array(value, name) for name, value in values.items()]
+    outputs = [tensor(name) for name in outputs]
+    return helper.make_graph(nodes, "g", inputs, outputs, weights, value_info=declared)
+
+
+def model(*args, functions=(), **constants):
+    opsets = [helper.make_opsetid("", 21), helper.make_opsetid("mine", 1)]
+    return helper.make_model(graph(*args, **constants), opset_imports=opsets, functions=functions)
+
+
+def attention():
+    """As PyTorch exports it: shapes are computed in the graph, and none is declared."""
+    nodes = [
+        node("Gather", ["table", "ids"], ["x"]),
+        node("MatMul", ["x", "w"], ["q"], name="/model/layers.0/q_proj/MatMul"),
+        node("Shape", ["q"], ["shape"]),
+        node("Slice", ["shape", "zero", "two"], ["leading"]),
+        node("Concat", ["leading", "heads"], ["target"], axis=0),
+        node("Reshape", ["q", "target"], ["split"]),
+        node("Transpose", ["split"], ["queries"], perm=[0, 2, 1, 3]),
+        node("Transpose", ["queries"], ["keys"], perm=[0, 1, 3, 2]),
+        node("MatMul", ["queries", "keys"], ["scores"]),
+        node("Softmax", ["scores"], ["weights"]),
+        node("MatMul", ["weights", "queries"], ["y"]),
+    ]
+    ids = tensor("ids", ["batch", "seq"], TensorProto.INT64)
+    constants = {"zero": [0], "two": [2], "heads": [5, -1]}
+    return model(nodes, [ids], ["y"], table=(9, 56), w=(56, 80), **constants)
+
+
+DIMS = ("--dim", "batch=2", "--dim", "seq=12")
+ATTENTION = {"24x80x56 NN": 1, "10 of 12x12x16 NT": 1, "10 of 12x16x12 NN": 1}
+
+
+def test_onnx_shapes_follow_from_the_inputs(read):
+    result = read(attention(), *DIMS)
+    assert cases(result) == ATTENTION and unread(result) == 0
+    (projection,) = [row for row in result.rows if row["label"] == "q_proj"]
+    assert (projection["n"], types(projection)) == (80, ("float32",) * 3)
+
+
+@pytest.mark.parametrize(
+    "modules, label",
+    [
+        (["", "m", "m.layers.0", "m.layers.0.q_proj"], "q_proj"),
+        (["", "m" * 300, "m" * 300 + ".experts.12"], "experts"),
+        ([""], None),
+    ],
+)
+def test_onnx_labels_come_from_the_modules_that_pytorch_lists(read, modules, label):
+    product = node("MatMul", ["x", "w"], ["y"], name="node_linear_1")
+    product.metadata_props.add(key="pkg.torch.onnx.name_scopes", value=str([*modules, "linear_1"]))
+    assert read(model([product], x=(24, 56), w=(56, 80))).row.get("label") == label
+
+
+def test_onnx_prefill_has_an_empty_past(read):
+    nodes = [
+        node("Concat", ["past", "new"], ["all"], axis=0),
+        node("MatMul", ["all", "w"], ["y"]),
+        node("MatMul", ["past", "w"], ["nothing"]),
+    ]
+    inputs = [tensor("past", ["before", 56]), tensor("new", [12, 56])]
+    result = read(model(nodes, inputs, ["y", "nothing"], w=(56, 80)), "--dim", "before=0")
+    assert cases(result) == {"12x80x56 NN": 1} and unread(result) == 0
+
+
+def test_onnx_needs_no_weights(read, tmp_path):
+    path = tmp_path / "model.onnx"
+    onnx.save(attention(), path, save_as_external_data=True, location="weights")
+    (tmp_path / "weights").unlink()
+    assert cases(read(path, *DIMS)) == ATTENTION
+    assert cases(read(gzip.compress(path.read_bytes()), *DIMS)) == ATTENTION
+
+
+@pytest.mark.parametrize(
+    "args, message",
+    [
+        ((), "give --dim batch=N --dim seq=N"),
+        (DIMS[:2], "give --dim seq=N"),
+        ((*DIMS, "--dim", "sq=3"), 'no size called "sq"; its inputs have batch, seq'),
+    ],
+)
+def test_onnx_open_sizes_are_never_guessed(read, args, message):
+    assert message in read(attention(), *args, code=2).err
+
+
+def test_onnx_size_without_a_name_and_one_that_the_export_fixed(read):
+    nodes = [node("Reshape", ["x", "fixed"], ["a"]), node("MatMul", ["a", "w"], ["y"])]
+    fixed = model(nodes, [tensor("x", [None, 56])], w=(56, 80), fixed=[24, 56])
+    assert cases(read(fixed, "--dim", "x:0=24")) == {"24x80x56 NN": 1}
+    assert "a Reshape do not fit together" in read(fixed, "--dim", "x:0=48", code=2).err
+
+
+@pytest.mark.parametrize(
+    "op, a, b, attributes, expected",
+    [
+        ("Gemm", (24, 56), (80, 56), {"transB": 1}, "24x80x56 NT"),
+        ("Gemm", (56, 24), (56, 80), {"transA": 1}, "24x80x56 TN"),
+        ("MatMul", (56,), (56, 80), {}, "1x80x56 NN"),
+        ("MatMul", (2, 12, 56), (56,), {}, "24x1x56 NN"),
+        ("MatMul", (2, 1, 24, 56), (3, 56, 80), {}, "6 of 24x80x56 NN"),
+        ("Einsum", (6, 24, 56), (6, 80, 56), {"equation": "bqd,bkd->bqk"}, "6 of 24x80x56 NT"),
+    ],
+)
+def test_onnx_products(read, op, a, b, attributes, expected):
+    assert cases(read(model([node(op, ["a", "b"], ["y"], **attributes)], a=a, b=b))) == {
+        expected: 1
+    }
+
+
+def test_onnx_integer_product(read):
+    nodes = [
+        node("DynamicQuantizeLinear", ["x"], ["a", "scale", "zero"]),
+        node("MatMulInteger", ["a", "w", "zero"], ["y"]),
+    ]
+    result = read(model(nodes, x=(24, 56), w=np.zeros((56, 80), np.int8)))
+    assert types(result.row) == ("uint8", "int8", "int32")
+    assert "zero points are left out" in result.err
+
+
+@pytest.mark.parametrize(
+    "op, others, attributes",
+    [
+        ("Slice", [[-2, 1], [-99, 99], [2, -1], [-2, 3]], {}),
+        ("Split", [], {"axis": 2, "num_outputs": 2}),
+        ("Reshape", [[0, -1, 11]], {}),
+        ("Flatten", [], {"axis": -1}),
+        ("Unsqueeze", [[-1, 0]], {}),
+        ("Transpose", [], {}),
+        ("Gather", [[[0, 1, 0]] * 4], {"axis": 1}),
+        ("GatherND", [[[0, 1]] * 5], {}),
+        ("Expand", [[5, 1, 1, 1, 1]], {}),
+        ("Tile", [[1, 2, 3, 1]], {}),
+        ("Pad", [[0, 0, 1, 2, 0, 0, 3, 4]], {}),
+        ("ReduceMean", [[1, -1]], {"keepdims": 0}),
+        ("GlobalAveragePool", [], {}),
+        ("Conv", [(5, 3, 3, 2)], {"strides": [2, 3], "pads": [1, 0, 1, 2], "dilations": [2, 1]}),
+        ("MaxPool", [], {"kernel_shape": [2, 2], "strides": [2, 2], "ceil_mode": 1}),
+    ],
+)
+def test_onnx_inference_agrees_with_running_the_op(read, op, others, attributes):
+    constants = {"x": (2, 3, 7, 11), **{f"in{i}": value for i, value in enumerate(others)}}
+    outputs = ["first", "y"] if op == "Split" else ["y"]
+    nodes = [node(op, list(constants), outputs, **attributes)]
+    (y,) = ReferenceEvaluator(model(nodes, [], ["y"], **constants)).run(None, {})
+    # A product for each place at which the shape can be cut shows all of its sizes.
+    expected = Counter()
+    for axis in range(y.ndim):
+        m, k = math.prod(y.shape[:axis]), math.prod(y.shape[axis:])
+        nodes.append(node("Flatten", ["y"], [f"a{axis}"], axis=axis))
+        nodes.append(node("Gemm", [f"a{axis}"] * 2, [f"c{axis}"], transB=1))
+        expected[f"{m}x{m}x{k} NT"] += 1
+    assert cases(read(model(nodes, **constants))) == expected
+
+
+@pytest.mark.parametrize(
+    "declared, is_used", [(None, False), (["batch", 80], True), ([1, 80], False)]
+)
+def test_onnx_past_an_unknown_op_only_current_declarations_count(read, declared, is_used):
+    nodes = [
+        node("MatMul", ["x", "w"], ["h"]),
+        node("Mystery", ["h"], ["a"], domain="mine"),
+        node("MatMul", ["a", "v"], ["y"], name="second"),
+    ]
+    inputs, infos = [tensor("x", ["batch", 56])], [tensor("a", declared)]
+    result = read(model(nodes, inputs, [], infos, w=(56, 80), v=(80, 8)), "--dim", "batch=24")
+    assert cases(result) == {"24x80x56 NN": 1, **({"24x8x80 NN": 1} if is_used else {})}
+    assert unread(result) == (not is_used)
+    assert ("unknown after Mystery" in result.err and '"second"' in result.err) == (not is_used)
+
+
+def test_onnx_functions_loops_and_branches(read):
+    product = node("Gemm", ["a", "b"], ["c"])
+    flip = helper.make_attribute_ref("transB", onnx.AttributeProto.INT)
+    flip.ref_attr_name = "flip"
+    product.attribute.append(flip)
+    layer = helper.make_function("mine", "Layer", ["a", "b"], ["c"], [product], [], ["flip"])
+    steps = [
+        node("Layer", ["h", "w"], ["wide"], domain="mine", flip=0),
+        node("Layer", ["wide", "w"], ["next"], domain="mine", flip=1),
+    ]
+    arguments = [tensor("i"), tensor("go"), tensor("h")]
+    body = graph(steps, arguments, ["go", "next"])
+    growing = graph(
+        [*steps, node("Concat", ["h", "h"], ["more"], axis=0)], arguments, ["go", "more"]
+    )
+    branches = {
+        "then_branch": graph([node("MatMul", ["y", "v"], ["z"])], [], ["z"]),
+        "else_branch": graph([node("MatMul", ["y", "w"], ["z"])], [], ["z"]),
+    }
+    nodes = [
+        node("Loop", ["five", "yes", "x"], ["y"], body=body),
+        node("Loop", ["five", "", "x"], ["unlike"], body=growing),
+        node("If", ["yes"], ["known"], **branches),
+        node("If", ["flag"], ["unknown"], **branches),
+    ]
+    constants = {"x": (24, 56), "w": (56, 80), "v": (56, 8), "five": 5, "yes": True}
+    flag = tensor("flag", [], TensorProto.BOOL)
+    result = read(model(nodes, [flag], functions=[layer], **constants))
+    assert cases(result) == {"24x80x56 NN": 5, "24x56x80 NT": 5, "24x8x56 NN": 1}
+    assert "2 with a loop" in result.err and "2 with a branch" in result.err
+
+
+def test_onnx_that_is_cut_short_or_has_no_gemm(read):
+    assert "cut short" in read(attention().SerializeToString()[:-200], *DIMS, code=2).err
+    assert "looked for MatMul" in read(model([node("Relu", ["x"], ["y"])], x=(2,)), code=2).err

@@ -1,0 +1,106 @@
+"""Cases from PyTorch's profiles."""
+
+import gzip
+import json
+
+import pytest
+from conftest import shared_data
+from graph_readings import cases, reader, types, unread
+
+read = pytest.fixture(reader)
+
+
+def op(name, start, end, *shapes, strides=None, kind="float", values=(), thread=1):
+    args = {"Input Dims": shapes, "Input type": [kind] * len(shapes), "Concrete Inputs": values}
+    if strides:
+        args["Input Strides"] = strides
+    times = {"ts": start, "dur": end - start, "pid": 1, "tid": thread}
+    return {"ph": "X", "cat": "cpu_op", "name": name, **times, "args": args}
+
+
+def torch_trace(*events):
+    return json.dumps({"schemaVersion": 1, "traceEvents": events})
+
+
+def test_a_pytorch_profile(read):
+    result = read(shared_data("traces") / "gpu_h100_kineto.json.gz")
+    sizes = {"512x512": 17, "2048x512": 4, "512x2048": 4, "30522x512": 1}
+    assert cases(result) == {f"141x{size} NT": count for size, count in sizes.items()}
+    assert {types(row) for row in result.rows} == {("bfloat16",) * 3}
+
+
+def test_nested_pytorch_ops_count_once(read):
+    a, b, dense = [24, 56], [56, 80], [[56, 1], [80, 1]]
+    events = [
+        op("aten::mm", 2, 8, a, b, strides=[[56, 1], [1, 56]]),
+        op("aten::matmul", 1, 9, [2, 12, 56], b),
+        op("aten::linear", 0, 10, [2, 12, 56], [80, 56], []),
+        op("aten::mm", 3, 7, a, b, strides=[[1, 24], [80, 1]], thread=2),
+        op("aten::bmm", 10, 20, [2, *a], [2, *b], strides=[[1344, 56, 1], [4480, 80, 1]]),
+        *[op("aten::addmm_", at, at + 2, [24, 80], a, b) for at in (11, 15)],
+        op("aten::mm", 20, 30, a, b, strides=dense),  # Under autocast.
+        op("aten::mm", 21, 29, a, b, strides=dense, kind="c10::Half"),
+        op("aten::matmul", 30, 40, [56], [56]),
+        op("aten::dot", 31, 39, [56], [56]),
+    ]
+    result = read(torch_trace(*events))
+    layouts = {f"24x80x56 {layout}": 1 for layout in ("NT", "TN", "NN")}
+    assert cases(result) == {**layouts, "2 of 24x80x56 NN": 1} and unread(result) == 0
+    assert [row["layout"] for row in result.rows if row["dtype"] == "float16"] == ["NN"]
+
+
+def test_an_engines_own_product_makes_it_incomplete(read):
+    a, b = [24, 56], [56, 80]
+    hidden = ["_C::cutlass_scaled_mm", "vllm::inplace_fused_experts", "aten::_grouped_mm"]
+    others = ["_C::moe_sum", "symm_mem::_barrier", "quantized::linear_prepack", "aten::lgamma"]
+    events = [op(name, 10 * i, 10 * i + 9, a, b) for i, name in enumerate(hidden + others)]
+    events += [op("vllm::unquantized_gemm", 100, 109, a, b), op("aten::mm", 101, 108, a, b)]
+    events.append({**op("aiter::gemm_a8w8", 101, 108, thread=7), "cat": "kernel", "args": {}})
+    result = read(torch_trace(*events))
+    assert cases(result) == {"24x80x56 NN": 1} and unread(result) == 3
+    assert all(f"1 with {name}" in result.err for name in hidden)
+
+
+def test_what_torch_compile_tried_is_not_counted(read):
+    products = [op("aten::mm", at, at + 2, [24, 56], [56, 80]) for at in (2, 6, 20)]
+    phases = [("_compile.compile_inner", 0, 10), ("compile_file", 1, 5), ("run_eager", 19, 29)]
+    phases = [op(f"{name} (dynamo_timed)", start, end) for name, start, end in phases]
+    elsewhere = op("aten::mm", 2, 4, [8, 56], [56, 80], thread=2)
+    result = read(torch_trace(*products, elsewhere, *phases))
+    assert cases(result) == {"24x80x56 NN": 1, "8x80x56 NN": 1}
+    assert "while it compiled" in result.err
+
+
+def test_the_folder_of_a_pytorch_profile(read, tmp_path):
+    trace = torch_trace(op("aten::mm", 0, 9, [24, 56], [56, 80])).encode()
+    (tmp_path / "rank0.pt.trace.json.gz").write_bytes(gzip.compress(trace))
+    result = read(tmp_path)
+    assert cases(result) == {"24x80x56 NN": 1}
+    assert result.row["workload"]["name"] == "rank0.pt.trace.json.gz"
+    (tmp_path / "rank1.pt.trace.json").write_bytes(trace)
+    assert "2 of PyTorch's traces; give one" in read(tmp_path, code=2).err
+
+
+def test_only_attention_that_is_fused_is_said_to_be_left_out(read):
+    product = op("aten::bmm", 1, 8, [2, 24, 56], [2, 56, 80])
+    for name, is_fused in ("_native_multi_head_attention", False), ("_flash_attention", True):
+        result = read(torch_trace(op(f"aten::{name}", 0, 9), product))
+        assert ("fused attention" in result.err) == is_fused
+
+
+def test_pytorch_fp8(read):
+    shapes = [32, 64], [64, 80], [32, 1], [1, 80]
+    values = [""] * 6 + ["5", "True"]
+    event = op("aten::_scaled_mm", 0, 9, *shapes, strides=[[64, 1], [1, 64]], values=values)
+    event["args"]["Input type"][:2] = "c10::Float8_e4m3fn", "c10::Float8_e5m2"
+    row = read(torch_trace(event, op("aten::mm", 1, 8, *shapes[:2]))).row
+    assert types(row) == ("float8_e4m3fn", "float8_e5m2", "float16") and row["scaling"] == "row"
+
+
+def test_what_a_pytorch_profile_hides_is_said(read):
+    old = [op("aten::linear", 0, 9, [24, 56], [80, 56]), op("aten::mm", 1, 8, [24, 56], [56, 80])]
+    steps = [op(f"ProfilerStep#{i}", 10 * i, 10 * i + 9) for i in range(2)]
+    result = read(torch_trace(*old, *steps, op("cudaGraphLaunch", 11, 12)))
+    assert cases(result) == {"24x80x56 NT": 1} and unread(result) == 1
+    assert result.row["workload"]["name"] == "input (2 steps)"
+    assert "record_shapes=True" in read(torch_trace({**old[1], "args": {}}), code=2).err
