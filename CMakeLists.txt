@@ -30,6 +30,7 @@ include_directories(include src)
 include_directories(SYSTEM ${NANOPB_INCLUDE})
 if(GS_SANITIZE)
   add_compile_options(-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
+  add_compile_definitions(GS_KEEP_LOOPS)
   add_link_options(-fsanitize=address,undefined,float-cast-overflow)
 endif()
 
@@ -43,8 +44,8 @@ endif()
 if(GS_WERROR)
   set_source_files_properties(${sources} PROPERTIES COMPILE_FLAGS -Werror)
 endif()
-# Strict C11 would keep the portable tiles from using fused multiply-add where a CPU always has it.
-set_source_files_properties(src/backend/cpu/kernels/tiles_portable.c
+# Strict C11 would keep the portable kernels from using fused multiply-add where a CPU always has it.
+set_source_files_properties(src/backend/cpu/kernels/kernels_portable.c
                             PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
 file(GLOB page_assets src/report/*.css src/report/*.js)
 set_source_files_properties(src/report/page.c PROPERTIES OBJECT_DEPENDS "${page_assets}"

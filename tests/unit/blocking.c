@@ -6,6 +6,28 @@ static gs_topology machine(int threads) {
     return (gs_topology){.threads = threads, .l1_bytes = 48 << 10, .l2_bytes = 2 << 20};
 }
 
+static int64_t tasks_in(const gs_blocking *plan) {
+    return plan->rows.parts * plan->cols.parts * plan->k.parts;
+}
+
+/* The mean work of a thread over that of the busiest, if each takes a part when it is free. */
+static double balance(const gs_blocking *plan, int threads) {
+    double work[GS_MAX_THREADS] = {0};
+    double most = 0;
+    for (int64_t task = 0; task < tasks_in(plan); task++) {
+        const gs_cut *cuts[] = {&plan->k, &plan->cols, &plan->rows};
+        double volume = 1;
+        for (int64_t i = 0, digits = task; i < 3; digits /= cuts[i++]->parts)
+            volume *= (double)gs_min(cuts[i]->size,
+                                     cuts[i]->total - digits % cuts[i]->parts * cuts[i]->size);
+        int idlest = 0;
+        for (int thread = 1; thread < threads; thread++)
+            if (work[thread] < work[idlest]) idlest = thread;
+        most = fmax(most, work[idlest] += volume);
+    }
+    return (double)(plan->rows.total * plan->cols.total * plan->k.total) / threads / most;
+}
+
 TEST(the_parts_cover_c_and_the_workspace_keeps_to_its_budget) {
     static const int teams[] = {1, 2, 7, 64, 192, 384};
     int64_t draws = 0;
@@ -20,27 +42,48 @@ TEST(the_parts_cover_c_and_the_workspace_keeps_to_its_budget) {
             gs_gemm gemm = gs_case_gemm(&c);
             gs_topology topology = machine(teams[i % 6]);
             gs_blocking plan = gs_choose_blocking(kernel, &gemm, &topology);
-            assert_int_equal(plan.row_parts, gs_ceil_div(c.m, plan.part_rows));
-            assert_int_equal(plan.col_parts, gs_ceil_div(c.n, plan.part_cols));
-            assert_true(plan.lda > plan.steps);
-            assert_in_range(plan.threads * plan.thread_bytes, 1, 100 * GS_MIB);
+            assert_int_equal(plan.rows.parts,
+                             gs_ceil_div(plan.swapped ? c.n : c.m, plan.rows.size));
+            assert_int_equal(plan.cols.parts,
+                             gs_ceil_div(plan.swapped ? c.m : c.n, plan.cols.size));
+            assert_int_equal(plan.k.parts, gs_ceil_div(c.k, plan.k.size));
+            if (plan.k.parts > 1) assert_int_equal(tasks_in(&plan), plan.threads);
+            assert_in_range(plan.threads * plan.thread_bytes, 1, GS_WORKSPACE_BUDGET);
+        }
+    }
+}
+
+static void expect_balance(int64_t m, int64_t n, int64_t k, double least) {
+    static const int teams[] = {2, 3, 8, 48, 64, 96};
+    for (const gs_kernel *kernel = gs_kernels; kernel->name; kernel++) {
+        for (size_t i = 0; i < 2 * GS_COUNT(teams); i++) {
+            gs_case c = make_case(kernel->input, m, n, k);
+            c.layout = i % 2 ? GS_NT : GS_NN;
+            gs_gemm gemm = gs_case_gemm(&c);
+            gs_topology topology = machine(teams[i / 2]);
+            gs_blocking plan = gs_choose_blocking(kernel, &gemm, &topology);
+            if (!(balance(&plan, topology.threads) > least))
+                fail_msg("%s, %s, %d threads: %g", kernel->name, gs_shape_text(&c).text,
+                         topology.threads, balance(&plan, topology.threads));
         }
     }
 }
 
 TEST(a_large_product_keeps_every_thread_busy) {
-    static const int teams[] = {2, 3, 8, 48, 64, 96};
-    for (const gs_kernel *kernel = gs_kernels; kernel->name; kernel++) {
-        for (size_t i = 0; i < GS_COUNT(teams); i++) {
-            gs_case c = make_case(kernel->input, 4096, 4096, 4096);
-            gs_gemm gemm = gs_case_gemm(&c);
-            gs_topology topology = machine(teams[i]);
-            gs_blocking plan = gs_choose_blocking(kernel, &gemm, &topology);
-            int64_t waves = gs_ceil_div(plan.row_parts * plan.col_parts, teams[i]);
-            double busiest = (double)(waves * plan.part_rows * plan.part_cols);
-            assert_true(4096.0 * 4096 / teams[i] / busiest > 0.92);
-        }
+    expect_balance(4096, 4096, 4096, 0.92);
+}
+
+TEST(so_does_one_with_few_rows_or_columns) {
+    for (int64_t few = 1; few <= 256; few *= 4) {
+        expect_balance(few, 8192, 16384, 0.85);
+        expect_balance(few, 2112, 28672, 0.85);
+        expect_balance(7168, few, 16384, 0.85);
     }
+}
+
+TEST(so_does_one_with_nothing_to_cut_but_k) {
+    expect_balance(8, 8, 1 << 22, 0.95);
+    expect_balance(64, 64, 1 << 18, 0.9);
 }
 
 TEST(a_tiny_product_stays_on_one_thread) {
@@ -55,6 +98,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_parts_cover_c_and_the_workspace_keeps_to_its_budget),
         cmocka_unit_test(a_large_product_keeps_every_thread_busy),
+        cmocka_unit_test(so_does_one_with_few_rows_or_columns),
+        cmocka_unit_test(so_does_one_with_nothing_to_cut_but_k),
         cmocka_unit_test(a_tiny_product_stays_on_one_thread),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

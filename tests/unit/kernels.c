@@ -57,7 +57,7 @@ static const void *scales_of(const gs_matrix *matrix) {
 
 static void run_native(const gs_kernel *kernel, const gs_gemm *gemm, const gs_topology *machine,
                        gs_pool *pool, gs_product *p) {
-    gs_native_plan plan = {kernel, gemm, gs_choose_blocking(kernel, gemm, machine), pool};
+    gs_native_plan plan = gs_plan_native(kernel, gemm, machine, pool);
     size_t bytes = (size_t)(plan.blocking.threads * plan.blocking.thread_bytes);
     gs_operands operands = {.a = p->a.data,
                             .b = p->b.data,
@@ -165,15 +165,20 @@ static void check_every_code(const gs_kernel *kernel, const narrow_format *forma
 
 static void conforms(void **state) {
     const gs_kernel *kernel = *state;
+#ifdef X86_MODEL
+    gs_kernel modelled = *kernel;
+    modelled.converter = &gs_avx2_converter;
+    kernel = &modelled;
+#endif
     gs_error err;
     gs_pool *pool = NULL;
     assert_int_equal(gs_pool_create(5, NULL, &pool, &err), GS_OK);
-    int64_t columns = kernel->columns;
-    int64_t depth = kernel->depth;
+    int64_t columns = kernel->format->columns;
+    int64_t depth = kernel->format->depth;
     const int64_t widths[] = {1, columns - 1, columns, columns + 1, 2 * columns + 3};
     const int64_t depths[] = {1, 2, 3, 4, 5, 16 * depth, 16 * depth + 1};
     draws = 0;
-    for (int64_t m = 1; m <= GS_TILE_ROWS + 1; m++)
+    for (int64_t m = 1; m <= GS_STRIP_ROWS + 1; m++)
         for (size_t n = 0; n < GS_COUNT(widths); n++)
             for (size_t k = 0; k < GS_COUNT(depths); k++)
                 check_layouts(kernel, m, widths[n], depths[k], 1, &tiny, pool);
@@ -187,7 +192,7 @@ static void conforms(void **state) {
     FOR_EACH_NARROW_FORMAT(format) {
         gs_case c = make_narrow_case(format, 1, 1, 1);
         gs_gemm gemm = gs_case_gemm(&c);
-        if (gs_kernel_for(&gemm, kernel->needs) != kernel) continue;
+        if (gs_kernel_for(&gemm, kernel->needs) != *state) continue;
         check_narrow_format(kernel, format, pool);
         check_every_code(kernel, format);
     }
@@ -195,15 +200,15 @@ static void conforms(void **state) {
 }
 
 TEST(the_best_kernel_that_runs_is_chosen) {
-    assert_string_equal(gs_choose_kernel(GS_FLOAT32, 0)->name, "portable_f32_6x8");
+    assert_string_equal(gs_choose_kernel(GS_FLOAT32, 0)->name, "portable_f32");
     assert_null(gs_choose_kernel(GS_MXFP4, ~0U));
 #if defined(__x86_64__)
     unsigned skylake = GS_AVX2 | GS_AVX512;
     assert_int_equal(gs_choose_kernel(GS_BFLOAT16, skylake)->math, GS_FLOAT32);
     assert_int_equal(gs_choose_kernel(GS_BFLOAT16, skylake | GS_AVX512_BF16)->math, GS_BFLOAT16);
     assert_string_equal(gs_choose_kernel(GS_INT8, skylake | GS_AVX512_VNNI)->name,
-                        "avx512_i8_vnni_6x64");
-    assert_string_equal(gs_choose_kernel(GS_INT8, GS_AVX2)->name, "avx2_i8_as_i16_6x16");
+                        "avx512_i8_vnni");
+    assert_string_equal(gs_choose_kernel(GS_INT8, GS_AVX2)->name, "avx2_i8_as_i16");
 #endif
 }
 
@@ -211,13 +216,13 @@ TEST(narrow_formats_use_bfloat16_only_where_it_is_exact_and_has_an_instruction) 
     FOR_EACH_NARROW_FORMAT(format) {
         gs_case c = make_narrow_case(format, 1, 1, 1);
         gs_gemm gemm = gs_case_gemm(&c);
-        assert_string_equal(gs_kernel_for(&gemm, 0)->name, "portable_f32_6x8");
+        assert_string_equal(gs_kernel_for(&gemm, 0)->name, "portable_f32");
 #if defined(__x86_64__)
         bool float_scales = c.scaling == GS_SCALING_ROW || c.scaling == GS_SCALING_BLOCK128;
-        assert_string_equal(gs_kernel_for(&gemm, GS_AVX2)->name, "avx2_f32_6x16");
-        assert_string_equal(gs_kernel_for(&gemm, GS_AVX512)->name, "avx512_f32_6x64");
+        assert_string_equal(gs_kernel_for(&gemm, GS_AVX2)->name, "avx2_f32");
+        assert_string_equal(gs_kernel_for(&gemm, GS_AVX512)->name, "avx512_f32");
         assert_string_equal(gs_kernel_for(&gemm, GS_AVX512_BF16 | GS_AVX512)->name,
-                            float_scales ? "avx512_f32_6x64" : "avx512_bf16_6x64");
+                            float_scales ? "avx512_f32" : "avx512_bf16");
 #endif
         gemm.b_type = GS_BFLOAT16;
         assert_null(gs_kernel_for(&gemm, ~0U));
@@ -235,9 +240,9 @@ TEST(every_kernel_has_a_peak_loop_that_needs_no_more_than_it_does) {
 }
 
 static bool is_tested_here(const gs_kernel *kernel) {
-#ifdef AVX512_MODEL
-    /* They still pack with real AVX2. */
-    return (kernel->needs & ~(unsigned)GS_AVX2) && (gs_cpu_features() & GS_AVX2);
+#ifdef X86_MODEL
+    /* They still transpose with real AVX2. */
+    return (kernel->needs & ~(unsigned)(GS_AVX2 | GS_AVX_VNNI)) && (gs_cpu_features() & GS_AVX2);
 #else
     return (gs_cpu_features() & kernel->needs) == kernel->needs;
 #endif

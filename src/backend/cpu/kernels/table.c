@@ -1,51 +1,50 @@
-#include "backend/cpu/kernels/kernel.h"
+#include "backend/cpu/kernels/members.h"
 
 #include "core/dtype.h"
 
-#define PACKING(set, a, b) &gs_##set##_packing, &gs_##set##_packing.a, &gs_##set##_packing.b
-#define PORTABLE(packer) PACKING(portable, packer, packer), false
-/* Packing waits on memory, so the AVX-512 kernels share the AVX2 code. */
-#define AVX2(packer) PACKING(avx2, packer, packer), false
+static const gs_matrix_unit vectors = {.rows = GS_STRIP_ROWS, .step_unit = 1, .speedup = 1};
 
 /* clang-format off */
 const gs_kernel gs_kernels[] = {
 #if defined(__x86_64__)
-    {"avx512_f64_6x32", GS_FLOAT64, GS_FLOAT64, GS_FLOAT64,
-     GS_AVX512, 32, 1, gs_tile_f64_avx512, AVX2(f64)},
-    {"avx512_f32_6x64", GS_FLOAT32, GS_FLOAT32, GS_FLOAT32,
-     GS_AVX512, 64, 1, gs_tile_f32_avx512, AVX2(f32)},
-    {"avx512_bf16_6x64", GS_BFLOAT16, GS_BFLOAT16, GS_FLOAT32,
-     GS_AVX512_BF16, 64, 2, gs_tile_bf16_avx512, AVX2(bf16_pairs)},
-    {"avx512_bf16_as_f32_6x64", GS_BFLOAT16, GS_FLOAT32, GS_FLOAT32,
-     GS_AVX512, 64, 1, gs_tile_f32_avx512, AVX2(bf16_to_f32)},
-    {"avx512_f16_as_f32_6x64", GS_FLOAT16, GS_FLOAT32, GS_FLOAT32,
-     GS_AVX512, 64, 1, gs_tile_f32_avx512, AVX2(f16_to_f32)},
-    {"avx512_i8_vnni_6x64", GS_INT8, GS_INT8, GS_INT32,
-     GS_AVX512_VNNI, 64, 4, gs_tile_vnni_avx512, PACKING(avx2, i8_quads, i8_to_u8_quads), true},
-    {"avx512_i8_as_i16_6x64", GS_INT8, GS_INT8, GS_INT32,
-     GS_AVX512, 64, 2, gs_tile_i16_avx512, AVX2(i8_to_i16_pairs)},
+    {"avx512_f64", GS_FLOAT64, GS_FLOAT64, GS_FLOAT64, GS_AVX512,
+     gs_strip_f64_avx512, &gs_format_f64_avx512, &gs_avx2_converter, &vectors, 0},
+    {"avx512_f32", GS_FLOAT32, GS_FLOAT32, GS_FLOAT32, GS_AVX512,
+     gs_strip_f32_avx512, &gs_format_f32_avx512, &gs_avx2_converter, &vectors, 0},
+    {"avx512_bf16", GS_BFLOAT16, GS_BFLOAT16, GS_FLOAT32, GS_AVX512_BF16,
+     gs_strip_bf16_avx512, &gs_format_bf16_avx512, &gs_avx512_bf16_converter, &vectors, 0},
+    {"avx512_bf16_as_f32", GS_BFLOAT16, GS_FLOAT32, GS_FLOAT32, GS_AVX512,
+     gs_strip_f32_avx512, &gs_format_bf16_as_f32_avx512, &gs_avx2_converter, &vectors, 0},
+    {"avx512_f16_as_f32", GS_FLOAT16, GS_FLOAT32, GS_FLOAT32, GS_AVX512,
+     gs_strip_f32_avx512, &gs_format_f16_as_f32_avx512, &gs_avx2_converter, &vectors, 0},
+    {"avx512_i8_vnni", GS_INT8, GS_INT8, GS_INT32, GS_AVX512_VNNI,
+     gs_strip_i8_avx512, &gs_format_i8_avx512, &gs_avx2_converter, &vectors, GS_TO_UNSIGNED},
+    {"avx512_i8_as_i16", GS_INT8, GS_INT8, GS_INT32, GS_AVX512,
+     gs_strip_i16_avx512, &gs_format_i8_as_i16_avx512, &gs_avx2_converter, &vectors, 0},
 
-    {"avx2_f64_6x8", GS_FLOAT64, GS_FLOAT64, GS_FLOAT64,
-     GS_AVX2, 8, 1, gs_tile_f64_avx2, AVX2(f64)},
-    {"avx2_f32_6x16", GS_FLOAT32, GS_FLOAT32, GS_FLOAT32,
-     GS_AVX2, 16, 1, gs_tile_f32_avx2, AVX2(f32)},
-    {"avx2_bf16_as_f32_6x16", GS_BFLOAT16, GS_FLOAT32, GS_FLOAT32,
-     GS_AVX2, 16, 1, gs_tile_f32_avx2, AVX2(bf16_to_f32)},
-    {"avx2_f16_as_f32_6x16", GS_FLOAT16, GS_FLOAT32, GS_FLOAT32,
-     GS_AVX2, 16, 1, gs_tile_f32_avx2, AVX2(f16_to_f32)},
-    {"avx2_i8_as_i16_6x16", GS_INT8, GS_INT8, GS_INT32,
-     GS_AVX2, 16, 2, gs_tile_i16_avx2, AVX2(i8_to_i16_pairs)},
+    {"avx2_f64", GS_FLOAT64, GS_FLOAT64, GS_FLOAT64, GS_AVX2,
+     gs_strip_f64_avx2, &gs_format_f64_avx2, &gs_avx2_converter, &vectors, 0},
+    {"avx2_f32", GS_FLOAT32, GS_FLOAT32, GS_FLOAT32, GS_AVX2,
+     gs_strip_f32_avx2, &gs_format_f32_avx2, &gs_avx2_converter, &vectors, 0},
+    {"avx2_bf16_as_f32", GS_BFLOAT16, GS_FLOAT32, GS_FLOAT32, GS_AVX2,
+     gs_strip_f32_avx2, &gs_format_bf16_as_f32_avx2, &gs_avx2_converter, &vectors, 0},
+    {"avx2_f16_as_f32", GS_FLOAT16, GS_FLOAT32, GS_FLOAT32, GS_AVX2,
+     gs_strip_f32_avx2, &gs_format_f16_as_f32_avx2, &gs_avx2_converter, &vectors, 0},
+    {"avx2_i8_vnni", GS_INT8, GS_INT8, GS_INT32, GS_AVX_VNNI,
+     gs_strip_i8_avx2, &gs_format_i8_avx2, &gs_avx2_converter, &vectors, GS_TO_UNSIGNED},
+    {"avx2_i8_as_i16", GS_INT8, GS_INT8, GS_INT32, GS_AVX2,
+     gs_strip_i16_avx2, &gs_format_i8_as_i16_avx2, &gs_avx2_converter, &vectors, 0},
 #endif
-    {"portable_f64_6x4", GS_FLOAT64, GS_FLOAT64, GS_FLOAT64,
-     0, 4, 1, gs_tile_f64_portable, PORTABLE(f64)},
-    {"portable_f32_6x8", GS_FLOAT32, GS_FLOAT32, GS_FLOAT32,
-     0, 8, 1, gs_tile_f32_portable, PORTABLE(f32)},
-    {"portable_bf16_as_f32_6x8", GS_BFLOAT16, GS_FLOAT32, GS_FLOAT32,
-     0, 8, 1, gs_tile_f32_portable, PORTABLE(bf16_to_f32)},
-    {"portable_f16_as_f32_6x8", GS_FLOAT16, GS_FLOAT32, GS_FLOAT32,
-     0, 8, 1, gs_tile_f32_portable, PORTABLE(f16_to_f32)},
-    {"portable_i8_as_i32_6x8", GS_INT8, GS_INT8, GS_INT32,
-     0, 8, 1, gs_tile_i32_portable, PORTABLE(i8_to_i32)},
+    {"portable_f64", GS_FLOAT64, GS_FLOAT64, GS_FLOAT64, 0,
+     gs_strip_f64_portable, &gs_format_f64_portable, &gs_portable_converter, &vectors, 0},
+    {"portable_f32", GS_FLOAT32, GS_FLOAT32, GS_FLOAT32, 0,
+     gs_strip_f32_portable, &gs_format_f32_portable, &gs_portable_converter, &vectors, 0},
+    {"portable_bf16_as_f32", GS_BFLOAT16, GS_FLOAT32, GS_FLOAT32, 0,
+     gs_strip_f32_portable, &gs_format_bf16_as_f32_portable, &gs_portable_converter, &vectors, 0},
+    {"portable_f16_as_f32", GS_FLOAT16, GS_FLOAT32, GS_FLOAT32, 0,
+     gs_strip_f32_portable, &gs_format_f16_as_f32_portable, &gs_portable_converter, &vectors, 0},
+    {"portable_i8_as_i32", GS_INT8, GS_INT8, GS_INT32, 0,
+     gs_strip_i32_portable, &gs_format_i8_as_i32_portable, &gs_portable_converter, &vectors, 0},
     {0},
 };
 /* clang-format on */

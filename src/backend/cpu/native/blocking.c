@@ -4,97 +4,202 @@
 
 #include <math.h>
 
-enum { MAX_THREAD_BYTES = 16 << 20, MAX_BLOCK_COLS = 1024, PAGE = 4096 };
+enum { MAX_THREAD_BYTES = 16 << 20, PAGE = 4096 };
 
-/* Rough costs, in the time that one row of a tile takes for one word of k. */
-static const double pack_a_cost = 0.5, pack_b_cost_per_tile = 10, dispatch_cost = 2000;
+/* A multiple of every kernel's rows, and of those that a transposition takes. */
+enum { TRANSPOSED_GROUP = 96 };
 
-/* The size, a multiple of unit, that cuts total into at most `pieces` near-equal ones. */
-static int64_t piece_size(int64_t total, int64_t pieces, int64_t unit) {
-    return gs_round_up(gs_ceil_div(total, pieces), unit);
+/* Slices are whole vectors long, so that stored rows stay aligned. */
+enum { SLICE_UNIT = 16 };
+
+/* Rough costs of handling one vector of words, where a multiply-add of it costs 1. */
+enum { READ_COST = 4, COPY_COST = 10, TRANSPOSE_COST = 30 };
+
+/* Of starting on another stored row, and of waking the team and each member of it. */
+enum { ROW_COST = 20, TEAM_COST = 2000, MEMBER_COST = 60 };
+
+/* Cores differ in speed, so the last one ends about this share of a part late. */
+static const double lateness = 0.1;
+
+typedef struct problem {
+    const gs_kernel *kernel;
+    const gs_gemm *gemm;
+    const gs_topology *topology;
+    int64_t budget; /* One thread's workspace. */
+    bool widens, a_along, b_along;
+} problem;
+
+/* Into at most `parts` near-equal ones, each a multiple of unit. */
+static gs_cut cut(int64_t total, int64_t parts, int64_t unit) {
+    int64_t size = gs_min(gs_round_up(gs_ceil_div(total, parts), unit), total);
+    return (gs_cut){total, size, gs_ceil_div(total, size)};
 }
 
-static bool keeps_all_sums(const gs_kernel *kernel, const gs_gemm *gemm, int64_t steps) {
-    return gemm->c_type != kernel->sum && gemm->k > steps * kernel->depth;
+static int64_t longest_slice(const problem *p, const gs_blocking *plan, int64_t block_words) {
+    const gs_word_format *format = p->kernel->format;
+    if (plan->method == GS_DOT) return block_words / 2;
+    if (plan->method == GS_AXPY) return 4 * GS_AXPY_STEPS;
+    int64_t strip_bytes = p->kernel->unit->rows * plan->word_bytes;
+    int64_t longest = gs_min(512, p->topology->l1_bytes * 2 / 3 / strip_bytes);
+    /* If one block holds all of B, the time goes into reading A, best in long runs. */
+    if (!plan->packs_a)
+        longest = gs_max(longest, block_words / gs_round_up(plan->cols.total, format->lanes));
+    /* With few rows it goes into reading B, likewise. */
+    if (!p->b_along) longest = gs_min(longest, gs_max(64, 2 * plan->rows.total));
+    return gs_min(longest, block_words / format->lanes);
 }
 
-static void choose_slice_and_block(const gs_kernel *kernel, const gs_gemm *gemm,
-                                   const gs_topology *topology, int64_t budget, gs_blocking *out) {
-    out->word_bytes = gs_dtypes[kernel->sum].bits / 8;
-    int64_t tile_row_bytes = kernel->columns * out->word_bytes;
-    int64_t block_bytes = gs_min(topology->l2_bytes / 2, budget / 2);
-    int64_t longest = gs_min(topology->l1_bytes * 3 / 8 / GS_TILE_ROWS / out->word_bytes,
-                             gs_min(block_bytes / tile_row_bytes, 512));
-    /* With few rows the time goes into reading B, which is quickest in long stored rows. */
-    if (!gemm->b_transposed) longest = gs_min(longest, gs_max(64, 2 * gemm->m));
-    int64_t words = gs_ceil_div(gemm->k, kernel->depth);
-    out->steps = piece_size(words, gs_ceil_div(words, longest), 1);
-    out->lda =
-        (gs_round_up(out->steps * out->word_bytes, 64) + GS_ROW_PADDING_BYTES) / out->word_bytes;
-    int64_t tiles =
-        gs_min(block_bytes / (out->steps * tile_row_bytes), MAX_BLOCK_COLS / kernel->columns);
-    out->block_cols = gs_min(tiles * kernel->columns, gs_round_up(gemm->n, kernel->columns));
-    out->a_offset = gs_round_up(out->steps * out->block_cols * out->word_bytes, PAGE);
+static void choose_slice_and_block(const problem *p, gs_blocking *plan) {
+    const gs_word_format *format = p->kernel->format;
+    int64_t block_words = gs_min(p->topology->l2_bytes * 8 / 16, p->budget / 3) / plan->word_bytes;
+    int64_t longest = longest_slice(p, plan, block_words);
+    int64_t unit = plan->method == GS_AXPY ? GS_AXPY_STEPS : SLICE_UNIT;
+    int64_t words = gs_ceil_div(plan->k.size, format->depth);
+    int64_t slices = gs_ceil_div(words, gs_max(1, longest / unit) * unit);
+    plan->steps = gs_round_up(gs_ceil_div(words, slices), unit);
+    int64_t packed_steps =
+        plan->method == GS_DOT ? SLICE_UNIT : gs_round_up(plan->steps, SLICE_UNIT);
+    /* An axpy reads one block while it fetches the next. */
+    if (plan->method == GS_AXPY) block_words = block_words * 8 / 16;
+    int64_t widest = gs_max(1, block_words / packed_steps / format->columns) * format->columns;
+    int64_t cols = gs_round_up(plan->cols.size, format->lanes);
+    plan->block_cols = cut(cols, gs_ceil_div(cols, widest), format->columns).size;
+    plan->a_offset = gs_round_up(packed_steps * plan->block_cols * plan->word_bytes, PAGE);
 }
 
-static void set_parts(const gs_kernel *kernel, const gs_gemm *gemm, int64_t row_parts,
-                      int64_t col_parts, gs_blocking *out) {
-    out->part_rows = piece_size(gemm->m, row_parts, GS_TILE_ROWS);
-    out->part_cols = piece_size(gemm->n, col_parts, kernel->columns);
-    out->row_parts = gs_ceil_div(gemm->m, out->part_rows);
-    out->col_parts = gs_ceil_div(gemm->n, out->part_cols);
+/* Rows are padded by a line, so that they do not share cache sets. */
+static int64_t padded(int64_t bytes) {
+    return gs_round_up(bytes, GS_LINE_BYTES) + GS_LINE_BYTES;
 }
 
-static double estimated_time(const gs_kernel *kernel, const gs_gemm *gemm, const gs_blocking *plan,
-                             int threads) {
-    int64_t parts = gemm->batch * plan->row_parts * plan->col_parts;
-    double rows = (double)gs_min(plan->part_rows, gemm->m);
-    double tiles = (double)plan->part_cols / kernel->columns;
-    double per_word = rows * tiles + rows * pack_a_cost + tiles * pack_b_cost_per_tile;
-    return (double)gs_ceil_div(parts, threads) * per_word * (double)gemm->k / kernel->depth +
-           (parts > 1 ? dispatch_cost : 0);
+static void lay_out_workspace(const problem *p, gs_blocking *plan) {
+    bool thin = plan->method != GS_STRIPS;
+    bool in_groups = plan->swapped || !p->a_along || p->widens;
+    plan->group_rows = thin        ? GS_MAX_STRIP_ROWS
+                       : in_groups ? TRANSPOSED_GROUP
+                                   : p->kernel->unit->rows;
+    int64_t group_rows = gs_min(plan->group_rows, plan->rows.size);
+    plan->keeps_a = plan->packs_a && plan->cols.size > plan->block_cols;
+    plan->lda = padded(plan->steps * plan->word_bytes);
+    plan->sums_offset = plan->a_offset + (plan->keeps_a ? plan->rows.size : group_rows) * plan->lda;
+
+    bool in_c = !plan->swapped && plan->k.parts == 1 && p->gemm->c_type == p->kernel->sum;
+    plan->keeps_sums =
+        thin || plan->k.total > gs_min(plan->k.size, plan->steps * p->kernel->format->depth);
+    int64_t sums_cols = plan->keeps_sums ? plan->cols.size : plan->block_cols;
+    plan->ld_sums = in_c ? 0 : padded(sums_cols * plan->word_bytes);
+    plan->thread_bytes = gs_round_up(
+        plan->sums_offset + (plan->keeps_sums ? plan->rows.size : group_rows) * plan->ld_sums,
+        PAGE);
 }
 
-/* The parts must fit the workspace; beyond that, large square ones repeat the least packing. */
-static void choose_parts(const gs_kernel *kernel, const gs_gemm *gemm, int threads, int64_t budget,
-                         gs_blocking *out) {
-    int64_t spare = budget - out->a_offset;
-    int64_t most_rows = gs_min(spare / 2 / (out->lda * out->word_bytes), 2100);
-    int64_t most_cols = gemm->n + kernel->columns;
-    if (keeps_all_sums(kernel, gemm, out->steps)) {
-        most_rows = gs_min(most_rows, (int64_t)sqrt((double)spare / 8));
-        most_cols = spare / 8 / gs_min(most_rows, gs_round_up(gemm->m, GS_TILE_ROWS));
-    }
-    int64_t fewest_rows = gs_ceil_div(gemm->m, gs_max(1, most_rows / GS_TILE_ROWS) * GS_TILE_ROWS);
-    int64_t fewest_cols =
-        gs_ceil_div(gemm->n, gs_max(1, most_cols / kernel->columns) * kernel->columns);
+static double part_time(const problem *p, const gs_blocking *plan) {
+    const gs_word_format *format = p->kernel->format;
+    double rows = (double)plan->rows.size;
+    double vectors = (double)gs_ceil_div(plan->cols.size, format->lanes);
+    double words = (double)gs_ceil_div(plan->k.size, format->depth);
+    double blocks = (double)gs_ceil_div(plan->cols.size, plan->block_cols);
+    double slices = ceil(words / (double)plan->steps);
 
-    double least = INFINITY;
-    gs_blocking candidate = *out;
-    for (int64_t rows = fewest_rows; rows < fewest_rows + threads; rows++) {
-        for (int64_t cols = fewest_cols; cols < fewest_cols + threads; cols++) {
-            set_parts(kernel, gemm, rows, cols, &candidate);
-            double time = estimated_time(kernel, gemm, &candidate, threads);
-            if (time >= least) continue;
-            least = time;
-            *out = candidate;
-        }
-    }
+    double multiplying = rows * vectors * words;
+    if (plan->method == GS_STRIPS) multiplying /= p->kernel->unit->speedup;
+    if (plan->method == GS_AXPY) multiplying *= 1.3;
+    double per_b = plan->method != GS_STRIPS ? READ_COST : p->b_along ? TRANSPOSE_COST : COPY_COST;
+    double b_rows = p->b_along ? (double)plan->cols.size * slices : (double)plan->k.size * blocks;
+    double per_a = (!p->a_along     ? TRANSPOSE_COST
+                    : plan->packs_a ? COPY_COST
+                                    : 0) +
+                   READ_COST * blocks;
+    double per_c =
+        2 * slices + (plan->swapped ? TRANSPOSE_COST : 0) + (plan->k.parts > 1 ? 2 * COPY_COST : 0);
+    return multiplying + per_b * vectors * words + ROW_COST * b_rows +
+           per_a * rows * words / format->lanes + per_c * rows * vectors;
+}
+
+static int64_t tasks_of(const problem *p, const gs_blocking *plan) {
+    return p->gemm->batch * plan->rows.parts * plan->cols.parts * plan->k.parts;
+}
+
+static double estimated_time(const problem *p, const gs_blocking *plan) {
+    double waves = (double)gs_ceil_div(tasks_of(p, plan), plan->threads);
+    if (plan->threads == 1) return waves * part_time(p, plan);
+    double dispatches = plan->k.parts > 1 ? 2 : 1;
+    return (waves + lateness) * part_time(p, plan) +
+           dispatches * (TEAM_COST + MEMBER_COST * plan->threads);
+}
+
+typedef struct choice {
+    gs_blocking plan;
+    double time;
+} choice;
+
+/* False if it does not fit the workspace. */
+static bool consider(const problem *p, gs_blocking plan, choice *best) {
+    plan.threads = (int)gs_min(p->topology->threads, tasks_of(p, &plan));
+    choose_slice_and_block(p, &plan);
+    lay_out_workspace(p, &plan);
+    if (plan.thread_bytes > p->budget) return false;
+    double time = estimated_time(p, &plan);
+    if (time < best->time) *best = (choice){plan, time};
+    return true;
+}
+
+/* The next finer cut, in longer strides once every thread has had a part. False if there is none.
+ */
+static bool refine(gs_cut *current, int64_t unit, int threads) {
+    if (current->size <= unit) return false;
+    int64_t parts = gs_ceil_div(current->total, gs_round_up(current->size, unit) - unit);
+    if (current->parts >= threads)
+        parts = gs_max(parts, gs_round_up(current->parts * 9 / 8 + 1, threads));
+    *current = cut(current->total, parts, unit);
+    return true;
+}
+
+static void try_cuts(const problem *p, gs_blocking plan, choice *best) {
+    const gs_word_format *format = p->kernel->format;
+    const int threads = p->topology->threads;
+    const gs_cut whole_cols = plan.cols;
+    const gs_cut whole_k = plan.k;
+    do {
+        plan.cols = whole_cols;
+        bool enough = false;
+        do {
+            plan.k = whole_k;
+            bool fits = consider(p, plan, best);
+            enough = fits && tasks_of(p, &plan) >= (int64_t)8 * threads;
+            plan.k = cut(whole_k.total, gs_max(1, threads / tasks_of(p, &plan)),
+                         (int64_t)SLICE_UNIT * format->depth);
+            if (plan.k.parts > 1) consider(p, plan, best);
+        } while (!enough && refine(&plan.cols, format->columns, threads));
+    } while (refine(&plan.rows, p->kernel->unit->rows, threads));
 }
 
 gs_blocking gs_choose_blocking(const gs_kernel *kernel, const gs_gemm *gemm,
                                const gs_topology *topology) {
-    int64_t budget = gs_min(MAX_THREAD_BYTES, GS_WORKSPACE_BUDGET / topology->threads);
-    gs_blocking out = {0};
-    choose_slice_and_block(kernel, gemm, topology, budget, &out);
-    choose_parts(kernel, gemm, topology->threads, budget, &out);
-
-    bool all_sums = keeps_all_sums(kernel, gemm, out.steps);
-    if (gemm->c_type != kernel->sum)
-        out.ld_sums = (all_sums ? out.part_cols : out.block_cols) + GS_ROW_PADDING_BYTES / 4;
-    out.sums_offset = out.a_offset + out.part_rows * out.lda * out.word_bytes;
-    out.thread_bytes = gs_round_up(
-        out.sums_offset + (all_sums ? out.part_rows : GS_TILE_ROWS) * out.ld_sums * 4, PAGE);
-    out.threads = (int)gs_min(topology->threads, gemm->batch * out.row_parts * out.col_parts);
-    return out;
+    choice best = {.time = INFINITY};
+    for (int swapped = 0; swapped < 2; swapped++) {
+        const problem p = {
+            .kernel = kernel,
+            .gemm = gemm,
+            .topology = topology,
+            .budget = gs_min(MAX_THREAD_BYTES, GS_WORKSPACE_BUDGET / topology->threads),
+            .widens = gemm->a_type != kernel->input,
+            .a_along = swapped ? gemm->b_transposed : !gemm->a_transposed,
+            .b_along = swapped ? !gemm->a_transposed : gemm->b_transposed,
+        };
+        gs_blocking plan = {
+            .swapped = swapped,
+            .packs_a = p.widens || !p.a_along || kernel->format->converts,
+            .rows = cut(swapped ? gemm->n : gemm->m, 1, 1),
+            .cols = cut(swapped ? gemm->m : gemm->n, 1, 1),
+            .k = cut(gemm->k, 1, 1),
+            .word_bytes = gs_dtypes[kernel->sum].bits / 8,
+        };
+        try_cuts(&p, plan, &best);
+        plan.method = p.b_along ? GS_DOT : GS_AXPY;
+        if (!p.widens && plan.rows.total <= (p.b_along ? 1 : GS_MAX_STRIP_ROWS) &&
+            plan.cols.total >= kernel->format->columns)
+            try_cuts(&p, plan, &best);
+    }
+    return best.plan;
 }

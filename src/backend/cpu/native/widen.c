@@ -1,7 +1,6 @@
 #include "backend/cpu/native/widen.h"
 
 #include "backend/cpu/native/pack.h"
-#include "core/matrix.h"
 
 #include <stdalign.h>
 
@@ -10,24 +9,14 @@ enum { PIECE_ELEMENTS = 8192, PIECE_COLS_OF_K = 128, PIECE_COLS_OF_LINES = 256 }
 
 enum { WORD_BYTES = sizeof(float), CACHE_LINE = 64 };
 
-typedef struct source {
-    gs_matrix shape;
-    const uint8_t *elements;
-    const void *scales;
-    int64_t ld, stride;
-} source;
-
-static bool is_k_contiguous(const source *from) {
-    return from->shape.transposed == from->shape.is_b;
+static float scale_of(const gs_source *from, int64_t item, int64_t line, int64_t block) {
+    return gs_load_scale(from->shape->scaling, from->scales,
+                         gs_scale_index(from->shape, item, line, block));
 }
 
-static float scale_of(const source *from, int64_t item, int64_t line, int64_t block) {
-    return gs_load_scale(from->shape.scaling, from->scales,
-                         gs_scale_index(&from->shape, item, line, block));
-}
-
-static void scales_along_k(const source *from, const gs_region *piece, int64_t line, float *out) {
-    int shift = gs_block_shift(from->shape.scaling);
+static void scales_along_k(const gs_source *from, const gs_region *piece, int64_t line,
+                           float *out) {
+    int shift = gs_block_shift(from->shape->scaling);
     for (int64_t i = 0; i < piece->length;) {
         int64_t block = (piece->k + i) >> shift;
         float scale = scale_of(from, piece->item, line, block);
@@ -40,23 +29,24 @@ static void scales_along_k(const source *from, const gs_region *piece, int64_t l
     }
 }
 
-static void scales_across_lines(const source *from, const gs_region *piece, int64_t k, float *out) {
-    int shift = gs_block_shift(from->shape.scaling);
+static void scales_across_lines(const gs_source *from, const gs_region *piece, int64_t k,
+                                float *out) {
+    int shift = gs_block_shift(from->shape->scaling);
     if (k > piece->k && k >> shift == (k - 1) >> shift) return; /* As for the last k. */
     for (int64_t i = 0; i < piece->lines; i++)
         out[i] = scale_of(from, piece->item, piece->line + i, k >> shift);
 }
 
 /* The result lies the same way round as the source. */
-static gs_slice widen_piece(const gs_kernel *kernel, const source *from, const gs_region *piece,
+static gs_slice widen_piece(const gs_kernel *kernel, const gs_source *from, const gs_region *piece,
                             char *out) {
-    bool along_k = is_k_contiguous(from);
+    bool along_k = gs_is_k_contiguous(from->shape);
     int64_t first_row = along_k ? piece->line : piece->k;
     int64_t rows = along_k ? piece->lines : piece->length;
     int64_t cols = along_k ? piece->length : piece->lines;
     int64_t first = piece->item * from->stride + (along_k ? piece->k : piece->line);
     int64_t row_bytes = cols * gs_dtypes[kernel->input].bits / 8;
-    int halving = gs_dtypes[from->shape.type].bits == 4;
+    int halving = gs_dtypes[from->shape->type].bits == 4;
     alignas(64) float scales[PIECE_COLS_OF_LINES + 16];
     for (int64_t i = 0; i < cols; i++)
         scales[i] = 1;
@@ -64,57 +54,34 @@ static gs_slice widen_piece(const gs_kernel *kernel, const source *from, const g
         if (from->scales && along_k) scales_along_k(from, piece, row, scales);
         if (from->scales && !along_k) scales_across_lines(from, piece, row, scales);
         /* For the piece below this one. */
-        if (row + rows < gs_stored_rows(&from->shape))
+        if (row + rows < gs_stored_rows(from->shape))
             for (int64_t col = 0; col < cols; col += CACHE_LINE << halving)
                 __builtin_prefetch(
                     from->elements + ((first + (row + rows) * from->ld + col) >> halving), 0, 2);
-        kernel->packing->widen_scaled(from->shape.type, from->elements, first + row * from->ld,
-                                      cols, scales, kernel->input, out);
+        kernel->converter->widen_scaled(from->shape->type, from->elements, first + row * from->ld,
+                                        cols, scales, kernel->input, out);
     }
-    return (gs_slice){out - rows * row_bytes, cols, along_k, piece->lines, piece->length};
+    return (gs_slice){out - rows * row_bytes, row_bytes, along_k, piece->lines, piece->length};
 }
 
-/* Panel by panel, as the piece holds only some of each one's `steps` words. */
-static void pack_panels(const gs_kernel *kernel, gs_slice piece, int64_t steps, char *out) {
-    int64_t line_bytes = (piece.k_contiguous ? piece.ld : 1) * gs_dtypes[kernel->input].bits / 8;
-    for (int64_t line = 0; line < piece.lines; line += kernel->columns) {
-        gs_slice panel = {piece.data + line * line_bytes, piece.ld, piece.k_contiguous,
-                          gs_min(kernel->columns, piece.lines - line), piece.k};
-        gs_pack_b(kernel, &panel, out + line * steps * WORD_BYTES);
-    }
-}
-
-/* Packed lines start `ld` words apart; in a panel of B, every `columns` lines do so together. */
-static void widen_and_pack(const gs_kernel *kernel, const source *from, const gs_region *region,
-                           char *out, int64_t ld) {
+void gs_widen_and_pack(const gs_kernel *kernel, const gs_source *from, const gs_region *region,
+                       char *out, int64_t lda) {
     alignas(64) char widened[PIECE_ELEMENTS * sizeof(float)];
-    bool along_k = is_k_contiguous(from);
+    bool along_k = gs_is_k_contiguous(from->shape);
     int64_t piece_k = along_k ? PIECE_COLS_OF_K : PIECE_ELEMENTS / PIECE_COLS_OF_LINES;
     int64_t piece_lines = PIECE_ELEMENTS / piece_k;
+    int64_t steps = gs_packed_steps(kernel, region->length);
     for (int64_t line = 0; line < region->lines; line += piece_lines) {
         for (int64_t k = 0; k < region->length; k += piece_k) {
             gs_region piece = {region->item, region->line + line,
                                gs_min(piece_lines, region->lines - line), region->k + k,
                                gs_min(piece_k, region->length - k)};
             gs_slice slice = widen_piece(kernel, from, &piece, widened);
-            char *lines = out + line * ld * WORD_BYTES;
-            int64_t offset = k / kernel->depth * WORD_BYTES;
-            if (from->shape.is_b)
-                pack_panels(kernel, slice, ld, lines + offset * kernel->columns);
+            int64_t word = k / kernel->format->depth;
+            if (lda)
+                gs_pack_a(kernel, &slice, out + line * lda + word * WORD_BYTES, lda);
             else
-                gs_pack_a(kernel, &slice, lines + offset, ld);
+                gs_pack_b(kernel, &slice, out + line * steps * WORD_BYTES, steps, word);
         }
     }
-}
-
-void gs_widen_and_pack_a(const gs_kernel *kernel, const gs_gemm *gemm, const gs_operands *operands,
-                         const gs_region *region, char *out, int64_t lda) {
-    source a = {gs_product_of(gemm).a, operands->a, operands->a_scales, gemm->lda, gemm->stride_a};
-    widen_and_pack(kernel, &a, region, out, lda);
-}
-
-void gs_widen_and_pack_b(const gs_kernel *kernel, const gs_gemm *gemm, const gs_operands *operands,
-                         const gs_region *region, char *out) {
-    source b = {gs_product_of(gemm).b, operands->b, operands->b_scales, gemm->ldb, gemm->stride_b};
-    widen_and_pack(kernel, &b, region, out, gs_ceil_div(region->length, kernel->depth));
 }

@@ -3,14 +3,25 @@
 #pragma once
 
 #include "backend/cpu/kernels/kernel.h"
+#include "core/matrix.h"
+
+/* A or B, as it is stored. Strides are in elements. */
+typedef struct gs_source {
+    const gs_matrix *shape;
+    const uint8_t *elements;
+    const void *scales;
+    int64_t ld, stride;
+} gs_source;
+
+static inline bool gs_is_k_contiguous(const gs_matrix *shape) {
+    return shape->transposed == shape->is_b;
+}
 
 /* Of one batch item: `lines` lines from `line`, and in each `length` values from `k`. */
 typedef struct gs_region {
     int64_t item, line, lines, k, length;
 } gs_region;
 
-/* As gs_pack_a and gs_pack_b. */
-void gs_widen_and_pack_a(const gs_kernel *kernel, const gs_gemm *gemm, const gs_operands *operands,
-                         const gs_region *region, char *out, int64_t lda);
-void gs_widen_and_pack_b(const gs_kernel *kernel, const gs_gemm *gemm, const gs_operands *operands,
-                         const gs_region *region, char *out);
+/* As gs_pack_a, or with an lda of 0 as gs_pack_b. */
+void gs_widen_and_pack(const gs_kernel *kernel, const gs_source *from, const gs_region *region,
+                       char *out, int64_t lda);

@@ -19,6 +19,16 @@ static bool can_write(const gs_kernel *kernel, gs_dtype output) {
            (kernel->sum == GS_FLOAT32 && (output == GS_BFLOAT16 || output == GS_FLOAT16));
 }
 
+static void describe(const gs_native_plan *plan, gs_plan_info *info) {
+    const gs_kernel *kernel = plan->kernel;
+    if (plan->blocking.method == GS_STRIPS)
+        GS_FORMAT(info->kernel, "%s_%dx%d", kernel->name, kernel->unit->rows,
+                  kernel->format->columns);
+    else
+        GS_FORMAT(info->kernel, "%s_%s", kernel->name,
+                  plan->blocking.method == GS_DOT ? "dot" : "axpy");
+}
+
 static gs_status native_plan(void *state, const gs_gemm *gemm, gs_plan_info *info, void **out,
                              gs_error *err) {
     const gs_cpu *cpu = state;
@@ -30,9 +40,8 @@ static gs_status native_plan(void *state, const gs_gemm *gemm, gs_plan_info *inf
                        "no fast accumulation: native always sums FP8 products in float32");
     gs_native_plan *plan = malloc(sizeof *plan);
     if (!plan) return gs_out_of_memory(err);
-    *plan =
-        (gs_native_plan){kernel, gemm, gs_choose_blocking(kernel, gemm, &cpu->topology), cpu->pool};
-    GS_FORMAT(info->kernel, "%s", kernel->name);
+    *plan = gs_plan_native(kernel, gemm, &cpu->topology, cpu->pool);
+    describe(plan, info);
     info->math = kernel->math;
     info->workspace_bytes = (uint64_t)(plan->blocking.threads * plan->blocking.thread_bytes);
     *out = plan;

@@ -1,19 +1,9 @@
-#include "backend/cpu/kernels/kernel.h"
+#include "backend/cpu/kernels/convert.h"
 
 #include <immintrin.h>
 
 #define TARGET GS_TARGET("avx2,f16c")
-#include "backend/cpu/kernels/pack_template.h"
-
-TARGET static void widen_f16(const void *source, int64_t words, void *out) {
-    const uint16_t *codes = source;
-    float *values = out;
-    int64_t i = 0;
-    for (; i + 8 <= words; i += 8)
-        _mm256_storeu_ps(values + i, _mm256_cvtph_ps(_mm_loadu_si128((const void *)(codes + i))));
-    for (; i < words; i++)
-        values[i] = gs_from_float16(codes[i]);
-}
+#include "backend/cpu/kernels/convert_template.h"
 
 TARGET static void narrow_f16(const float *sums, int64_t count, uint16_t *out) {
     int64_t i = 0;
@@ -113,4 +103,18 @@ TARGET static void transpose_32(const void *in, int64_t ldi, int64_t rows, int64
                     (char *)(to + whole_rows), ldo, 4);
 }
 
-const gs_packing gs_avx2_packing = GS_PACKING;
+const gs_converter gs_avx2_converter = {transpose_32, transpose_64, narrow_bf16, narrow_f16,
+                                        widen_scaled};
+
+/* The instruction flushes subnormal results to zero, as vdpbf16ps has done before it. */
+GS_TARGET("avx512f,avx512bw,avx512bf16")
+static void narrow_bf16_at_once(const float *sums, int64_t count, uint16_t *out) {
+    int64_t i = 0;
+    for (; i + 32 <= count; i += 32)
+        _mm512_storeu_si512(out + i, (__m512i)_mm512_cvtne2ps_pbh(_mm512_loadu_ps(sums + i + 16),
+                                                                  _mm512_loadu_ps(sums + i)));
+    if (i < count) narrow_bf16(sums + i, count - i, out + i);
+}
+
+const gs_converter gs_avx512_bf16_converter = {transpose_32, transpose_64, narrow_bf16_at_once,
+                                               narrow_f16, widen_scaled};

@@ -1,12 +1,7 @@
-#include "backend/cpu/kernels/kernel.h"
+#include "backend/cpu/kernels/convert.h"
 
 #define TARGET
-#include "backend/cpu/kernels/pack_template.h"
-
-static void widen_f16(const void *source, int64_t words, void *out) {
-    for (int64_t i = 0; i < words; i++)
-        ((float *)out)[i] = gs_from_float16(((const uint16_t *)source)[i]);
-}
+#include "backend/cpu/kernels/convert_template.h"
 
 static void narrow_f16(const float *sums, int64_t count, uint16_t *out) {
     for (int64_t i = 0; i < count; i++)
@@ -23,4 +18,5 @@ static void transpose_32(const void *in, int64_t ldi, int64_t rows, int64_t cols
     transpose_words(in, ldi, rows, cols, out, ldo, 4);
 }
 
-const gs_packing gs_portable_packing = GS_PACKING;
+const gs_converter gs_portable_converter = {transpose_32, transpose_64, narrow_bf16, narrow_f16,
+                                            widen_scaled};

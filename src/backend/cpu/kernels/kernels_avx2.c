@@ -1,0 +1,123 @@
+/* Tiles of 6 rows by 2 vectors: 15 of the 16 registers. */
+#include "backend/cpu/kernels/members.h"
+
+#include <immintrin.h>
+
+#define VECTOR_BYTES 32
+#define VECTORS 2
+#define REGISTER __m256i
+
+#define AVX2 GS_TARGET("avx2,fma,f16c")
+#define VNNI GS_TARGET("avx2,fma,f16c,avxvnni")
+
+typedef uint32_t u32x8 __attribute__((vector_size(32)));
+
+#define fused_f64(s, a, b) _mm256_fmadd_pd(a, b, s)
+#define fused_f32(s, a, b) _mm256_fmadd_ps(a, b, s)
+/* vpmaddubsw would take bytes as they are, but saturates on full-range operands. */
+#define madd_i16(s, a, b) ((s) + (u32x8)_mm256_madd_epi16((__m256i)(a), (__m256i)(b)))
+#define madd_i8(s, a, b) (u32x8) _mm256_dpbusd_avx_epi32((__m256i)(s), (__m256i)(b), (__m256i)(a))
+
+#define load(p) _mm256_loadu_si256((const void *)(p))
+#define load_half(p) _mm_loadu_si128((const void *)(p))
+#define load_bf16_as_f32(p) ((u32x8)_mm256_cvtepu16_epi32(load_half(p)) << 16)
+#define load_f16_as_f32(p) _mm256_cvtph_ps(load_half(p))
+#define load_i8_as_i16(p) _mm256_cvtepi8_epi16(load_half(p))
+
+AVX2 GS_INLINE void load_i16_pairs(const char *source, int64_t ld, __m256i *out) {
+    out[0] = _mm256_cvtepi8_epi16(_mm_unpacklo_epi8(load_half(source), load_half(source + ld)));
+    out[1] = _mm256_cvtepi8_epi16(_mm_unpackhi_epi8(load_half(source), load_half(source + ld)));
+}
+
+AVX2 GS_INLINE void load_quads(const char *source, int64_t ld, __m256i *out) {
+    __m256i first = _mm256_cvtepu8_epi16(load_half(source)) |
+                    _mm256_slli_epi16(_mm256_cvtepu8_epi16(load_half(source + ld)), 8);
+    __m256i second = _mm256_cvtepu8_epi16(load_half(source + 2 * ld)) |
+                     _mm256_slli_epi16(_mm256_cvtepu8_epi16(load_half(source + 3 * ld)), 8);
+    __m256i low = _mm256_unpacklo_epi16(first, second);
+    __m256i high = _mm256_unpackhi_epi16(first, second);
+    out[0] = _mm256_permute2x128_si256(low, high, 0x20);
+    out[1] = _mm256_permute2x128_si256(low, high, 0x31);
+}
+
+#define NAME gs_strip_f64_avx2
+#define TARGET AVX2
+#define WORD double
+#define MADD fused_f64
+#include "backend/cpu/kernels/strip_template.h"
+
+#define NAME gs_format_f64_avx2
+#define TARGET AVX2
+#define WORD double
+#define MADD fused_f64
+#define ELEMENT double
+#define DEPTH 1
+#define ALONG load
+#include "backend/cpu/kernels/format_template.h"
+
+#define NAME gs_strip_f32_avx2
+#define TARGET AVX2
+#define WORD float
+#define MADD fused_f32
+#include "backend/cpu/kernels/strip_template.h"
+
+#define NAME gs_format_f32_avx2
+#define TARGET AVX2
+#define WORD float
+#define MADD fused_f32
+#define ELEMENT float
+#define DEPTH 1
+#define ALONG load
+#include "backend/cpu/kernels/format_template.h"
+
+#define NAME gs_format_bf16_as_f32_avx2
+#define TARGET AVX2
+#define WORD float
+#define MADD fused_f32
+#define ELEMENT uint16_t
+#define DEPTH 1
+#define ALONG load_bf16_as_f32
+#include "backend/cpu/kernels/format_template.h"
+
+#define NAME gs_format_f16_as_f32_avx2
+#define TARGET AVX2
+#define WORD float
+#define MADD fused_f32
+#define ELEMENT uint16_t
+#define DEPTH 1
+#define ALONG load_f16_as_f32
+#include "backend/cpu/kernels/format_template.h"
+
+#define NAME gs_strip_i16_avx2
+#define TARGET AVX2
+#define WORD uint32_t
+#define MADD madd_i16
+#include "backend/cpu/kernels/strip_template.h"
+
+#define NAME gs_format_i8_as_i16_avx2
+#define TARGET AVX2
+#define WORD uint32_t
+#define MADD madd_i16
+#define ELEMENT int8_t
+#define DEPTH 2
+#define ALONG load_i8_as_i16
+#define ACROSS load_i16_pairs
+#include "backend/cpu/kernels/format_template.h"
+
+#define NAME gs_strip_i8_avx2
+#define TARGET VNNI
+#define WORD uint32_t
+#define MADD madd_i8
+#define UNSIGNED_B
+#include "backend/cpu/kernels/strip_template.h"
+
+#define NAME gs_format_i8_avx2
+#define TARGET VNNI
+#define WORD uint32_t
+#define MADD madd_i8
+#define UNSIGNED_B
+#define ELEMENT int8_t
+#define DEPTH 4
+#define ALONG load
+#define ACROSS load_quads
+#include "backend/cpu/kernels/format_template.h"

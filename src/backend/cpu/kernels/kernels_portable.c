@@ -1,0 +1,86 @@
+/* Kernels for any CPU, in 128-bit vectors that the compiler maps to SSE2 or NEON. */
+#include "backend/cpu/kernels/members.h"
+#include "core/half.h"
+
+#define VECTOR_BYTES 16
+#define VECTORS 2
+
+typedef float f32x4 __attribute__((vector_size(16)));
+typedef uint32_t u32x4 __attribute__((vector_size(16), aligned(1), may_alias));
+typedef uint16_t u16x4 __attribute__((vector_size(8), aligned(1), may_alias));
+typedef int8_t i8x4 __attribute__((vector_size(4), aligned(1), may_alias));
+
+#define madd(s, a, b) ((s) + (a) * (b))
+
+#define load(p) (*(const u32x4 *)(p))
+#define load_bf16_as_f32(p) (__builtin_convertvector(*(const u16x4 *)(p), u32x4) << 16)
+#define load_i8_as_i32(p) __builtin_convertvector(*(const i8x4 *)(p), u32x4)
+
+static inline f32x4 load_f16_as_f32(const char *source) {
+    u16x4 codes = *(const u16x4 *)source;
+    return (f32x4){gs_from_float16(codes[0]), gs_from_float16(codes[1]), gs_from_float16(codes[2]),
+                   gs_from_float16(codes[3])};
+}
+
+#define NAME gs_strip_f64_portable
+#define TARGET
+#define WORD double
+#define MADD madd
+#include "backend/cpu/kernels/strip_template.h"
+
+#define NAME gs_format_f64_portable
+#define TARGET
+#define WORD double
+#define MADD madd
+#define ELEMENT double
+#define DEPTH 1
+#define ALONG load
+#include "backend/cpu/kernels/format_template.h"
+
+#define NAME gs_strip_f32_portable
+#define TARGET
+#define WORD float
+#define MADD madd
+#include "backend/cpu/kernels/strip_template.h"
+
+#define NAME gs_format_f32_portable
+#define TARGET
+#define WORD float
+#define MADD madd
+#define ELEMENT float
+#define DEPTH 1
+#define ALONG load
+#include "backend/cpu/kernels/format_template.h"
+
+#define NAME gs_format_bf16_as_f32_portable
+#define TARGET
+#define WORD float
+#define MADD madd
+#define ELEMENT uint16_t
+#define DEPTH 1
+#define ALONG load_bf16_as_f32
+#include "backend/cpu/kernels/format_template.h"
+
+#define NAME gs_format_f16_as_f32_portable
+#define TARGET
+#define WORD float
+#define MADD madd
+#define ELEMENT uint16_t
+#define DEPTH 1
+#define ALONG load_f16_as_f32
+#include "backend/cpu/kernels/format_template.h"
+
+#define NAME gs_strip_i32_portable
+#define TARGET
+#define WORD uint32_t
+#define MADD madd
+#include "backend/cpu/kernels/strip_template.h"
+
+#define NAME gs_format_i8_as_i32_portable
+#define TARGET
+#define WORD uint32_t
+#define MADD madd
+#define ELEMENT int8_t
+#define DEPTH 1
+#define ALONG load_i8_as_i32
+#include "backend/cpu/kernels/format_template.h"

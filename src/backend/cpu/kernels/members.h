@@ -1,0 +1,20 @@
+/* What the files of kernels define for the table. */
+#pragma once
+
+#include "backend/cpu/kernels/kernel.h"
+
+#include <string.h>
+
+gs_strip_fn gs_strip_f64_portable, gs_strip_f32_portable, gs_strip_i32_portable;
+extern const gs_word_format gs_format_f64_portable, gs_format_f32_portable,
+    gs_format_bf16_as_f32_portable, gs_format_f16_as_f32_portable, gs_format_i8_as_i32_portable;
+
+gs_strip_fn gs_strip_f64_avx2, gs_strip_f32_avx2, gs_strip_i16_avx2, gs_strip_i8_avx2;
+extern const gs_word_format gs_format_f64_avx2, gs_format_f32_avx2, gs_format_bf16_as_f32_avx2,
+    gs_format_f16_as_f32_avx2, gs_format_i8_as_i16_avx2, gs_format_i8_avx2;
+
+gs_strip_fn gs_strip_f64_avx512, gs_strip_f32_avx512, gs_strip_i16_avx512, gs_strip_bf16_avx512,
+    gs_strip_i8_avx512;
+extern const gs_word_format gs_format_f64_avx512, gs_format_f32_avx512,
+    gs_format_bf16_as_f32_avx512, gs_format_f16_as_f32_avx512, gs_format_i8_as_i16_avx512,
+    gs_format_bf16_avx512, gs_format_i8_avx512;
