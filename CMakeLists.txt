@@ -35,8 +35,12 @@ if(GS_SANITIZE)
 endif()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} src/*.c)
-if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  list(FILTER sources EXCLUDE REGEX "_avx[0-9]+\\.c$")
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  list(FILTER sources EXCLUDE REGEX "_neon[a-z_]*\\.c$")
+else()
+  list(FILTER sources EXCLUDE REGEX "_(avx[0-9]+|amx)\\.c$")
+  set_source_files_properties(src/backend/cpu/kernels/kernels_neon_extended.c
+                              PROPERTIES COMPILE_OPTIONS -march=armv8.2-a+dotprod+bf16+i8mm)
   # For the assembler alone: each loop runs only where its instructions exist.
   set_source_files_properties(src/backend/cpu/peak_loops.c
                               PROPERTIES COMPILE_OPTIONS -march=armv8.6-a+fp16)
@@ -47,6 +51,11 @@ endif()
 # Strict C11 would keep the portable kernels from using fused multiply-add where a CPU always has it.
 set_source_files_properties(src/backend/cpu/kernels/kernels_portable.c
                             PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
+# GCC would postpone the additions of integer sums, and run out of registers.
+if(CMAKE_C_COMPILER_ID STREQUAL GNU)
+  set_source_files_properties(src/backend/cpu/kernels/kernels_avx2.c src/backend/cpu/kernels/kernels_avx512.c
+                              PROPERTIES COMPILE_OPTIONS "-fno-tree-reassoc;-fno-tree-ter")
+endif()
 file(GLOB page_assets src/report/*.css src/report/*.js)
 set_source_files_properties(src/report/page.c PROPERTIES OBJECT_DEPENDS "${page_assets}"
                             COMPILE_DEFINITIONS GS_PAGE_ASSETS="${PROJECT_SOURCE_DIR}/src/report")

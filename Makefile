@@ -25,6 +25,7 @@ test: all
 	@$(call build,build/sanitized,-DGS_TESTS=ON -DGS_SANITIZE=ON -DCMAKE_BUILD_TYPE=RelWithDebInfo)
 	$(CTEST) build/test --parallel $(JOBS)
 	$(CTEST) build/sanitized --parallel $(JOBS)
+	$(MAKE) --no-print-directory -f tests/native.mk -j $(JOBS)
 	$(WITH_PEERS) $(PYTEST) tests/cli --build build/test
 	$(PYTEST) tests/cli --build build/sanitized -m "not unsanitized"
 

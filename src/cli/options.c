@@ -71,7 +71,7 @@ static const option_row rows[GS_OPTION_COUNT] = {
         "                          xla, stablehlo:PATH on the others"},
     [GS_OPT_THREADS] = {"--threads", "N", DEVICE, "default: one for each core that may be used"},
     [GS_OPT_CORES] = {"--cores", "LIST", DEVICE, "only these of the CPU's, such as 0-3,8"},
-    [GS_OPT_ISA] = {"--isa", "NAME", DEVICE, "hold native and onednn to avx512, avx2 or portable"},
+    [GS_OPT_ISA] = {"--isa", "NAME", DEVICE, "hold native and onednn to one, such as avx512 or avx2"},
     [GS_OPT_DEVICE_TABLE] = {"--device-table", "FILE", DEVICE | GS_ROOFLINE | GS_REPORT,
         "add to the table of peaks, or override it"},
     [GS_OPT_KNOWN] = {"--known", NULL, GS_DEVICES, "list that table, and not what is here"},

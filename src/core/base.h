@@ -8,8 +8,9 @@
 
 #define GS_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define GS_PRINTF(format_index, first) __attribute__((format(printf, format_index, first)))
-/* For loops over whole operands: a second version for AVX2, chosen when the program loads. */
-#if defined(__x86_64__) && !defined(__clang__)
+/* For loops over whole operands: a second version for AVX2, chosen when the program loads.
+ * That is too early for ThreadSanitizer. */
+#if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)
 #define GS_WIDE_LOOPS __attribute__((target_clones("avx2", "default")))
 #else
 #define GS_WIDE_LOOPS

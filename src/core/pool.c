@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 /* Waking a sleeper takes tens of microseconds, longer than a small GEMM, so helpers spin first. */
-enum { SPIN_NS = 2000000, SPINS_PER_YIELD = 256, CACHE_LINE = 64 };
+enum { SPIN_NS = 2000000, SPINS_PER_YIELD = 256, CACHE_LINE = 64, TEAM_BITS = 16 };
 
 typedef struct helper {
     gs_pool *pool;
@@ -23,15 +23,17 @@ typedef struct helper {
 
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): a cache line for each writer. */
 struct gs_pool {
-    alignas(CACHE_LINE) atomic_uint job; /* Counts jobs; also the futex. */
-    gs_task_fn *task;                    /* NULL tells the helpers to end. */
+    alignas(CACHE_LINE) atomic_uint_fast64_t ticket; /* A job's number, and its team's size. */
+    atomic_uint bell;                                /* The futex. */
+    gs_task_fn *task;                                /* NULL tells the helpers to end. */
     void *context;
     int64_t count;
     int threads;
     atomic_bool resting;
     helper *helpers;
     alignas(CACHE_LINE) atomic_int_fast64_t next_task;
-    alignas(CACHE_LINE) atomic_int busy;
+    alignas(CACHE_LINE) atomic_uint_fast64_t returns; /* Of helpers, over all jobs. */
+    alignas(CACHE_LINE) uint64_t jobs, expected_returns;
     alignas(CACHE_LINE) atomic_int sleepers;
 };
 
@@ -45,21 +47,27 @@ static bool relax(unsigned spins) {
     return true;
 }
 
-static void await_job(gs_pool *pool, unsigned finished) {
-    int64_t start = gs_now_ns();
-    for (unsigned spins = 1; atomic_load(&pool->job) == finished; spins++) {
+static uint64_t await_job(gs_pool *pool, uint64_t last_ticket) {
+    int64_t start = 0;
+    for (unsigned spins = 1;; spins++) {
+        uint64_t ticket = atomic_load(&pool->ticket);
+        if (ticket != last_ticket) return ticket;
         if (!relax(spins)) continue;
+        if (start == 0) start = gs_now_ns();
         if (!atomic_load(&pool->resting) && gs_now_ns() - start < SPIN_NS) continue;
+        unsigned bell = atomic_load(&pool->bell);
         atomic_fetch_add(&pool->sleepers, 1);
-        syscall(SYS_futex, &pool->job, FUTEX_WAIT_PRIVATE, finished, NULL, NULL, 0);
+        if (atomic_load(&pool->ticket) == last_ticket)
+            syscall(SYS_futex, &pool->bell, FUTEX_WAIT_PRIVATE, bell, NULL, NULL, 0);
         atomic_fetch_sub(&pool->sleepers, 1);
     }
 }
 
-static void announce_job(gs_pool *pool) {
-    atomic_fetch_add(&pool->job, 1);
-    if (atomic_load(&pool->sleepers) > 0)
-        syscall(SYS_futex, &pool->job, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
+static void announce_job(gs_pool *pool, int team) {
+    atomic_store(&pool->ticket, ++pool->jobs << TEAM_BITS | (uint64_t)team);
+    if (atomic_load(&pool->sleepers) == 0) return;
+    atomic_fetch_add(&pool->bell, 1);
+    syscall(SYS_futex, &pool->bell, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
 }
 
 static void work(gs_pool *pool, int thread) {
@@ -72,11 +80,13 @@ static void work(gs_pool *pool, int thread) {
 static void *help(void *argument) {
     helper *self = argument;
     gs_pool *pool = self->pool;
-    for (unsigned finished = 0;; finished++) {
-        await_job(pool, finished);
+    for (uint64_t ticket = 0;;) {
+        ticket = await_job(pool, ticket);
+        /* Nobody waits for a helper outside the team, so it must not look at the job. */
+        if ((uint64_t)self->index >= ticket % (1U << TEAM_BITS)) continue;
         if (!pool->task) return NULL;
         work(pool, self->index);
-        atomic_fetch_sub(&pool->busy, 1);
+        atomic_fetch_add(&pool->returns, 1);
     }
 }
 
@@ -118,7 +128,7 @@ gs_status gs_pool_create(int threads, const int *cpus, gs_pool **out, gs_error *
 void gs_pool_free(gs_pool *pool) {
     if (!pool) return;
     pool->task = NULL;
-    announce_job(pool);
+    announce_job(pool, pool->threads);
     for (int i = 1; i < pool->threads; i++)
         pthread_join(pool->helpers[i].thread, NULL);
     free(pool->helpers);
@@ -131,15 +141,16 @@ void gs_pool_run(gs_pool *pool, int64_t count, gs_task_fn *task, void *context) 
             task(context, i, 0);
         return;
     }
+    int team = (int)gs_min(count, pool->threads);
     pool->task = task;
     pool->context = context;
     pool->count = count;
     atomic_store_explicit(&pool->resting, false, memory_order_relaxed);
-    atomic_store_explicit(&pool->next_task, pool->threads, memory_order_relaxed);
-    atomic_store_explicit(&pool->busy, pool->threads - 1, memory_order_relaxed);
-    announce_job(pool);
+    if (count > team) atomic_store_explicit(&pool->next_task, team, memory_order_relaxed);
+    announce_job(pool, team);
+    pool->expected_returns += (uint64_t)team - 1;
     work(pool, 0);
-    for (unsigned spins = 1; atomic_load(&pool->busy) > 0; spins++)
+    for (unsigned spins = 1; atomic_load(&pool->returns) != pool->expected_returns; spins++)
         relax(spins);
 }
 

@@ -34,7 +34,7 @@ OLD_COLUMNS = (
         ("--max-time soon", "such as 0.5, 10s"),
         ("--cache hot", "cold, warm or weights"),
         ("--device gpu", "expected cpu, cuda:N"),
-        ("--device cpu --isa mmx", "avx512, avx2 or portable"),
+        ("--device cpu --isa mmx", "amx, avx512, avx_vnni, avx2, neon or portable"),
         ("--device cpu --provider atlas", "native, openblas, blis, mkl, onednn, cblas:PATH"),
         ("--device cpu --provider cblas", "cblas:PATH"),
         ("--device cpu --provider native,NATIVE", "named twice"),

@@ -49,7 +49,7 @@ def conforms(program, suite, *args):
     return ran
 
 
-@pytest.fixture(params=["portable", "avx2", "avx512"])
+@pytest.fixture(params=["portable", "avx2", "avx512", "amx", "neon"])
 def isa(request, gemmscope):
     args = ("--device", "cpu", "--provider", "native", "--isa", request.param)
     if gemmscope("devices", *args, code=None).code:
@@ -60,7 +60,10 @@ def isa(request, gemmscope):
 def test_native(gemmscope, suite, isa):
     ran = conforms(gemmscope, suite(300), "--isa", isa)
     assert len(ran) == 364
-    assert all(row["kernel"].startswith(isa) and row["settings"]["isa"] == isa for row in ran)
+    assert all(row["settings"]["isa"] == isa for row in ran)
+    others = {"amx": ("avx512",), "neon": ("portable_i8",)}.get(isa, ())
+    assert all(row["kernel"].startswith((isa, *others)) for row in ran)
+    assert any("_amx_" in row["kernel"] for row in ran) == (isa == "amx")
 
 
 @pytest.mark.parametrize("threads", [1, 5])

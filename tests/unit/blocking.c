@@ -1,20 +1,16 @@
 #include "unit.h"
 
-#include "backend/cpu/native/blocking.h"
+#include "backend/cpu/native/choice.h"
 
 static gs_topology machine(int threads) {
     return (gs_topology){.threads = threads, .l1_bytes = 48 << 10, .l2_bytes = 2 << 20};
-}
-
-static int64_t tasks_in(const gs_blocking *plan) {
-    return plan->rows.parts * plan->cols.parts * plan->k.parts;
 }
 
 /* The mean work of a thread over that of the busiest, if each takes a part when it is free. */
 static double balance(const gs_blocking *plan, int threads) {
     double work[GS_MAX_THREADS] = {0};
     double most = 0;
-    for (int64_t task = 0; task < tasks_in(plan); task++) {
+    for (int64_t task = 0; task < plan->tasks; task++) {
         const gs_cut *cuts[] = {&plan->k, &plan->cols, &plan->rows};
         double volume = 1;
         for (int64_t i = 0, digits = task; i < 3; digits /= cuts[i++]->parts)
@@ -29,7 +25,7 @@ static double balance(const gs_blocking *plan, int threads) {
 }
 
 TEST(the_parts_cover_c_and_the_workspace_keeps_to_its_budget) {
-    static const int teams[] = {1, 2, 7, 64, 192, 384};
+    static const int teams[] = {1, 2, 7, 64, 192, GS_MAX_THREADS};
     int64_t draws = 0;
     for (const gs_kernel *kernel = gs_kernels; kernel->name; kernel++) {
         for (int i = 0; i < 60; i++) {
@@ -41,13 +37,13 @@ TEST(the_parts_cover_c_and_the_workspace_keeps_to_its_budget) {
             c.layout = (gs_layout)(i / 6 % 4);
             gs_gemm gemm = gs_case_gemm(&c);
             gs_topology topology = machine(teams[i % 6]);
-            gs_blocking plan = gs_choose_blocking(kernel, &gemm, &topology);
+            gs_blocking plan = gs_choose_blocking(&(gs_native_problem){kernel, &gemm, &topology});
             assert_int_equal(plan.rows.parts,
                              gs_ceil_div(plan.swapped ? c.n : c.m, plan.rows.size));
             assert_int_equal(plan.cols.parts,
                              gs_ceil_div(plan.swapped ? c.m : c.n, plan.cols.size));
             assert_int_equal(plan.k.parts, gs_ceil_div(c.k, plan.k.size));
-            if (plan.k.parts > 1) assert_int_equal(tasks_in(&plan), plan.threads);
+            if (plan.k.parts > 1) assert_int_equal(plan.tasks, plan.threads);
             assert_in_range(plan.threads * plan.thread_bytes, 1, GS_WORKSPACE_BUDGET);
         }
     }
@@ -61,7 +57,7 @@ static void expect_balance(int64_t m, int64_t n, int64_t k, double least) {
             c.layout = i % 2 ? GS_NT : GS_NN;
             gs_gemm gemm = gs_case_gemm(&c);
             gs_topology topology = machine(teams[i / 2]);
-            gs_blocking plan = gs_choose_blocking(kernel, &gemm, &topology);
+            gs_blocking plan = gs_choose_blocking(&(gs_native_problem){kernel, &gemm, &topology});
             if (!(balance(&plan, topology.threads) > least))
                 fail_msg("%s, %s, %d threads: %g", kernel->name, gs_shape_text(&c).text,
                          topology.threads, balance(&plan, topology.threads));
@@ -86,12 +82,29 @@ TEST(so_does_one_with_nothing_to_cut_but_k) {
     expect_balance(64, 64, 1 << 18, 0.9);
 }
 
+TEST(a_thin_product_leaves_its_large_operand_unpacked) {
+    for (const gs_kernel *kernel = gs_kernels; kernel->name; kernel++) {
+        for (int i = 0; i < 8; i++) {
+            bool one_row = i < 4;
+            gs_case c = make_case(kernel->input, one_row ? 1 : 5000, one_row ? 5000 : 1, 3000);
+            c.layout = (gs_layout)(i % 4);
+            gs_gemm gemm = gs_case_gemm(&c);
+            gs_topology topology = machine(4);
+            gs_blocking plan = gs_choose_blocking(&(gs_native_problem){kernel, &gemm, &topology});
+            assert_int_equal(plan.swapped, !one_row);
+            assert_int_equal(plan.method, plan.b_along ? GS_DOT : GS_AXPY);
+        }
+    }
+}
+
 TEST(a_tiny_product_stays_on_one_thread) {
     gs_case c = make_case(GS_FLOAT32, 12, 16, 16);
     gs_gemm gemm = gs_case_gemm(&c);
     gs_topology topology = machine(64);
-    assert_int_equal(gs_choose_blocking(gs_choose_kernel(GS_FLOAT32, 0), &gemm, &topology).threads,
-                     1);
+    assert_int_equal(
+        gs_choose_blocking(&(gs_native_problem){gs_choose_kernel(GS_FLOAT32, 0), &gemm, &topology})
+            .threads,
+        1);
 }
 
 int main(void) {
@@ -100,6 +113,7 @@ int main(void) {
         cmocka_unit_test(a_large_product_keeps_every_thread_busy),
         cmocka_unit_test(so_does_one_with_few_rows_or_columns),
         cmocka_unit_test(so_does_one_with_nothing_to_cut_but_k),
+        cmocka_unit_test(a_thin_product_leaves_its_large_operand_unpacked),
         cmocka_unit_test(a_tiny_product_stays_on_one_thread),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -55,9 +55,21 @@ static const void *scales_of(const gs_matrix *matrix) {
     return matrix->scales_offset > 0 ? (const char *)matrix->data + matrix->scales_offset : NULL;
 }
 
+/* Any that is allowed, since the cost model would leave small shapes whole and on one thread. */
+static gs_blocking random_blocking(const gs_native_problem *problem) {
+    gs_approach approach = {.swapped = draw(0, 1), .k_parts = 1};
+    if (draw(0, 2)) approach.method = gs_thin_method(problem, approach.swapped);
+    approach.row_parts = draw(0, 1) ? 1 : draw(2, 3);
+    approach.col_parts = draw(0, 1) ? 1 : draw(2, 3);
+    int64_t most = problem->topology->threads / gs_blocking_of(problem, &approach).tasks;
+    if (most > 1) approach.k_parts = draw(1, most);
+    return gs_blocking_of(problem, &approach);
+}
+
 static void run_native(const gs_kernel *kernel, const gs_gemm *gemm, const gs_topology *machine,
                        gs_pool *pool, gs_product *p) {
     gs_native_plan plan = gs_plan_native(kernel, gemm, machine, pool);
+    if (draw(0, 7)) plan.blocking = random_blocking(&(gs_native_problem){kernel, gemm, machine});
     size_t bytes = (size_t)(plan.blocking.threads * plan.blocking.thread_bytes);
     gs_operands operands = {.a = p->a.data,
                             .b = p->b.data,
@@ -90,9 +102,9 @@ static void check(const gs_kernel *kernel, const gs_case *c, const gs_topology *
         gs_dtypes[g.c_type].encode(&sum, 1, &rounded, 0);
         gs_dtypes[g.c_type].decode(&rounded, 0, 1, 1, &sum);
         if (gs_matrix_at(&p.c, item, i, j) != sum)
-            fail_msg("%s, %s, %s, %d threads: element %ld is %g, not %g", kernel->name,
-                     gs_shape_text(c).text, gs_types_text(&g).text, machine->threads, (long)index,
-                     gs_matrix_at(&p.c, item, i, j), sum);
+            fail_msg("%s%s, %s, %s, %d threads: element %ld is %g, not %g", kernel->name,
+                     kernel->unit->suffix, gs_shape_text(c).text, gs_types_text(&g).text,
+                     machine->threads, (long)index, gs_matrix_at(&p.c, item, i, j), sum);
     }
     free(a);
     free(b);
@@ -115,7 +127,7 @@ static void check_layouts(const gs_kernel *kernel, int64_t m, int64_t n, int64_t
     }
 }
 
-/* Tiny caches give small shapes many slices and blocks; five threads give them many parts. */
+/* Tiny caches give small shapes many slices and blocks; five threads outnumber most cores. */
 static const gs_topology tiny = {.threads = 5, .l1_bytes = 1024, .l2_bytes = 16384};
 static const gs_topology usual = {.threads = 1, .l1_bytes = 48 << 10, .l2_bytes = 1 << 20};
 
@@ -184,6 +196,13 @@ static void conforms(void **state) {
                 check_layouts(kernel, m, widths[n], depths[k], 1, &tiny, pool);
     for (int i = 0; i < 10; i++)
         check_layouts(kernel, draw(1, 50), draw(1, 200), draw(1, 150), draw(1, 2), &tiny, pool);
+    /* Thin either way round, over several slices and blocks of axpy and dot. */
+    for (int i = 0; i < 12; i++) {
+        int64_t few = i % 3 ? 1 : draw(2, GS_MAX_STRIP_ROWS + 1);
+        int64_t many = draw(columns, 300);
+        check_layouts(kernel, i % 2 ? few : many, i % 2 ? many : few,
+                      draw(1, (few > 1 ? 60 : 700) * depth), 1, &tiny, pool);
+    }
     /* Past the pieces in which packing transposes, and past a real slice. */
     check_layouts(kernel, 270, 9, 20 * depth + 1, 1, &usual, NULL);
     check_layouts(kernel, 3, 1100, 70, 1, &usual, NULL);
@@ -209,6 +228,14 @@ TEST(the_best_kernel_that_runs_is_chosen) {
     assert_string_equal(gs_choose_kernel(GS_INT8, skylake | GS_AVX512_VNNI)->name,
                         "avx512_i8_vnni");
     assert_string_equal(gs_choose_kernel(GS_INT8, GS_AVX2)->name, "avx2_i8_as_i16");
+    assert_string_equal(gs_choose_kernel(GS_INT8, GS_AVX2 | GS_AVX_VNNI)->name, "avx2_i8_vnni");
+    assert_string_equal(gs_choose_kernel(GS_INT8, ~0U)->unit->suffix, "_amx");
+    assert_string_equal(gs_choose_kernel(GS_BFLOAT16, ~0U)->unit->suffix, "_amx");
+#else
+    assert_string_equal(gs_choose_kernel(GS_INT8, GS_NEON)->name, "portable_i8_as_i32");
+    assert_string_equal(gs_choose_kernel(GS_INT8, GS_NEON | GS_ARM_DOT)->name, "neon_i8");
+    assert_string_equal(gs_choose_kernel(GS_INT8, ~0U)->unit->suffix, "_mmla");
+    assert_int_equal(gs_choose_kernel(GS_BFLOAT16, GS_NEON)->math, GS_FLOAT32);
 #endif
 }
 
@@ -254,9 +281,12 @@ int main(void) {
         cmocka_unit_test(narrow_formats_use_bfloat16_only_where_it_is_exact_and_has_an_instruction),
         cmocka_unit_test(every_kernel_has_a_peak_loop_that_needs_no_more_than_it_does)};
     size_t count = 3;
-    for (const gs_kernel *kernel = gs_kernels; kernel->name; kernel++)
-        if (is_tested_here(kernel))
-            tests[count++] =
-                (struct CMUnitTest){kernel->name, conforms, NULL, NULL, (void *)kernel};
+    char names[GS_COUNT(tests)][64];
+    for (const gs_kernel *kernel = gs_kernels; kernel->name; kernel++) {
+        if (!is_tested_here(kernel)) continue;
+        snprintf(names[count], sizeof names[count], "%s%s", kernel->name, kernel->unit->suffix);
+        tests[count] = (struct CMUnitTest){names[count], conforms, NULL, NULL, (void *)kernel};
+        count++;
+    }
     return _cmocka_run_group_tests("kernels", tests, count, NULL, NULL);
 }

@@ -80,8 +80,9 @@ unsigned gs_cpu_features(void) {
     unsigned long first = getauxval(AT_HWCAP);
     unsigned long second = getauxval(AT_HWCAP2);
     bool wide_sve = (first & HWCAP_SVE) && (prctl(PR_SVE_GET_VL) & PR_SVE_VL_LEN_MASK) > 32;
-    return (first & HWCAP_ASIMDDP ? GS_ARM_DOT : 0) | (first & HWCAP_ASIMDHP ? GS_ARM_FP16 : 0) |
-           (second & HWCAP2_I8MM ? GS_ARM_I8MM : 0) | (second & HWCAP2_BF16 ? GS_ARM_BF16 : 0) |
+    return GS_NEON | (first & HWCAP_ASIMDDP ? GS_ARM_DOT : 0) |
+           (first & HWCAP_ASIMDHP ? GS_ARM_FP16 : 0) | (second & HWCAP2_I8MM ? GS_ARM_I8MM : 0) |
+           (second & HWCAP2_BF16 ? GS_ARM_BF16 : 0) |
            (wide_sve || (second & SME) ? GS_ARM_BEYOND_NEON : 0);
 }
 
@@ -122,9 +123,13 @@ void gs_describe_features(unsigned features, char *text, size_t size) {
 }
 
 gs_status gs_choose_isa(const char *name, unsigned features, const gs_isa **out, gs_error *err) {
+    enum { ALL_AVX512 = GS_AVX2 | GS_AVX512 | GS_AVX512_VNNI | GS_AVX512_BF16 };
     static const gs_isa levels[] = {
-        {"avx512", GS_AVX512, GS_AVX2 | GS_AVX512 | GS_AVX512_VNNI | GS_AVX512_BF16},
+        {"amx", GS_AMX, ALL_AVX512 | GS_AMX},
+        {"avx512", GS_AVX512, ALL_AVX512},
+        {"avx_vnni", GS_AVX_VNNI, GS_AVX2 | GS_AVX_VNNI},
         {"avx2", GS_AVX2, GS_AVX2},
+        {"neon", GS_NEON, GS_NEON | GS_ARM_DOT | GS_ARM_BF16 | GS_ARM_I8MM},
         {"portable", 0, 0},
     };
     for (size_t i = 0; i < GS_COUNT(levels); i++) {
@@ -133,7 +138,9 @@ gs_status gs_choose_isa(const char *name, unsigned features, const gs_isa **out,
         *out = &levels[i];
         return runs ? GS_OK : gs_fail(err, GS_ABSENT, "this CPU cannot run --isa %s", name);
     }
-    return gs_fail(err, GS_INVALID, "--isa: expected avx512, avx2 or portable, not \"%s\"", name);
+    return gs_fail(err, GS_INVALID,
+                   "--isa: expected amx, avx512, avx_vnni, avx2, neon or portable, not \"%s\"",
+                   name);
 }
 
 gs_dtype gs_math_for(gs_dtype type, unsigned features) {

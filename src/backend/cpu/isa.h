@@ -19,6 +19,7 @@ typedef enum gs_feature {
     GS_ARM_FP16 = 1 << 12,
     GS_ARM_BEYOND_NEON = 1 << 13, /* SME, or SVE wider than 256 bits. */
     GS_SSSE3 = 1 << 14,
+    GS_NEON = 1 << 15,
 } gs_feature;
 
 /* A mask of gs_feature. */

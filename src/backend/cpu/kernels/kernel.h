@@ -51,8 +51,9 @@ typedef struct gs_word_format {
     gs_strip_fn *axpy, *dot;
 } gs_word_format;
 
-/* An instruction that multiplies matrices, not vectors. */
+/* The shape of a strip kernel's instruction. */
 typedef struct gs_matrix_unit {
+    const char *suffix; /* For the kernel's name. axpy and dot always use vectors. */
     int rows, step_unit;
     int speedup; /* Roughly, over the format's own kernels. */
     /* If not NULL, reorders a packed panel in place. */

@@ -18,3 +18,11 @@ gs_strip_fn gs_strip_f64_avx512, gs_strip_f32_avx512, gs_strip_i16_avx512, gs_st
 extern const gs_word_format gs_format_f64_avx512, gs_format_f32_avx512,
     gs_format_bf16_as_f32_avx512, gs_format_f16_as_f32_avx512, gs_format_i8_as_i16_avx512,
     gs_format_bf16_avx512, gs_format_i8_avx512;
+
+gs_strip_fn gs_strip_bf16_amx, gs_strip_i8_amx;
+
+gs_strip_fn gs_strip_f64_neon, gs_strip_f32_neon, gs_strip_i8_neon, gs_strip_bf16_mmla,
+    gs_strip_i8_mmla;
+extern const gs_word_format gs_format_f64_neon, gs_format_f32_neon, gs_format_bf16_as_f32_neon,
+    gs_format_f16_as_f32_neon, gs_format_bf16_neon, gs_format_i8_neon;
+void gs_pair_steps(char *panel, int64_t steps, int64_t width);

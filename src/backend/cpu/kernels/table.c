@@ -2,11 +2,26 @@
 
 #include "core/dtype.h"
 
-static const gs_matrix_unit vectors = {.rows = GS_STRIP_ROWS, .step_unit = 1, .speedup = 1};
+static const gs_matrix_unit vectors = {
+    .suffix = "", .rows = GS_STRIP_ROWS, .step_unit = 1, .speedup = 1};
+#if defined(__x86_64__)
+static const gs_matrix_unit tiles = {.suffix = "_amx", .rows = 32, .step_unit = 16, .speedup = 8};
+#else
+static const gs_matrix_unit blocks = {.suffix = "_mmla",
+                                      .rows = GS_STRIP_ROWS,
+                                      .step_unit = 2,
+                                      .speedup = 2,
+                                      .rearrange = gs_pair_steps};
+#endif
 
 /* clang-format off */
 const gs_kernel gs_kernels[] = {
 #if defined(__x86_64__)
+    {"avx512_bf16", GS_BFLOAT16, GS_BFLOAT16, GS_FLOAT32, GS_AMX | GS_AVX512_BF16,
+     gs_strip_bf16_amx, &gs_format_bf16_avx512, &gs_avx512_bf16_converter, &tiles, 0},
+    {"avx512_i8", GS_INT8, GS_INT8, GS_INT32, GS_AMX | GS_AVX512_VNNI,
+     gs_strip_i8_amx, &gs_format_i8_avx512, &gs_avx2_converter, &tiles, 0},
+
     {"avx512_f64", GS_FLOAT64, GS_FLOAT64, GS_FLOAT64, GS_AVX512,
      gs_strip_f64_avx512, &gs_format_f64_avx512, &gs_avx2_converter, &vectors, 0},
     {"avx512_f32", GS_FLOAT32, GS_FLOAT32, GS_FLOAT32, GS_AVX512,
@@ -34,6 +49,21 @@ const gs_kernel gs_kernels[] = {
      gs_strip_i8_avx2, &gs_format_i8_avx2, &gs_avx2_converter, &vectors, GS_TO_UNSIGNED},
     {"avx2_i8_as_i16", GS_INT8, GS_INT8, GS_INT32, GS_AVX2,
      gs_strip_i16_avx2, &gs_format_i8_as_i16_avx2, &gs_avx2_converter, &vectors, 0},
+#else
+    {"neon_f64", GS_FLOAT64, GS_FLOAT64, GS_FLOAT64, GS_NEON,
+     gs_strip_f64_neon, &gs_format_f64_neon, &gs_portable_converter, &vectors, 0},
+    {"neon_f32", GS_FLOAT32, GS_FLOAT32, GS_FLOAT32, GS_NEON,
+     gs_strip_f32_neon, &gs_format_f32_neon, &gs_portable_converter, &vectors, 0},
+    {"neon_bf16", GS_BFLOAT16, GS_BFLOAT16, GS_FLOAT32, GS_ARM_BF16,
+     gs_strip_bf16_mmla, &gs_format_bf16_neon, &gs_portable_converter, &blocks, 0},
+    {"neon_bf16_as_f32", GS_BFLOAT16, GS_FLOAT32, GS_FLOAT32, GS_NEON,
+     gs_strip_f32_neon, &gs_format_bf16_as_f32_neon, &gs_portable_converter, &vectors, 0},
+    {"neon_f16_as_f32", GS_FLOAT16, GS_FLOAT32, GS_FLOAT32, GS_NEON,
+     gs_strip_f32_neon, &gs_format_f16_as_f32_neon, &gs_portable_converter, &vectors, 0},
+    {"neon_i8", GS_INT8, GS_INT8, GS_INT32, GS_ARM_I8MM | GS_ARM_DOT,
+     gs_strip_i8_mmla, &gs_format_i8_neon, &gs_portable_converter, &blocks, 0},
+    {"neon_i8", GS_INT8, GS_INT8, GS_INT32, GS_ARM_DOT,
+     gs_strip_i8_neon, &gs_format_i8_neon, &gs_portable_converter, &vectors, 0},
 #endif
     {"portable_f64", GS_FLOAT64, GS_FLOAT64, GS_FLOAT64, 0,
      gs_strip_f64_portable, &gs_format_f64_portable, &gs_portable_converter, &vectors, 0},

@@ -14,20 +14,37 @@ enum { GS_WORKSPACE_BUDGET = 88 << 20 };
 /* Which kind of gs_strip_fn does the bulk. What axpy and dot leave at the edges goes in strips. */
 typedef enum gs_method { GS_STRIPS, GS_AXPY, GS_DOT } gs_method;
 
-typedef struct gs_cut {
-    int64_t total, size, parts;
-} gs_cut;
+typedef struct gs_native_problem {
+    const gs_kernel *kernel;
+    const gs_gemm *gemm;
+    const gs_topology *topology;
+} gs_native_problem;
 
-typedef struct gs_blocking {
+/* The free choices. The rest of a blocking follows from them. */
+typedef struct gs_approach {
     gs_method method;
     /* Computes the transpose of C, from the transposes of B and A. Here and in the loop nest, A, B,
      * rows and columns are then those of that product. */
     bool swapped;
+    /* At most so many. If k is cut, there must be a thread for every part. */
+    int64_t row_parts, col_parts, k_parts;
+} gs_approach;
+
+/* Into parts of one size, except the last. That size is a multiple of unit, or the total. */
+typedef struct gs_cut {
+    int64_t total, unit, size, parts;
+} gs_cut;
+
+typedef struct gs_blocking {
+    gs_method method;
+    int threads; /* That have any work. */
+    bool swapped;
+    bool a_along, b_along; /* Stored with k contiguous. */
     bool packs_a; /* Otherwise it is read where it lies, except for a slice that ends mid-word. */
     bool keeps_a; /* A slice of it is packed once for all blocks. */
     bool keeps_sums; /* For the whole part, not just for a group of rows. */
-    int threads;     /* That have any work. If k is cut, each has one part. */
     gs_cut rows, cols, k;
+    int64_t tasks;
     int64_t word_bytes;
     int64_t steps, block_cols;
     int64_t group_rows; /* Packed and written out together. */
@@ -37,5 +54,11 @@ typedef struct gs_blocking {
     int64_t a_offset, sums_offset, thread_bytes;
 } gs_blocking;
 
-gs_blocking gs_choose_blocking(const gs_kernel *kernel, const gs_gemm *gemm,
-                               const gs_topology *topology);
+static inline int64_t gs_thread_budget(const gs_topology *topology) {
+    return gs_min(16 << 20, GS_WORKSPACE_BUDGET / topology->threads);
+}
+
+/* The one of GS_AXPY and GS_DOT that can take the problem that way round, or else GS_STRIPS. */
+gs_method gs_thin_method(const gs_native_problem *problem, bool swapped);
+
+gs_blocking gs_blocking_of(const gs_native_problem *problem, const gs_approach *approach);

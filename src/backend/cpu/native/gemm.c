@@ -1,5 +1,6 @@
 #include "backend/cpu/native/gemm.h"
 
+#include "backend/cpu/native/choice.h"
 #include "backend/cpu/native/part.h"
 
 #include <stdalign.h>
@@ -79,7 +80,7 @@ static void gather(void *context, int64_t task, int thread) {
 gs_native_plan gs_plan_native(const gs_kernel *kernel, const gs_gemm *gemm,
                               const gs_topology *topology, gs_pool *pool) {
     return (gs_native_plan){kernel, gemm, gs_product_of(gemm),
-                            gs_choose_blocking(kernel, gemm, topology), pool};
+                            gs_choose_blocking(&(gs_native_problem){kernel, gemm, topology}), pool};
 }
 
 void gs_native_gemm(const gs_native_plan *plan, const gs_operands *operands) {
@@ -87,8 +88,6 @@ void gs_native_gemm(const gs_native_plan *plan, const gs_operands *operands) {
     launch call = {
         plan,        operands->a,        operands->b, operands->a_scales, operands->b_scales,
         operands->c, operands->workspace};
-    int64_t tasks =
-        plan->gemm->batch * blocking->rows.parts * blocking->cols.parts * blocking->k.parts;
-    gs_pool_run(plan->pool, tasks, multiply, &call);
-    if (blocking->k.parts > 1) gs_pool_run(plan->pool, tasks, gather, &call);
+    gs_pool_run(plan->pool, blocking->tasks, multiply, &call);
+    if (blocking->k.parts > 1) gs_pool_run(plan->pool, blocking->tasks, gather, &call);
 }

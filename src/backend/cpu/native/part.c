@@ -70,38 +70,42 @@ static int64_t next_rows(int64_t left, int64_t most) {
     return most == GS_STRIP_ROWS && left > most && left < most + 4 ? most - 2 : gs_min(most, left);
 }
 
-/* Takes this strip's share off the front of a span. Early strips may get none, since what comes
- * last stays in L2. */
-static gs_span take_share(gs_span *span, int64_t share, int64_t strips_left) {
-    gs_span taken = *span;
-    taken.rows = gs_clamp(span->rows - share * (strips_left - 1), 0, span->rows);
-    span->rows -= taken.rows;
-    if (span->rows > 0) span->first += taken.rows * span->ld;
-    return taken;
+/* Deals the rows of a span out to strips, as their `ahead`. */
+typedef struct dealer {
+    gs_span *share;
+    int64_t rows_left, each, strips_left;
+} dealer;
+
+static inline dealer start_dealing(gs_span *share, gs_span whole, int64_t strips) {
+    *share = (gs_span){whole.first, 0, whole.bytes, whole.ld};
+    return (dealer){share, whole.rows, strips > 1 ? gs_ceil_div(whole.rows, strips) : 0, strips};
 }
 
-/* A panel that hangs over the right edge of C is computed aside. */
-static void multiply_strip(const gs_part *part, gs_strip *strip) {
+/* Early strips may get none, since what comes last stays in L2. */
+static inline void deal(dealer *from) {
+    gs_span *share = from->share;
+    if (from->rows_left > 0) share->first += share->rows * share->ld;
+    from->strips_left--;
+    share->rows = gs_max(0, from->rows_left - from->each * from->strips_left);
+    from->rows_left -= share->rows;
+}
+
+/* For a last panel that hangs over the right edge of C. */
+static void multiply_edge_aside(const gs_part *part, gs_strip *strip, int64_t cols) {
     const gs_kernel *kernel = part->kernel;
-    int64_t cols = strip->cols;
-    strip->cols = (cols + kernel->format->lanes - 1) & -kernel->format->lanes;
-    if (strip->cols == cols || part->blocking->ld_sums) {
-        kernel->strip(strip);
-        return;
-    }
     alignas(64) char aside[GS_MAX_STRIP_ROWS][GS_MAX_PANEL_ROW_BYTES];
     int64_t whole = cols - cols % kernel->format->columns;
     int64_t word_bytes = part->blocking->word_bytes;
     gs_strip edge = *strip;
-    edge.cols -= whole;
+    if (whole > 0) {
+        edge.cols = whole;
+        kernel->strip(&edge);
+        edge.ahead[0].rows = edge.ahead[1].rows = 0;
+    }
+    edge.cols = strip->cols - whole;
     edge.b += whole * strip->steps * word_bytes;
     edge.c = (char *)aside;
     edge.ldc = sizeof aside[0];
-    strip->cols = whole;
-    if (whole > 0) {
-        kernel->strip(strip);
-        edge.ahead[0].rows = edge.ahead[1].rows = 0;
-    }
     char *c = strip->c + whole * word_bytes;
     size_t bytes = (size_t)((cols - whole) * word_bytes);
     for (int64_t r = 0; edge.accumulate && r < edge.rows; r++) {
@@ -113,47 +117,56 @@ static void multiply_strip(const gs_part *part, gs_strip *strip) {
         memcpy(c + r * strip->ldc, aside[r], bytes);
 }
 
-/* group has all its columns and rows. b_ahead is what remains to fetch of the next block. */
-static void multiply_group(const gs_part *part, const block *at, gs_strip group, gs_span a_ahead,
-                           gs_span b_ahead) {
+/* Gives all rows of the group to axpy or dot. */
+static void multiply_unpacked(const gs_part *part, const block *at, const gs_strip *group) {
+    const gs_word_format *format = part->kernel->format;
+    gs_span b = stored(&part->b, of_b(part, at, 0));
+    gs_strip thin = *group;
+    thin.cols = at->thin_cols;
+    thin.steps = at->length / format->depth;
+    thin.b = b.first;
+    thin.ldb = b.ld;
+    (part->blocking->method == GS_DOT ? format->dot : format->axpy)(&thin);
+}
+
+/* The strip comes with the rows of a whole group, and is changed in place: copying it for each
+ * call would wait for the last one's stores. */
+static inline void multiply_group(const gs_part *part, const block *at, gs_strip *strip,
+                                  gs_span a_ahead, dealer *b_ahead) {
     const gs_kernel *kernel = part->kernel;
-    if (at->thin_cols > 0) {
-        gs_span b = stored(&part->b, of_b(part, at, 0));
-        gs_strip thin = group;
-        thin.cols = at->thin_cols;
-        thin.steps = at->length / kernel->format->depth;
-        thin.b = b.first;
-        thin.ldb = b.ld;
-        thin.ahead[0] = a_ahead;
-        thin.ahead[1] = b_ahead;
-        (part->blocking->method == GS_DOT ? kernel->format->dot : kernel->format->axpy)(&thin);
-        if (at->thin_cols == at->cols) return;
-        a_ahead.rows = b_ahead.rows = 0;
-        group.cols -= at->thin_cols;
-        group.c += at->thin_cols * part->blocking->word_bytes;
+    int64_t most = kernel->unit->rows;
+    int64_t left = strip->rows;
+    bool thin = at->thin_cols > 0;
+    dealer next_a = start_dealing(&strip->ahead[0], a_ahead,
+                                  thin || left <= most ? 1 : gs_ceil_div(left, most));
+    int64_t cols = at->cols - at->thin_cols;
+    if (thin) {
+        deal(&next_a);
+        deal(b_ahead);
+        multiply_unpacked(part, at, strip);
+        strip->c += at->thin_cols * part->blocking->word_bytes;
     }
-    int64_t strips = gs_ceil_div(group.rows, kernel->unit->rows);
-    int64_t a_share = gs_ceil_div(a_ahead.rows, strips);
-    int64_t b_share = gs_ceil_div(b_ahead.rows, strips);
-    for (int64_t row = 0; row < group.rows; strips--) {
-        gs_strip strip = group;
-        strip.rows = next_rows(group.rows - row, kernel->unit->rows);
-        strip.a += row * group.lda;
-        strip.c += row * group.ldc;
-        strip.ahead[0] = take_share(&a_ahead, a_share, strips);
-        strip.ahead[1] = take_share(&b_ahead, b_share, strips);
-        row += strip.rows;
-        multiply_strip(part, &strip);
+    for (; left > 0 && cols > 0; left -= strip->rows) {
+        strip->rows = next_rows(left, most);
+        deal(&next_a);
+        deal(b_ahead);
+        if (strip->cols == cols || part->blocking->ld_sums)
+            kernel->strip(strip);
+        else
+            multiply_edge_aside(part, strip, cols);
+        if (left == strip->rows) break;
+        strip->a += strip->rows * strip->lda;
+        strip->c += strip->rows * strip->ldc;
     }
 }
 
 /* Where the group from this row on will be read from. */
-static gs_span group_ahead(const gs_part *part, const block *at, int64_t row) {
+static inline gs_span group_ahead(const gs_part *part, const block *at, int64_t row) {
     const gs_blocking *blocking = part->blocking;
     if (at->length == 0) return (gs_span){0};
     int64_t rows = next_rows(part->rows - row, blocking->group_rows);
     if (!blocking->keeps_a || at->col == 0) return stored(&part->a, of_a(part, at, row, rows));
-    return (gs_span){part->packed_a + row * blocking->lda, 1, rows * blocking->lda, 0};
+    return (gs_span){part->packed_a + row * blocking->lda, rows, blocking->lda, blocking->lda};
 }
 
 static void multiply_block(const gs_part *part, const block *at, const block *next) {
@@ -161,33 +174,34 @@ static void multiply_block(const gs_part *part, const block *at, const block *ne
     const gs_blocking *blocking = part->blocking;
     if (at->thin_cols < at->cols)
         pack(kernel, &part->b, of_b(part, at, at->thin_cols), part->packed_b, 0);
-    gs_span b_ahead = next->length > 0 ? stored(&part->b, of_b(part, next, 0)) : (gs_span){0};
-    int64_t groups = gs_ceil_div(part->rows, blocking->group_rows);
-    int64_t b_share = gs_ceil_div(b_ahead.rows, groups);
-    gs_strip group = {.cols = at->cols,
+    gs_strip strip = {.cols = gs_round_up(at->cols - at->thin_cols, kernel->format->lanes),
                       .steps = gs_packed_steps(kernel, at->length),
                       .b = part->packed_b,
                       .ldc = blocking->ld_sums ? blocking->ld_sums
                                                : part->gemm->ldc * blocking->word_bytes,
                       .accumulate = at->k > part->first_k};
-    bool packs_a = blocking->packs_a || group.steps * kernel->format->depth != at->length;
+    dealer next_b = start_dealing(
+        &strip.ahead[1], next->length > 0 ? stored(&part->b, of_b(part, next, 0)) : (gs_span){0},
+        at->thin_cols > 0 ? 1 : gs_ceil_div(part->rows, kernel->unit->rows));
+    bool packs_a = blocking->packs_a || strip.steps * kernel->format->depth != at->length;
     bool writes = blocking->ld_sums && at->length + at->k == part->end_k && blocking->k.parts == 1;
-    for (int64_t row = 0; row < part->rows; row += group.rows, groups--) {
-        group.rows = next_rows(part->rows - row, blocking->group_rows);
-        gs_region region = of_a(part, at, row, group.rows);
-        gs_span a = stored(&part->a, region);
+    for (int64_t row = 0, rows = 0; row < part->rows; row += rows) {
+        rows = next_rows(part->rows - row, blocking->group_rows);
+        gs_span a = stored(&part->a, of_a(part, at, row, rows));
         char *packed = part->packed_a + (blocking->keeps_a ? row * blocking->lda : 0);
         if (packs_a && (!blocking->keeps_a || at->col == 0))
-            pack(kernel, &part->a, region, packed, blocking->lda);
-        group.a = packs_a ? packed : a.first;
-        group.lda = packs_a ? blocking->lda : a.ld;
-        group.c = blocking->ld_sums ? part->sums : part->c;
+            pack(kernel, &part->a, of_a(part, at, row, rows), packed, blocking->lda);
+        char *sums = blocking->ld_sums ? part->sums : part->c;
         if (!blocking->ld_sums || blocking->keeps_sums)
-            group.c += row * group.ldc + at->col * blocking->word_bytes;
-        gs_span a_ahead =
-            groups > 1 ? group_ahead(part, at, row + group.rows) : group_ahead(part, next, 0);
-        multiply_group(part, at, group, a_ahead, take_share(&b_ahead, b_share, groups));
-        if (writes) gs_write_sums(part, group.c, row, group.rows, at->col, at->cols);
+            sums += row * strip.ldc + at->col * blocking->word_bytes;
+        strip.rows = rows;
+        strip.a = packs_a ? packed : a.first;
+        strip.lda = packs_a ? blocking->lda : a.ld;
+        strip.c = sums;
+        bool last = row + rows == part->rows;
+        multiply_group(part, at, &strip, group_ahead(part, last ? next : at, last ? 0 : row + rows),
+                       &next_b);
+        if (writes) gs_write_sums(part, sums, row, rows, at->col, at->cols);
     }
 }
 

@@ -22,8 +22,8 @@ static bool can_write(const gs_kernel *kernel, gs_dtype output) {
 static void describe(const gs_native_plan *plan, gs_plan_info *info) {
     const gs_kernel *kernel = plan->kernel;
     if (plan->blocking.method == GS_STRIPS)
-        GS_FORMAT(info->kernel, "%s_%dx%d", kernel->name, kernel->unit->rows,
-                  kernel->format->columns);
+        GS_FORMAT(info->kernel, "%s%s_%dx%d", kernel->name, kernel->unit->suffix,
+                  kernel->unit->rows, kernel->format->columns);
     else
         GS_FORMAT(info->kernel, "%s_%s", kernel->name,
                   plan->blocking.method == GS_DOT ? "dot" : "axpy");

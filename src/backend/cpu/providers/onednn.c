@@ -11,7 +11,7 @@
 enum { DNNL_SUCCESS = 0, DNNL_OUT_OF_MEMORY = 1, DNNL_UNIMPLEMENTED = 3 };
 enum { DNNL_CPU = 1, DNNL_IN_ORDER = 1, DNNL_QUERY_IMPL_INFO = 8, DNNL_MAX_DIMS = 12 };
 enum { DNNL_SRC = 1, DNNL_DST = 17, DNNL_WEIGHTS = 33 };
-enum { DNNL_ISA_AVX2 = 0x7, DNNL_ISA_AVX512_BF16 = 0xE7, DNNL_RUNTIME_OMP = 2 };
+enum { DNNL_RUNTIME_OMP = 2 };
 
 static const int dnnl_types[GS_DTYPE_COUNT] = {
     [GS_FLOAT16] = 1, [GS_BFLOAT16] = 2, [GS_FLOAT32] = 3, [GS_INT32] = 4, [GS_INT8] = 5};
@@ -75,10 +75,16 @@ static gs_status check(int code, const char *action, gs_error *err) {
 
 static gs_status hold_to_isa(onednn *api, const gs_isa *isa, gs_provider_info *info,
                              gs_error *err) {
-    if (!isa->needs) return GS_OK; /* It has no portable level. */
-    int level = isa->needs == GS_AVX512 ? DNNL_ISA_AVX512_BF16 : DNNL_ISA_AVX2;
-    GS_TRY(check(api->set_max_cpu_isa(level), "limit its instruction set", err));
-    GS_FORMAT(info->isa, "%s", isa->name);
+    /* Its dnnl_cpu_isa_t, which has no level for neon or portable. */
+    static const struct {
+        gs_feature needs;
+        int level;
+    } levels[] = {{GS_AVX2, 0x7}, {GS_AVX_VNNI, 0xF}, {GS_AVX512, 0xE7}, {GS_AMX, 0xFEF}};
+    for (size_t i = 0; i < GS_COUNT(levels); i++) {
+        if (levels[i].needs != isa->needs) continue;
+        GS_TRY(check(api->set_max_cpu_isa(levels[i].level), "limit its instruction set", err));
+        GS_FORMAT(info->isa, "%s", isa->name);
+    }
     return GS_OK;
 }
 

@@ -1,0 +1,12 @@
+/* What the two files of Arm kernels share: tiles of 6 rows by 4 vectors, in 29 of 32 registers. */
+#pragma once
+
+#include "backend/cpu/kernels/members.h"
+
+#include <arm_neon.h>
+
+#define VECTOR_BYTES 16
+#define VECTORS 4
+#define REGISTER uint8x16_t
+
+#define load(p) vld1q_u8((const uint8_t *)(p))
