@@ -46,7 +46,7 @@ else()
                               PROPERTIES COMPILE_OPTIONS -march=armv8.6-a+fp16)
 endif()
 if(GS_WERROR)
-  set_source_files_properties(${sources} PROPERTIES COMPILE_FLAGS -Werror)
+  set_source_files_properties(${sources} bench/roof.c PROPERTIES COMPILE_FLAGS -Werror)
 endif()
 # Strict C11 would keep the portable kernels from using fused multiply-add where a CPU always has it.
 set_source_files_properties(src/backend/cpu/kernels/kernels_portable.c
@@ -71,6 +71,9 @@ target_link_libraries(gemmscope PRIVATE engine)
 # `make dist` puts our libraries there. An RPATH, unlike a RUNPATH, also serves what they need.
 set_target_properties(gemmscope PROPERTIES INSTALL_RPATH "$ORIGIN/../lib/gemmscope")
 target_link_options(gemmscope PRIVATE -Wl,--disable-new-dtags)
+
+add_executable(roof EXCLUDE_FROM_ALL bench/roof.c)
+target_link_libraries(roof PRIVATE engine)
 
 install(TARGETS gemmscope)
 install(DIRECTORY examples DESTINATION ${CMAKE_INSTALL_DATADIR}/gemmscope)

@@ -1,8 +1,6 @@
 #include "backend/cpu/peaks.h"
 
 #include "backend/cpu/allowance.h"
-#include "backend/cpu/memory.h"
-#include "backend/cpu/peak_loops.h"
 #include "core/text.h"
 
 #include <math.h>
@@ -21,7 +19,7 @@ enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20 };
 typedef struct race {
     const gs_peak_loop *loop;
     const gs_buffer *buffer;
-    int64_t start_ns;
+    int64_t start_ns, length_ns;
     atomic_bool over;
     double rates[GS_MAX_THREADS];
 } race;
@@ -45,16 +43,20 @@ static void multiply_until_deadline(void *context, int64_t task, int thread) {
     race *r = context;
     int64_t iterations = CYCLES_PER_STEP / r->loop->cycles;
     double operations = 0;
-    while (gs_now_ns() - r->start_ns < TRY_NS) {
+    while (gs_now_ns() - r->start_ns < r->length_ns) {
         r->loop->run(iterations);
         operations += (double)iterations * r->loop->operations;
     }
     r->rates[task] = operations / gs_seconds_since(r->start_ns);
 }
 
+double gs_cpu_loop_tflops(gs_cpu *cpu, const gs_peak_loop *loop, int64_t ns) {
+    return run_race(cpu, multiply_until_deadline, &(race){.loop = loop, .length_ns = ns}) * 1e-12;
+}
+
 static void try_loop(gs_cpu *cpu, const gs_peak_loop *loop, const gs_peak_loop **best,
                      gs_peak *peak) {
-    double tflops = run_race(cpu, multiply_until_deadline, &(race){.loop = loop}) * 1e-12;
+    double tflops = gs_cpu_loop_tflops(cpu, loop, TRY_NS);
     if (tflops == 0 || tflops <= peak->rate) return;
     peak->rate = tflops;
     *best = loop;
@@ -105,8 +107,7 @@ static void read_share(void *context, int64_t task, int thread) {
     r->over = true;
 }
 
-void gs_cpu_peak_gbps(gs_cpu *cpu, gs_peak *out) {
-    *out = (gs_peak){.rate = NAN};
+gs_buffer *gs_cpu_make_stream(gs_cpu *cpu) {
     int threads = cpu->topology.threads;
     /* Whole huge pages, so that each share lies on its own thread's NUMA node. */
     int64_t share = gs_max(1, STREAM_BYTES / HUGE_PAGE / threads) * HUGE_PAGE;
@@ -114,13 +115,23 @@ void gs_cpu_peak_gbps(gs_cpu *cpu, gs_peak *out) {
     gs_error ignored;
     if (gs_available_bytes("") < 2 * share * threads ||
         gs_cpu_allocate(cpu, share, threads, &buffer, &ignored) != GS_OK)
-        return;
+        return NULL;
     gs_pool_run(cpu->pool, threads, touch_share, buffer);
-    for (int i = 0; i < STREAM_TRIES; i++) {
-        gs_cpu_evict(buffer);
-        out->rate = fmax(out->rate, run_race(cpu, read_share, &(race){.buffer = buffer}) * 1e-9);
-    }
-    gs_cpu_release(buffer);
+    return buffer;
+}
+
+double gs_cpu_stream_gbps(gs_cpu *cpu, gs_buffer *stream) {
+    gs_cpu_evict(stream);
+    return run_race(cpu, read_share, &(race){.buffer = stream}) * 1e-9;
+}
+
+void gs_cpu_peak_gbps(gs_cpu *cpu, gs_peak *out) {
+    *out = (gs_peak){.rate = NAN};
+    gs_buffer *stream = gs_cpu_make_stream(cpu);
+    if (!stream) return;
+    for (int i = 0; i < STREAM_TRIES; i++)
+        out->rate = fmax(out->rate, gs_cpu_stream_gbps(cpu, stream));
+    gs_cpu_release(stream);
     out->measured = true;
     GS_FORMAT(out->source, "measured");
     GS_FORMAT(out->basis, "streaming read");
