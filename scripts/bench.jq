@@ -1,4 +1,4 @@
-# From the rows of one run: a Markdown table of `native` against the fastest other provider.
+# For scripts/bench. The input is the rows of its runs, and the lines of bench/roof.c.
 def fixed(digits):
   if . == null then "-" else
     pow(10; digits) as $scale | (. * $scale | round) as $whole
@@ -6,24 +6,60 @@ def fixed(digits):
   end;
 def inverse: if . then 1 / . else null end;
 def case_of: [.dtype, .out_dtype, .layout, .batch, .m, .n, .k];
+def name: "\(.dtype) \(.m)x\(.n)x\(.k) \(.layout)";
+def line: "| \(join(" | ")) |";
+def verdict(met): if met then "met" else "missed" end;
 
-[ map(select(.status == "ok")) | group_by(case_of)[]
-  | { native: (map(select(.provider == "native"))[0] // empty),
-      peer: (map(select(.baseline == "native")) | max_by(.speedup)) } ] as $cases
-| [ $cases[].peer.speedup | select(.) | inverse ] as $ratios
-| "",
-  "| Type | MxNxK | native GFLOPS | MFU | Best peer | Its GFLOPS | native / peer | 95% interval |",
-  "|---|---|--:|--:|---|--:|--:|---|",
-  ( $cases[] | .native as $n | .peer as $p
-    | "| \($n.dtype)\(if $n.out_dtype == $n.dtype or $n.dtype == "int8" then "" else " to \($n.out_dtype)" end)"
-      + " | \($n.m)x\($n.n)x\($n.k) \($n.layout) | \($n.tflops * 1000 | fixed(1))"
-      + " | \($n.mfu_percent | fixed(1))% | "
-      + if $p == null then "none | - | - | - |" else
-          "\($p.provider) | \($p.tflops * 1000 | fixed(1)) | \($p.speedup | inverse | fixed(2))"
-          + " | \($p.speedup_high | inverse | fixed(2)) to \($p.speedup_low | inverse | fixed(2)) |"
-        end ),
-  "",
-  if $ratios == [] then "No peer ran any of these cases." else
-    "Geometric mean of native / best peer: \($ratios | map(log) | add / length | exp | fixed(2))"
-    + ", over the \($ratios | length) of \($cases | length) cases that a peer ran."
-  end
+def roof_target:
+  if .cache == "warm" and .m >= 1024 and .m == .n and .m == .k then {group: "Cubes from 1024", share: 0.92}
+  elif .cache != "cold" then empty
+  else "M=\(.m) \(.layout)" as $group
+    | {"M=1 NT": 0.9, "M=1 NN": 0.85, "M=16 NT": 0.8, "M=16 NN": 0.65}[$group] // empty
+    | {group: "\($group), cold", share: .}
+  end;
+
+def roof_config:
+  {cases: map(select(.provider == "native" and .status == "ok" and .scaling == null and .batch == 1)
+              | select(roof_target) | {dtype, out_dtype, layout, M: .m, N: .n, K: .k})};
+
+# `native` against the fastest other provider, for each case and cache mode.
+def pairs:
+  [ map(select(.status == "ok")) | group_by([case_of, .cache])[]
+    | (map(select(.baseline == "native")) | max_by(.speedup)) as $peer
+    | .[] | select(.provider == "native")
+    | . + {peer: $peer.provider, ratio: ($peer.speedup | inverse),
+           low: ($peer.speedup_high | inverse), high: ($peer.speedup_low | inverse)} ];
+
+def with_interval: "\(.ratio | fixed(2)) (\(.low | fixed(2)) to \(.high | fixed(2)))";
+
+def case_table:
+  "| Case | Cache | Kernel | GFLOPS | Best peer | native / peer |", "|---|---|---|--:|---|---|",
+  ( .[] | [name, .cache, .kernel, (.tflops * 1000 | fixed(1)), .peer // "none",
+           if .peer then with_interval else "-" end] | line );
+
+# The cases' errors are taken as independent.
+def geometric_mean:
+  length as $count | (map(.ratio | log) | add / $count) as $mean
+  | def reach(bound): map(pow(bound / .ratio | log; 2)) | add | sqrt / $count;
+    {ratio: ($mean | exp)} + if any(.low == null) then {} else
+      {low: ($mean - reach(.low) | exp), high: ($mean + reach(.high) | exp)} end;
+
+def peer_targets:
+  map(select(.peer)) | group_by(.cache) | reverse[] | .[0].cache as $cache | length as $count
+  | (geometric_mean
+     | ["Over the best peer, \($cache): geometric mean of \($count) cases", "1.20", with_interval, "",
+        verdict(.ratio >= 1.2)]),
+    (min_by(.high // .ratio)
+     | ["Over the best peer, \($cache): worst case", "0.95", with_interval, name,
+        verdict((.high // .ratio) >= 0.95)]);
+
+def roof_targets:
+  map(. + roof_target) | group_by([-.share, .dtype])[] | min_by(.roof)
+  | ["\(.group): worst share of the roof", (.share | fixed(2)),
+     ({ratio: .roof, low: .roof_low, high: .roof_high} | with_interval), name, verdict(.roof >= .share)];
+
+def tables:
+  pairs as $pairs
+  | "", ($pairs | case_table), "",
+    "| Measure | Target | Reached (95% interval) | Case | |", "|---|--:|---|---|---|",
+    ($pairs | peer_targets | line), (map(select(.roof)) | roof_targets | line);

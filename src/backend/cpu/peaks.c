@@ -13,7 +13,7 @@ enum { TRY_NS = 700000, CYCLES_PER_STEP = 100000 };
 
 /* Flushed before each read, so it need not outgrow the cache. */
 enum { STREAM_BYTES = 96 << 20, STREAM_TRIES = 3, STREAMS = 4, STREAM_STEP = 8192 };
-enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20 };
+enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20, STREAM_SKEW = 17 * CACHE_LINE };
 
 /* All threads at once, each noting how much it gets done in a second. */
 typedef struct race {
@@ -91,18 +91,20 @@ static void touch_share(void *context, int64_t task, int thread) {
     memset(buffer->data + task * buffer->stride, 1, (size_t)buffer->stride);
 }
 
-/* One load brings in a whole line, so the loop is the same on any instruction set. The first
- * thread to finish stops the others, which would have the memory to themselves. */
+/* It reads whole lines, and its streams start in different cache sets: each is worth 5 to 10%. The
+ * first thread to finish stops the others, which would have the memory to themselves. */
 static void read_share(void *context, int64_t task, int thread) {
     (void)thread;
     race *r = context;
-    const volatile char *share = r->buffer->data + task * r->buffer->stride;
-    int64_t length = r->buffer->stride / STREAMS;
+    typedef char piece __attribute__((vector_size(16)));
+    const char *share = r->buffer->data + task * r->buffer->stride;
+    int64_t length = r->buffer->stride / STREAMS - STREAM_SKEW;
     int64_t at = 0;
-    while (at < length && !atomic_load_explicit(&r->over, memory_order_relaxed))
+    while (at + STREAM_STEP <= length && !atomic_load_explicit(&r->over, memory_order_relaxed))
         for (int64_t end = at + STREAM_STEP; at < end; at += CACHE_LINE)
             for (int stream = 0; stream < STREAMS; stream++)
-                (void)share[stream * length + at];
+                for (size_t i = 0; i < CACHE_LINE / sizeof(piece); i++)
+                    (void)((const volatile piece *)(share + stream * length + at))[i];
     r->rates[task] = (double)(at * STREAMS) / gs_seconds_since(r->start_ns);
     r->over = true;
 }

@@ -1,10 +1,9 @@
-/* A gs_word_format: the packers, and the two kernels that read B where it lies. Besides what
+/* A gs_word_format: the packers, and the kernels of thin_template.h. Besides what
  * template.h lists, the includer defines
  *
  *   ELEMENT, DEPTH      the stored type, and how many make a word
  *   ALONG(p)            a vector of words from the contiguous elements at p
- *   ACROSS(p, ld, out)  VECTORS vectors of words from DEPTH stored rows; not needed for a depth of
- * 1
+ *   ACROSS(p, ld, out)  VECTORS vectors of words from DEPTH stored rows, if DEPTH > 1
  */
 #include "backend/cpu/kernels/template.h"
 
@@ -60,76 +59,7 @@ TARGET static void OWN(across)(const char *source, int64_t ld, int64_t k, int64_
     }
 }
 
-#ifdef UNSIGNED_B
-#define FLIP GS_TO_UNSIGNED
-#else
-#define FLIP 0
-#endif
-
-/* The strip kernel turned round: six steps of B stay in registers while the sums pass by. */
-TARGET static void OWN(axpy)(const gs_strip *given) {
-    const gs_strip strip = *given;
-    WORD bias[GS_MAX_STRIP_ROWS];
-    for (int64_t r = 0; r < strip.rows; r++)
-        bias[r] = OWN(bias)(strip.a + r * strip.lda, strip.steps);
-    gs_fetcher fetcher = gs_start_fetching(
-        given->ahead, strip.cols / COLUMNS * (strip.steps / GS_AXPY_STEPS) * strip.rows);
-    for (int64_t col = 0; col < strip.cols; col += COLUMNS) {
-        const char *b = strip.b + col * ELEMENT_BYTES;
-        for (int64_t first = 0; first < strip.steps; first += GS_AXPY_STEPS) {
-            VECTOR steps[GS_AXPY_STEPS][VECTORS];
-            UNROLLED for (int p = 0; p < GS_AXPY_STEPS; p++, b += DEPTH * strip.ldb) {
-                OWN(load_step)(b, strip.ldb, FLIP, steps[p]);
-            }
-            const char *a = strip.a + first * (int64_t)sizeof(WORD);
-            char *c = strip.c + col * (int64_t)sizeof(WORD);
-            for (int64_t r = 0; r < strip.rows; r++, a += strip.lda, c += strip.ldc) {
-                gs_fetch_some(&fetcher);
-                VECTOR sums[VECTORS];
-                UNROLLED for (int v = 0; v < VECTORS; v++) {
-                    sums[v] = (VECTOR){0};
-                    if (first > 0 || strip.accumulate) sums[v] = ((UNALIGNED *)c)[v];
-                    if (FLIP && first == 0) sums[v] += bias[r];
-                }
-                UNROLLED for (int p = 0; p < GS_AXPY_STEPS; p++) {
-                    VECTOR spread = OWN(spread)(a + p * sizeof(WORD));
-                    UNROLLED for (int v = 0; v < VECTORS; v++) {
-                        sums[v] = MADD(sums[v], spread, steps[p][v]);
-                    }
-                }
-                UNROLLED for (int v = 0; v < VECTORS; v++)((UNALIGNED *)c)[v] = sums[v];
-            }
-        }
-    }
-}
-
-/* Four columns at once, far apart, so that each is one long stream for the core's prefetcher. */
-TARGET static void OWN(dot)(const gs_strip *given) {
-    enum { STREAMS = 4 };
-    const gs_strip strip = *given;
-    const WORD bias = OWN(bias)(strip.a, strip.steps);
-    const int64_t apart = gs_ceil_div(strip.cols, STREAMS);
-    for (int64_t col = 0; col < apart; col++) {
-        const char *b[STREAMS];
-        VECTOR sums[STREAMS];
-        UNROLLED for (int s = 0; s < STREAMS; s++) {
-            b[s] = strip.b + gs_min(col + s * apart, strip.cols - 1) * strip.ldb;
-            sums[s] = (VECTOR){0};
-        }
-        for (int64_t p = 0; p < strip.steps; p += LANES) {
-            VECTOR words = *(const UNALIGNED *)(strip.a + p * (int64_t)sizeof(WORD));
-            UNROLLED for (int s = 0; s < STREAMS; s++) {
-                VECTOR stored = (VECTOR)ALONG(b[s] + p * DEPTH * ELEMENT_BYTES);
-                sums[s] = MADD(sums[s], words, OWN(flipped)(stored, FLIP));
-            }
-        }
-        UNROLLED for (int s = 0; s < STREAMS; s++) {
-            if (col + s * apart >= strip.cols) continue;
-            WORD *c = (WORD *)strip.c + col + s * apart;
-            *c = OWN(total)(sums[s]) + bias + (strip.accumulate ? *c : 0);
-        }
-    }
-}
+#include "backend/cpu/kernels/thin_template.h"
 
 const gs_word_format NAME = {
     .depth = DEPTH,
@@ -151,4 +81,3 @@ const gs_word_format NAME = {
 #undef DEPTH
 #undef ALONG
 #undef ACROSS
-#undef FLIP

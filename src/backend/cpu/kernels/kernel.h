@@ -12,7 +12,8 @@
 enum {
     GS_STRIP_ROWS = 6,      /* Of the vector kernels. */
     GS_MAX_STRIP_ROWS = 32, /* Of any kernel, axpy included. */
-    GS_AXPY_STEPS = 6,
+    GS_FEW_ROWS = 4,        /* For which axpy is best given long slices. */
+    GS_AXPY_STEPS = 12,
     GS_MAX_PANEL_ROW_BYTES = 256,
 };
 

@@ -12,8 +12,17 @@
 
 typedef uint32_t u32x8 __attribute__((vector_size(32)));
 
-#define fused_f64(s, a, b) _mm256_fmadd_pd(a, b, s)
-#define fused_f32(s, a, b) _mm256_fmadd_ps(a, b, s)
+/* With intrinsics GCC moves the sums from register to register, and then has too few. */
+AVX2 GS_INLINE __m256d fused_f64(__m256d sums, __m256d a, __m256d b) {
+    __asm__ volatile("vfmadd231pd %2, %1, %0" : "+x"(sums) : "x"(a), "x"(b));
+    return sums;
+}
+
+AVX2 GS_INLINE __m256 fused_f32(__m256 sums, __m256 a, __m256 b) {
+    __asm__ volatile("vfmadd231ps %2, %1, %0" : "+x"(sums) : "x"(a), "x"(b));
+    return sums;
+}
+
 /* vpmaddubsw would take bytes as they are, but saturates on full-range operands. */
 #define madd_i16(s, a, b) ((s) + (u32x8)_mm256_madd_epi16((__m256i)(a), (__m256i)(b)))
 #define madd_i8(s, a, b) (u32x8) _mm256_dpbusd_avx_epi32((__m256i)(s), (__m256i)(b), (__m256i)(a))

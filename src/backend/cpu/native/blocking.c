@@ -35,7 +35,9 @@ static gs_cut cut(int64_t total, int64_t parts, int64_t unit) {
 static int64_t longest_slice(const gs_native_problem *p, const gs_blocking *plan,
                              int64_t block_words) {
     if (plan->method == GS_DOT) return block_words / 2;
-    if (plan->method == GS_AXPY) return (int64_t)2 * GS_AXPY_STEPS;
+    if (plan->method == GS_AXPY)
+        return plan->rows.size <= GS_FEW_ROWS ? block_words / p->kernel->format->columns
+                                              : GS_AXPY_STEPS;
     int64_t strip_bytes = p->kernel->unit->rows * plan->word_bytes;
     int64_t longest = gs_min(USUAL_SLICE, p->topology->l1_bytes * 2 / 3 / strip_bytes);
     /* If one block holds all of B, the time goes into reading A, best in long runs. */
@@ -51,17 +53,22 @@ static void choose_slice_and_block(const gs_native_problem *p, gs_blocking *plan
     /* With few rows or columns, what is fetched ahead takes as much of L2 as the block does. */
     bool streams = gs_min(plan->rows.total, plan->cols.total) < STREAMING_LINES;
     int64_t block_bytes = p->topology->l2_bytes / (streams ? 4 : 2);
+    /* An axpy packs only its edges, and is quickest over whole rows. */
+    if (plan->method == GS_AXPY && plan->rows.size <= GS_FEW_ROWS) block_bytes *= 4;
     int64_t block_words = gs_min(block_bytes, gs_thread_budget(p->topology) / 2) / plan->word_bytes;
     int64_t unit = plan->method == GS_AXPY ? GS_AXPY_STEPS : SLICE_UNIT;
     int64_t longest = gs_max(1, longest_slice(p, plan, block_words) / unit) * unit;
     int64_t words = gs_ceil_div(plan->k.size, format->depth);
     plan->steps = gs_round_up(gs_ceil_div(words, gs_ceil_div(words, longest)), unit);
-    int64_t packed_steps =
-        plan->method == GS_DOT ? SLICE_UNIT : gs_round_up(plan->steps, SLICE_UNIT);
+    int64_t padded_steps = gs_round_up(plan->steps, SLICE_UNIT);
+    int64_t packed_steps = plan->method == GS_STRIPS ? padded_steps : SLICE_UNIT;
     int64_t widest = gs_max(1, block_words / packed_steps / format->columns) * format->columns;
     int64_t cols = gs_round_up(plan->cols.size, format->lanes);
     plan->block_cols = cut(cols, gs_ceil_div(cols, widest), format->columns).size;
-    plan->a_offset = gs_round_up(packed_steps * plan->block_cols * plan->word_bytes, PAGE);
+    int64_t packed_words = packed_steps * plan->block_cols;
+    if (plan->method == GS_AXPY)
+        packed_words = gs_max(packed_words, padded_steps * format->columns);
+    plan->a_offset = gs_round_up(packed_words * plan->word_bytes, PAGE);
 }
 
 /* Rows are padded by a line, so that they do not share cache sets. */
@@ -79,13 +86,27 @@ static void lay_out_workspace(const gs_native_problem *p, gs_blocking *plan) {
     plan->lda = padded(plan->steps * plan->word_bytes);
     plan->sums_offset = plan->a_offset + (plan->keeps_a ? plan->rows.size : group_rows) * plan->lda;
 
-    bool in_c = !plan->swapped && plan->k.parts == 1 && p->gemm->c_type == p->kernel->sum;
+    /* An axpy passes over all its rows for each panel, so they need the padding. */
+    bool in_c = !plan->swapped && plan->k.parts == 1 && p->gemm->c_type == p->kernel->sum &&
+                !(thin && plan->rows.size > GS_FEW_ROWS);
     plan->keeps_sums =
         thin || plan->k.total > gs_min(plan->k.size, plan->steps * p->kernel->format->depth);
     int64_t sums_rows = plan->keeps_sums ? plan->rows.size : group_rows;
     int64_t sums_cols = plan->keeps_sums ? plan->cols.size : plan->block_cols;
     plan->ld_sums = in_c ? 0 : padded(sums_cols * plan->word_bytes);
     plan->thread_bytes = gs_round_up(plan->sums_offset + sums_rows * plan->ld_sums, PAGE);
+}
+
+/* Whether the rows of a strip, read where they lie, would push each other out of L1's sets, and
+ * are read often enough for a copy to pay. */
+static bool crowds_l1(const gs_native_problem *p, const gs_blocking *plan) {
+    enum { WAYS_FOR_B = 2, PAYING_COLUMNS = 1024 };
+    int64_t rows = p->kernel->unit->rows;
+    if (plan->method != GS_STRIPS) return plan->rows.size > GS_FEW_ROWS;
+    if (rows > GS_STRIP_ROWS) return plan->cols.total > rows;
+    int64_t ld = plan->swapped ? p->gemm->ldb : p->gemm->lda;
+    return ld * gs_dtypes[p->kernel->input].bits / 8 % PAGE == 0 &&
+           rows + WAYS_FOR_B >= p->topology->l1_bytes / PAGE && plan->cols.size >= PAYING_COLUMNS;
 }
 
 gs_blocking gs_blocking_of(const gs_native_problem *problem, const gs_approach *approach) {
@@ -104,10 +125,8 @@ gs_blocking gs_blocking_of(const gs_native_problem *problem, const gs_approach *
     };
     plan.tasks = gemm->batch * plan.rows.parts * plan.cols.parts * plan.k.parts;
     plan.threads = (int)gs_min(problem->topology->threads, plan.tasks);
-    /* The rows of a tall strip would share cache sets, which matters once it is read twice. */
-    bool crowds_cache = plan.method == GS_STRIPS && kernel->unit->rows > GS_STRIP_ROWS &&
-                        plan.cols.total > kernel->unit->rows;
-    plan.packs_a = widens(problem) || !plan.a_along || kernel->format->converts || crowds_cache;
+    plan.packs_a =
+        widens(problem) || !plan.a_along || kernel->format->converts || crowds_l1(problem, &plan);
     choose_slice_and_block(problem, &plan);
     lay_out_workspace(problem, &plan);
     return plan;

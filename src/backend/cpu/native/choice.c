@@ -10,8 +10,9 @@ enum {
     TRANSPOSE_COST = 30,
     GATHER_COST = 60,
     /* For a stored row. */
-    RUN_COST = 40,   /* Starting on a piece of it. */
-    SEAM_COST = 100, /* Sharing it with a core whose prefetcher takes our lines. */
+    RUN_COST = 40,           /* Starting on a piece of it. */
+    SEAM_COST = 100,         /* Sharing it with a core whose prefetcher takes our lines. */
+    WRITTEN_SEAM_COST = 600, /* The same where both write. */
     /* For a launch. */
     PART_COST = 2000,
     TEAM_COST = 3200,
@@ -44,12 +45,12 @@ static double part_time(const gs_native_problem *p, const gs_blocking *plan) {
     double runs = plan->b_along ? (double)plan->cols.size * slices : (double)plan->k.size * blocks;
     if (plan->method == GS_STRIPS) runs += rows * slices * blocks;
     double seams = 0;
-    if (plan->cols.parts > 1 && plan->ld_sums == 0) seams = rows * slices;
-    if (plan->cols.parts > 1 && plan->method == GS_AXPY) seams = (double)plan->k.size;
+    if (plan->cols.parts > 1 && plan->ld_sums == 0) seams = WRITTEN_SEAM_COST * rows * slices;
+    if (plan->cols.parts > 1 && plan->method == GS_AXPY) seams = SEAM_COST * (double)plan->k.size;
 
     return cost_of_multiplying(p, plan) * rows * vectors * words +
            per_a * rows * words / format->lanes + per_b * vectors * words + per_c * rows * vectors +
-           RUN_COST * runs + SEAM_COST * seams + PART_COST;
+           RUN_COST * runs + seams + PART_COST;
 }
 
 static double estimated_time(const gs_native_problem *p, const gs_blocking *plan) {
