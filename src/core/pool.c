@@ -15,6 +15,12 @@
 /* Waking a sleeper takes tens of microseconds, longer than a small GEMM, so helpers spin first. */
 enum { SPIN_NS = 2000000, SPINS_PER_YIELD = 256, CACHE_LINE = 64, TEAM_BITS = 16 };
 
+/* The tasks that one thread begins with. Others take from it when theirs run out. */
+typedef struct queue {
+    alignas(CACHE_LINE) atomic_int_fast64_t next;
+    int64_t end;
+} queue;
+
 typedef struct helper {
     gs_pool *pool;
     pthread_t thread;
@@ -31,7 +37,7 @@ struct gs_pool {
     int threads;
     atomic_bool resting;
     helper *helpers;
-    alignas(CACHE_LINE) atomic_int_fast64_t next_task;
+    queue *queues;
     alignas(CACHE_LINE) atomic_uint_fast64_t returns; /* Of helpers, over all jobs. */
     alignas(CACHE_LINE) uint64_t jobs, expected_returns;
     alignas(CACHE_LINE) atomic_int sleepers;
@@ -71,9 +77,23 @@ static void announce_job(gs_pool *pool, int team) {
 }
 
 static void work(gs_pool *pool, int thread) {
-    for (int64_t task = thread; task < pool->count; task = atomic_fetch_add(&pool->next_task, 1)) {
-        pool->task(pool->context, task, thread);
-        if (pool->count <= pool->threads) break;
+    if (pool->count <= pool->threads) {
+        pool->task(pool->context, thread, thread);
+        return;
+    }
+    for (int i = 0; i < pool->threads; i++) {
+        queue *from = &pool->queues[(thread + i) % pool->threads];
+        for (int64_t task = 0; atomic_load(&from->next) < from->end &&
+                               (task = atomic_fetch_add(&from->next, 1)) < from->end;)
+            pool->task(pool->context, task, thread);
+    }
+}
+
+static void fill_queues(gs_pool *pool) {
+    for (int i = 0; i < pool->threads; i++) {
+        atomic_store_explicit(&pool->queues[i].next, pool->count * i / pool->threads,
+                              memory_order_relaxed);
+        pool->queues[i].end = pool->count * (i + 1) / pool->threads;
     }
 }
 
@@ -108,8 +128,10 @@ static void pin_helper(void *context, int64_t task, int thread) {
 gs_status gs_pool_create(int threads, const int *cpus, gs_pool **out, gs_error *err) {
     gs_pool *pool = aligned_alloc(CACHE_LINE, sizeof *pool);
     if (!pool) return gs_out_of_memory(err);
-    *pool = (gs_pool){.threads = 1, .helpers = calloc((size_t)threads, sizeof(helper))};
-    int failure = pool->helpers ? 0 : ENOMEM;
+    *pool = (gs_pool){.threads = 1,
+                      .helpers = calloc((size_t)threads, sizeof(helper)),
+                      .queues = aligned_alloc(CACHE_LINE, (size_t)threads * sizeof(queue))};
+    int failure = pool->helpers && pool->queues ? 0 : ENOMEM;
     for (int i = 1; i < threads && !failure; i++) {
         helper *self = &pool->helpers[i];
         *self = (helper){.pool = pool, .index = i, .cpu = cpus ? cpus[i] : -1};
@@ -132,6 +154,7 @@ void gs_pool_free(gs_pool *pool) {
     for (int i = 1; i < pool->threads; i++)
         pthread_join(pool->helpers[i].thread, NULL);
     free(pool->helpers);
+    free(pool->queues);
     free(pool);
 }
 
@@ -146,7 +169,7 @@ void gs_pool_run(gs_pool *pool, int64_t count, gs_task_fn *task, void *context) 
     pool->context = context;
     pool->count = count;
     atomic_store_explicit(&pool->resting, false, memory_order_relaxed);
-    if (count > team) atomic_store_explicit(&pool->next_task, team, memory_order_relaxed);
+    if (count > team) fill_queues(pool);
     announce_job(pool, team);
     pool->expected_returns += (uint64_t)team - 1;
     work(pool, 0);

@@ -11,9 +11,9 @@ typedef void gs_task_fn(void *context, int64_t task, int thread);
 gs_status gs_pool_create(int threads, const int *cpus, gs_pool **out, gs_error *err);
 void gs_pool_free(gs_pool *pool);
 
-/* Runs tasks 0 to count - 1 and waits for them. Thread i starts with task i, so that repeated
- * calls find their data in the same caches; the rest go to whoever is free. With a NULL pool the
- * caller runs them all. */
+/* Runs tasks 0 to count - 1 and waits for them. If there is a thread for each, thread i runs task
+ * i. Otherwise each has a run of them, so that repeated calls find their data in the same caches,
+ * and then helps the others. With a NULL pool the caller runs them all. */
 void gs_pool_run(gs_pool *pool, int64_t count, gs_task_fn *task, void *context);
 
 /* Lets the helpers sleep now, where they would spin for a while in the hope of more work. */

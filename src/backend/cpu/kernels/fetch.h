@@ -60,3 +60,9 @@ GS_INLINE void gs_fetch_some(gs_fetcher *fetcher) {
             fetcher->credit = fetcher->rate = 0;
     }
 }
+
+GS_INLINE void gs_fetch_now(gs_span span) {
+    for (int64_t row = 0; row < span.rows; row++)
+        for (int64_t at = 0; at < span.bytes; at += GS_LINE_BYTES)
+            __builtin_prefetch(span.first + row * span.ld + at, 0, 2);
+}

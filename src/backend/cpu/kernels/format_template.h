@@ -65,6 +65,7 @@ const gs_word_format NAME = {
     .depth = DEPTH,
     .lanes = LANES,
     .columns = COLUMNS,
+    .axpy_steps = AXPY_SLICE,
     .converts = DEPTH * sizeof(ELEMENT) != sizeof(WORD),
     .along = OWN(along),
     .across = OWN(across),

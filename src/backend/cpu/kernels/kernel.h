@@ -43,7 +43,8 @@ typedef void gs_strip_fn(const gs_strip *strip);
  * with zeros, XOR every word with flip, and write whole vectors. */
 typedef struct gs_word_format {
     int depth, lanes, columns;
-    bool converts; /* Otherwise a stored row is words already. */
+    int axpy_steps; /* The slice that suits axpy with more than a few rows. */
+    bool converts;  /* Otherwise a stored row is words already. */
     /* From k contiguous elements. */
     void (*along)(const char *source, int64_t k, uint32_t flip, char *out);
     /* From width <= columns lines side by side, to rows of words that are ldo bytes apart. */

@@ -7,8 +7,9 @@
 #define VECTORS 2
 #define REGISTER __m256i
 
-#define AVX2 GS_TARGET("avx2,fma,f16c")
-#define VNNI GS_TARGET("avx2,fma,f16c,avxvnni")
+/* With prfchw, sums are fetched ready for writing. Haswell, which lacks it, ignores it. */
+#define AVX2 GS_TARGET("avx2,fma,f16c,prfchw")
+#define VNNI GS_TARGET("avx2,fma,f16c,prfchw,avxvnni")
 
 typedef uint32_t u32x8 __attribute__((vector_size(32)));
 

@@ -63,13 +63,17 @@ SPECIALISED void OWN(band)(const gs_strip *strip, int64_t first, int64_t col, co
     const char *a = strip->a + first * (int64_t)sizeof(WORD);
     char *c = strip->c + col * (int64_t)sizeof(WORD);
     for (int64_t r = 0; r < strip->rows; r++, a += strip->lda, c += strip->ldc) {
-        if (fetcher) gs_fetch_some(fetcher);
+        if (fetcher)
+            gs_fetch_some(fetcher);
+        else
+            __builtin_prefetch(c + GS_LINE_BYTES);
         OWN(update)
         (BAND, a, steps, c, first > 0 || strip->accumulate, first == 0 ? &bias[r] : NULL);
     }
 }
 
 #if VECTOR_BYTES == 64
+#define AXPY_SLICE (2 * BAND)
 
 /* A band is up to 24 lines, too many to ask for at once. */
 SPECIALISED void OWN(axpy_bands)(const gs_strip *given, const WORD *bias) {
@@ -84,10 +88,11 @@ SPECIALISED void OWN(axpy_bands)(const gs_strip *given, const WORD *bias) {
 }
 
 #else
+#define AXPY_SLICE (32 * BAND)
 
 /* Cores with narrow vectors have small caches, which would lose what was fetched a block ahead. */
 SPECIALISED void OWN(axpy_bands)(const gs_strip *given, const WORD *bias) {
-    enum { LEAD_BYTES = 256, ROWS = BAND * DEPTH };
+    enum { LEAD_BYTES = 512, ROWS = BAND * DEPTH };
     const gs_strip strip = *given;
     _Static_assert(GS_LINE_BYTES % (COLUMNS * ELEMENT_BYTES) == 0, "a line is whole panels");
     const int64_t row_bytes = strip.cols * ELEMENT_BYTES;

@@ -37,7 +37,7 @@ static int64_t longest_slice(const gs_native_problem *p, const gs_blocking *plan
     if (plan->method == GS_DOT) return block_words / 2;
     if (plan->method == GS_AXPY)
         return plan->rows.size <= GS_FEW_ROWS ? block_words / p->kernel->format->columns
-                                              : GS_AXPY_STEPS;
+                                              : p->kernel->format->axpy_steps;
     int64_t strip_bytes = p->kernel->unit->rows * plan->word_bytes;
     int64_t longest = gs_min(USUAL_SLICE, p->topology->l1_bytes * 2 / 3 / strip_bytes);
     /* If one block holds all of B, the time goes into reading A, best in long runs. */
@@ -52,7 +52,7 @@ static void choose_slice_and_block(const gs_native_problem *p, gs_blocking *plan
     const gs_word_format *format = p->kernel->format;
     /* With few rows or columns, what is fetched ahead takes as much of L2 as the block does. */
     bool streams = gs_min(plan->rows.total, plan->cols.total) < STREAMING_LINES;
-    int64_t block_bytes = p->topology->l2_bytes / (streams ? 4 : 2);
+    int64_t block_bytes = p->topology->l2_bytes * (streams ? 2 : 3) / 8;
     /* An axpy packs only its edges, and is quickest over whole rows. */
     if (plan->method == GS_AXPY && plan->rows.size <= GS_FEW_ROWS) block_bytes *= 4;
     int64_t block_words = gs_min(block_bytes, gs_thread_budget(p->topology) / 2) / plan->word_bytes;
@@ -100,13 +100,13 @@ static void lay_out_workspace(const gs_native_problem *p, gs_blocking *plan) {
 /* Whether the rows of a strip, read where they lie, would push each other out of L1's sets, and
  * are read often enough for a copy to pay. */
 static bool crowds_l1(const gs_native_problem *p, const gs_blocking *plan) {
-    enum { WAYS_FOR_B = 2, PAYING_COLUMNS = 1024 };
+    enum { WAYS_FOR_B = 2, PAYING_COLUMNS = 512 };
     int64_t rows = p->kernel->unit->rows;
     if (plan->method != GS_STRIPS) return plan->rows.size > GS_FEW_ROWS;
     if (rows > GS_STRIP_ROWS) return plan->cols.total > rows;
     int64_t ld = plan->swapped ? p->gemm->ldb : p->gemm->lda;
     return ld * gs_dtypes[p->kernel->input].bits / 8 % PAGE == 0 &&
-           rows + WAYS_FOR_B >= p->topology->l1_bytes / PAGE && plan->cols.size >= PAYING_COLUMNS;
+           rows + WAYS_FOR_B >= p->topology->l1_bytes / PAGE && plan->cols.total >= PAYING_COLUMNS;
 }
 
 gs_blocking gs_blocking_of(const gs_native_problem *problem, const gs_approach *approach) {
@@ -127,6 +127,9 @@ gs_blocking gs_blocking_of(const gs_native_problem *problem, const gs_approach *
     plan.threads = (int)gs_min(problem->topology->threads, plan.tasks);
     plan.packs_a =
         widens(problem) || !plan.a_along || kernel->format->converts || crowds_l1(problem, &plan);
+    /* Against one narrow panel, the rows of A are long streams that come in faster unasked. */
+    plan.fetches_a = plan.packs_a || plan.cols.total > kernel->format->columns ||
+                     kernel->format->columns * plan.word_bytes > GS_LINE_BYTES;
     choose_slice_and_block(problem, &plan);
     lay_out_workspace(problem, &plan);
     return plan;

@@ -40,8 +40,9 @@ typedef struct gs_blocking {
     int threads; /* That have any work. */
     bool swapped;
     bool a_along, b_along; /* Stored with k contiguous. */
-    bool packs_a; /* Otherwise it is read where it lies, except for a slice that ends mid-word. */
-    bool keeps_a; /* A slice of it is packed once for all blocks. */
+    bool packs_a;   /* Otherwise it is read where it lies, except for a slice that ends mid-word. */
+    bool keeps_a;   /* A slice of it is packed once for all blocks. */
+    bool fetches_a; /* Otherwise that is left to the core's own prefetcher. */
     bool keeps_sums; /* For the whole part, not just for a group of rows. */
     gs_cut rows, cols, k;
     int64_t tasks;

@@ -11,7 +11,7 @@ enum {
     GATHER_COST = 60,
     /* For a stored row. */
     RUN_COST = 40,           /* Starting on a piece of it. */
-    SEAM_COST = 100,         /* Sharing it with a core whose prefetcher takes our lines. */
+    SEAM_COST = 200,         /* Sharing it with a core whose prefetcher takes our lines. */
     WRITTEN_SEAM_COST = 600, /* The same where both write. */
     /* For a launch. */
     PART_COST = 2000,
@@ -20,7 +20,7 @@ enum {
 };
 
 /* Cores differ in speed, so the last one ends about this share of a part late. */
-static const double lateness = 0.1;
+static const double lateness = 0.03;
 
 static double cost_of_multiplying(const gs_native_problem *p, const gs_blocking *plan) {
     if (plan->method == GS_STRIPS) return 1.0 / p->kernel->unit->speedup;

@@ -163,7 +163,7 @@ static inline void multiply_group(const gs_part *part, const block *at, gs_strip
 /* Where the group from this row on will be read from. */
 static inline gs_span group_ahead(const gs_part *part, const block *at, int64_t row) {
     const gs_blocking *blocking = part->blocking;
-    if (at->length == 0) return (gs_span){0};
+    if (at->length == 0 || !blocking->fetches_a) return (gs_span){0};
     int64_t rows = next_rows(part->rows - row, blocking->group_rows);
     if (!blocking->keeps_a || at->col == 0) return stored(&part->a, of_a(part, at, row, rows));
     return (gs_span){part->packed_a + row * blocking->lda, rows, blocking->lda, blocking->lda};
@@ -206,7 +206,10 @@ static void multiply_block(const gs_part *part, const block *at, const block *ne
 }
 
 void gs_multiply_part(const gs_part *part) {
-    for (block at = block_at(part, part->first_k, 0); at.length > 0;) {
+    block at = block_at(part, part->first_k, 0);
+    /* No strip has come before to ask for it, and packing B covers the wait. */
+    if (part->blocking->group_rows == GS_STRIP_ROWS) gs_fetch_now(group_ahead(part, &at, 0));
+    while (at.length > 0) {
         block next = block_after(part, &at);
         multiply_block(part, &at, &next);
         at = next;
