@@ -55,11 +55,12 @@ def peer_targets:
 
 def roof_targets:
   map(. + roof_target) | group_by([-.share, .dtype])[] | min_by(.roof)
-  | ["\(.group): worst share of the roof", (.share | fixed(2)),
-     ({ratio: .roof, low: .roof_low, high: .roof_high} | with_interval), name, verdict(.roof >= .share)];
+  | ["\(.group): worst share of the roof", "\(.share * 100 | round)%",
+     "\(.roof * 100 | fixed(1))% (\(.roof_low * 100 | fixed(1)) to \(.roof_high * 100 | fixed(1)))",
+     name, verdict(.roof >= .share)];
 
 def tables:
   pairs as $pairs
   | "", ($pairs | case_table), "",
-    "| Measure | Target | Reached (95% interval) | Case | |", "|---|--:|---|---|---|",
+    "| Measure | Target | Reached (95% interval) | Case | Verdict |", "|---|--:|---|---|---|",
     ($pairs | peer_targets | line), (map(select(.roof)) | roof_targets | line);

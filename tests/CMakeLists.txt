@@ -14,11 +14,14 @@ add_unit_test(scales unit/scales.c)
 add_executable(codec tools/codec.c)
 target_link_libraries(codec PRIVATE m)
 
-# The AVX-512 and AMX kernels again, over a model of their instructions, so that any x86-64 machine
-# tests them. An object file takes the place of the library member that defines the same symbols.
+# The AVX-512, AMX and AVX-VNNI kernels again, over a model of their instructions, so that any
+# machine with AVX2 tests them. An object file takes the place of the library member that defines
+# the same symbols.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  add_library(avx_vnni_model OBJECT standins/avx_vnni.c)
+  target_compile_definitions(avx_vnni_model PRIVATE GS_KEEP_LOOPS)
   add_unit_test(kernels_on_model unit/kernels.c standins/x86_model/avx512.c
-                standins/x86_model/amx.c)
+                standins/x86_model/amx.c $<TARGET_OBJECTS:avx_vnni_model>)
   target_include_directories(test_kernels_on_model BEFORE PRIVATE standins/x86_model)
   target_compile_definitions(test_kernels_on_model PRIVATE X86_MODEL GS_KEEP_LOOPS)
   target_compile_options(test_kernels_on_model PRIVATE -Wno-psabi -O1)

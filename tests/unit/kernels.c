@@ -197,11 +197,12 @@ static void conforms(void **state) {
     for (int i = 0; i < 10; i++)
         check_layouts(kernel, draw(1, 50), draw(1, 200), draw(1, 150), draw(1, 2), &tiny, pool);
     /* Thin either way round, over several slices and blocks of axpy and dot. */
-    for (int i = 0; i < 12; i++) {
-        int64_t few = i % 3 ? 1 : draw(2, GS_MAX_STRIP_ROWS + 1);
+    for (int i = 0; i < 16; i++) {
+        const int64_t counts[] = {1, 1, draw(2, GS_FEW_ROWS), draw(5, GS_MAX_STRIP_ROWS + 1)};
+        int64_t few = counts[i / 4];
         int64_t many = draw(columns, 300);
         check_layouts(kernel, i % 2 ? few : many, i % 2 ? many : few,
-                      draw(1, (few > 1 ? 60 : 700) * depth), 1, &tiny, pool);
+                      draw(1, (few > GS_FEW_ROWS ? 220 : 700) * depth), 1, &tiny, pool);
     }
     /* Past the pieces in which packing transposes, and past a real slice. */
     check_layouts(kernel, 270, 9, 20 * depth + 1, 1, &usual, NULL);
@@ -269,7 +270,7 @@ TEST(every_kernel_has_a_peak_loop_that_needs_no_more_than_it_does) {
 static bool is_tested_here(const gs_kernel *kernel) {
 #ifdef X86_MODEL
     /* They still transpose with real AVX2. */
-    return (kernel->needs & ~(unsigned)(GS_AVX2 | GS_AVX_VNNI)) && (gs_cpu_features() & GS_AVX2);
+    return (kernel->needs & ~(unsigned)GS_AVX2) && (gs_cpu_features() & GS_AVX2);
 #else
     return (gs_cpu_features() & kernel->needs) == kernel->needs;
 #endif
