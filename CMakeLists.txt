@@ -72,7 +72,7 @@ target_link_libraries(gemmscope PRIVATE engine)
 set_target_properties(gemmscope PROPERTIES INSTALL_RPATH "$ORIGIN/../lib/gemmscope")
 target_link_options(gemmscope PRIVATE -Wl,--disable-new-dtags)
 
-add_executable(roof EXCLUDE_FROM_ALL bench/roof.c)
+add_executable(roof bench/roof.c)
 target_link_libraries(roof PRIVATE engine)
 
 install(TARGETS gemmscope)

@@ -54,7 +54,6 @@ lint:
 
 bench: all
 	@scripts/need bench peers
-	@cmake --build build --target roof -- --no-print-directory
 	$(WITH_PEERS) scripts/bench $(ARGS)
 
 bench-gate: all
