@@ -106,11 +106,12 @@ static void take_turns(const bench *b, trial *t, const char *kernel) {
     const gs_case *c = t->problem;
     gs_estimate share = gs_estimate_ratio(&roof_us, &product_us);
     gs_rates rates = gs_rates_of(c, gs_estimate_median(product_us.values, product_us.count).median);
+    const char *against = strcmp(before.bound, "memory") == 0 ? "streaming read" : t->loop->name;
     printf("{\"dtype\":\"%s\",\"layout\":\"%s\",\"m\":%ld,\"n\":%ld,\"k\":%ld,\"cache\":\"%s\","
-           "\"kernel\":\"%s\",\"tflops\":%g,\"gbps\":%g,\"bound\":\"%s\",\"roof\":%g,"
+           "\"kernel\":\"%s\",\"tflops\":%g,\"gbps\":%g,\"against\":\"%s\",\"roof\":%g,"
            "\"roof_low\":%g,\"roof_high\":%g}\n",
            gs_dtype_name(c->dtype), gs_layout_name(c->layout), (long)c->m, (long)c->n, (long)c->k,
-           gs_cache_names[b->cache], kernel, rates.tflops, rates.gbps, before.bound, share.median,
+           gs_cache_names[b->cache], kernel, rates.tflops, rates.gbps, against, share.median,
            share.low, share.high);
     gs_series_free(&product_us);
     gs_series_free(&roof_us);
@@ -120,10 +121,14 @@ static void measure(const bench *b, const gs_case *problem) {
     trial t = {.problem = problem, .gemm = gs_case_gemm(problem)};
     gs_plan_info info = {0};
     require(gs_native_provider.plan(b->provider, &t.gemm, &info, &t.plan, &failure));
-    require(gs_cpu_allocate(b->cpu, (int64_t)info.workspace_bytes, 1, &t.workspace, &failure));
+    require(
+        gs_cpu_allocate_workspace(b->cpu, (int64_t)info.workspace_bytes, &t.workspace, &failure));
     make_operands(b, &t);
     t.loop = fastest_loop(b->cpu, info.math);
-    if (t.loop) take_turns(b, &t, info.kernel);
+    if (t.loop)
+        take_turns(b, &t, info.kernel);
+    else
+        warnx("%s: this CPU has no known peak", gs_shape_text(problem).text);
     for (gs_operand i = GS_A; i < GS_OPERAND_COUNT; i++)
         gs_cpu_release(t.operands[i]);
     gs_cpu_release(t.workspace);

@@ -10,8 +10,12 @@ def name: "\(.dtype) \(.m)x\(.n)x\(.k) \(.layout)";
 def line: "| \(join(" | ")) |";
 def verdict(met): if met then "met" else "missed" end;
 
+def is_large_cube: .cache == "warm" and .m >= 1024 and .m == .n and .m == .k;
+# Nothing feeds the tile unit at its peak, so there the best peer is the target.
+def on_amx: .kernel // "" | contains("_amx");
+
 def roof_target:
-  if .cache == "warm" and .m >= 1024 and .m == .n and .m == .k then {group: "Cubes from 1024", share: 0.92}
+  if is_large_cube and (on_amx | not) then {group: "Cubes from 1024", share: 0.92}
   elif .cache != "cold" then empty
   else "M=\(.m) \(.layout)" as $group
     | {"M=1 NT": 0.9, "M=1 NN": 0.85, "M=16 NT": 0.8, "M=16 NN": 0.65}[$group] // empty
@@ -24,8 +28,8 @@ def roof_config:
 
 # `native` against the fastest other provider, for each case and cache mode.
 def pairs:
-  [ map(select(.status == "ok")) | group_by([case_of, .cache])[]
-    | (map(select(.baseline == "native")) | max_by(.speedup)) as $peer
+  [ map(select(.provider)) | group_by([case_of, .cache])[]
+    | (map(select(.status == "ok" and .baseline == "native")) | max_by(.speedup)) as $peer
     | .[] | select(.provider == "native")
     | . + {peer: $peer.provider, ratio: ($peer.speedup | inverse),
            low: ($peer.speedup_high | inverse), high: ($peer.speedup_low | inverse)} ];
@@ -34,8 +38,9 @@ def with_interval: "\(.ratio | fixed(2)) (\(.low | fixed(2)) to \(.high | fixed(
 
 def case_table:
   "| Case | Cache | Kernel | GFLOPS | Best peer | native / peer |", "|---|---|---|--:|---|---|",
-  ( .[] | [name, .cache, .kernel, (.tflops * 1000 | fixed(1)), .peer // "none",
-           if .peer then with_interval else "-" end] | line );
+  ( .[] | [name, .cache] + if .status != "ok" then [.status, "-", "-", "-"] else
+      [.kernel, (.tflops * 1000 | fixed(1)), .peer // "none", if .peer then with_interval else "-" end]
+    end | line );
 
 # The cases' errors are taken as independent.
 def geometric_mean:
@@ -44,23 +49,29 @@ def geometric_mean:
     {ratio: ($mean | exp)} + if any(.low == null) then {} else
       {low: ($mean - reach(.low) | exp), high: ($mean + reach(.high) | exp)} end;
 
+def worst_case(measure; least):
+  min_by(.high // .ratio) // empty
+  | [measure, (least | fixed(2)), with_interval, name, verdict((.high // .ratio) >= least)];
+
 def peer_targets:
-  map(select(.peer)) | group_by(.cache) | reverse[] | .[0].cache as $cache | length as $count
-  | (geometric_mean
-     | ["Over the best peer, \($cache): geometric mean of \($count) cases", "1.20", with_interval, "",
-        verdict(.ratio >= 1.2)]),
-    (min_by(.high // .ratio)
-     | ["Over the best peer, \($cache): worst case", "0.95", with_interval, name,
-        verdict((.high // .ratio) >= 0.95)]);
+  group_by(.cache) | reverse[] | "Over the best peer, \(.[0].cache)" as $measure | length as $all
+  | map(select(.peer))
+  | if . == [] then [$measure, "1.20", "-", "no peer ran", "unknown"] else
+      "\(length) of \($all): \(map(.dtype) | unique | join(", "))" as $cases
+      | (geometric_mean | ["\($measure): geometric mean", "1.20", with_interval, $cases, verdict(.ratio >= 1.2)]),
+        worst_case("\($measure): worst"; 0.95),
+        (map(select(is_large_cube and on_amx)) | worst_case("\($measure): worst cube on AMX"; 1))
+    end;
 
 def roof_targets:
   map(. + roof_target) | group_by([-.share, .dtype])[] | min_by(.roof)
   | ["\(.group): worst share of the roof", "\(.share * 100 | round)%",
      "\(.roof * 100 | fixed(1))% (\(.roof_low * 100 | fixed(1)) to \(.roof_high * 100 | fixed(1)))",
-     name, verdict(.roof >= .share)];
+     "\(name), against \(.against)", verdict(.roof >= .share)];
 
 def tables:
-  pairs as $pairs
+  pairs as $pairs | ($pairs | map(select(.status != "ok")) | length) as $lost
   | "", ($pairs | case_table), "",
-    "| Measure | Target | Reached (95% interval) | Case | Verdict |", "|---|--:|---|---|---|",
-    ($pairs | peer_targets | line), (map(select(.roof)) | roof_targets | line);
+    "| Measure | Target | Reached (95% interval in this run) | Case | Verdict |", "|---|--:|---|---|---|",
+    ( ($pairs | peer_targets), (map(select(.roof)) | roof_targets)
+      | if $lost > 0 then .[-1] = "void: native has no figure for \($lost)" else . end | line );

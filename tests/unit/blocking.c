@@ -97,6 +97,21 @@ TEST(a_thin_product_leaves_its_large_operand_unpacked) {
     }
 }
 
+/* The method names the row's kernel. */
+TEST(a_thin_method_is_not_chosen_for_a_k_that_it_would_leave_to_strips) {
+    gs_topology topology = machine(1);
+    for (const gs_kernel *kernel = gs_kernels; kernel->name; kernel++) {
+        for (gs_layout layout = GS_NN; layout <= GS_NT; layout++) {
+            gs_case c = make_case(kernel->input, 1, 5000, 1);
+            c.layout = layout;
+            gs_gemm gemm = gs_case_gemm(&c);
+            assert_int_equal(
+                gs_choose_blocking(&(gs_native_problem){kernel, &gemm, &topology}).method,
+                GS_STRIPS);
+        }
+    }
+}
+
 TEST(a_tiny_product_stays_on_one_thread) {
     gs_case c = make_case(GS_FLOAT32, 12, 16, 16);
     gs_gemm gemm = gs_case_gemm(&c);
@@ -114,6 +129,7 @@ int main(void) {
         cmocka_unit_test(so_does_one_with_few_rows_or_columns),
         cmocka_unit_test(so_does_one_with_nothing_to_cut_but_k),
         cmocka_unit_test(a_thin_product_leaves_its_large_operand_unpacked),
+        cmocka_unit_test(a_thin_method_is_not_chosen_for_a_k_that_it_would_leave_to_strips),
         cmocka_unit_test(a_tiny_product_stays_on_one_thread),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -100,7 +100,9 @@ static int64_t cpu_free_bytes(gs_device *device, const gs_gemm *gemm) {
 static gs_status cpu_allocate(gs_device *device, const gs_gemm *gemm, gs_operand operand,
                               const gs_matrix *shape, int64_t copies, gs_buffer **out,
                               gs_error *err) {
-    (void)gemm, (void)operand;
+    (void)gemm;
+    if (operand == GS_OPERAND_COUNT)
+        return gs_cpu_allocate_workspace(cpu_of(device), gs_matrix_bytes(shape), out, err);
     return gs_cpu_allocate(cpu_of(device), gs_matrix_bytes(shape), copies, out, err);
 }
 

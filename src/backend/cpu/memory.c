@@ -6,13 +6,13 @@
 #include <string.h>
 #include <sys/mman.h>
 
-enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20, BYTES_PER_TASK = HUGE_PAGE };
+enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20 };
 
 /* Copy 0, on which the checks begin, lies last, and these bytes follow it. */
 enum { GUARD_BYTES = 1024, GUARD_VALUE = 0xA5 };
 
-gs_status gs_cpu_allocate(const gs_cpu *cpu, int64_t bytes, int64_t copies, gs_buffer **out,
-                          gs_error *err) {
+static gs_status allocate(const gs_cpu *cpu, int64_t bytes, int64_t copies, bool huge,
+                          gs_buffer **out, gs_error *err) {
     int64_t stride = gs_round_up(bytes, CACHE_LINE);
     int64_t used = gs_round_up(stride * copies + GUARD_BYTES, HUGE_PAGE);
     size_t mapping_bytes = (size_t)used + HUGE_PAGE;
@@ -26,10 +26,20 @@ gs_status gs_cpu_allocate(const gs_cpu *cpu, int64_t bytes, int64_t copies, gs_b
         return GS_NO_MEMORY;
     }
     char *data = mapping + (-(uintptr_t)mapping & (HUGE_PAGE - 1));
-    madvise(data, (size_t)used, MADV_HUGEPAGE);
+    if (huge) madvise(data, (size_t)used, MADV_HUGEPAGE);
     *buffer = (gs_buffer){cpu, data, copies, bytes, stride, mapping, mapping_bytes};
     *out = buffer;
     return GS_OK;
+}
+
+gs_status gs_cpu_allocate(const gs_cpu *cpu, int64_t bytes, int64_t copies, gs_buffer **out,
+                          gs_error *err) {
+    return allocate(cpu, bytes, copies, true, out, err);
+}
+
+gs_status gs_cpu_allocate_workspace(const gs_cpu *cpu, int64_t bytes, gs_buffer **out,
+                                    gs_error *err) {
+    return allocate(cpu, bytes, 1, false, out, err);
 }
 
 void gs_cpu_release(gs_buffer *buffer) {
@@ -69,40 +79,42 @@ static void flush_lines(const gs_buffer *buffer, int64_t first, int64_t end) {
 #endif
 }
 
-static int64_t task_end(const gs_buffer *buffer, int64_t task) {
-    return gs_min((task + 1) * BYTES_PER_TASK, buffer->stride * buffer->copies);
-}
+typedef struct page_job {
+    const gs_buffer *buffer;
+    void (*visit)(const gs_buffer *buffer, int64_t first, int64_t end);
+} page_job;
 
-static void run_over(gs_buffer *buffer, gs_task_fn *task) {
-    gs_pool_run(buffer->cpu->pool, gs_ceil_div(buffer->stride * buffer->copies, BYTES_PER_TASK),
-                task, buffer);
-}
-
-static void evict_part(void *context, int64_t task, int thread) {
+/* Threads take the pages in turn, so that the first touch spreads each copy over all NUMA nodes. */
+static void visit_pages(void *context, int64_t task, int thread) {
     (void)thread;
-    flush_lines(context, task * BYTES_PER_TASK, task_end(context, task));
+    const page_job *job = context;
+    int64_t total = job->buffer->stride * job->buffer->copies;
+    int64_t round = (int64_t)job->buffer->cpu->topology.threads * HUGE_PAGE;
+    for (int64_t first = task * HUGE_PAGE; first < total; first += round)
+        job->visit(job->buffer, first, gs_min(first + HUGE_PAGE, total));
+}
+
+static void run_over(page_job job) {
+    gs_pool_run(job.buffer->cpu->pool, job.buffer->cpu->topology.threads, visit_pages, &job);
 }
 
 void gs_cpu_evict(gs_buffer *buffer) {
-    run_over(buffer, evict_part);
+    run_over((page_job){buffer, flush_lines});
 }
 
-static void copy_part(void *context, int64_t task, int thread) {
-    (void)thread;
-    gs_buffer *buffer = context;
-    const char *original = gs_cpu_address(buffer, 0);
-    int64_t end = gs_min(task_end(buffer, task), original - buffer->data);
-    for (int64_t at = task * BYTES_PER_TASK; at < end;) {
+static void copy_from_original(const gs_buffer *buffer, int64_t first, int64_t end) {
+    int64_t original = (buffer->copies - 1) * buffer->stride;
+    for (int64_t at = first; at < gs_min(end, original);) {
         int64_t offset = at % buffer->stride;
         int64_t bytes = gs_min(buffer->stride - offset, end - at);
-        memcpy(buffer->data + at, original + offset, (size_t)bytes);
+        memcpy(buffer->data + at, buffer->data + original + offset, (size_t)bytes);
         at += bytes;
     }
 }
 
 gs_status gs_cpu_replicate(gs_buffer *buffer, gs_error *err) {
     (void)err;
-    run_over(buffer, copy_part);
+    run_over((page_job){buffer, copy_from_original});
     gs_cpu_evict(buffer);
     return GS_OK;
 }

@@ -14,6 +14,9 @@ struct gs_buffer {
 /* On huge pages where the system grants them, and untouched until someone writes. */
 gs_status gs_cpu_allocate(const gs_cpu *cpu, int64_t bytes, int64_t copies, gs_buffer **out,
                           gs_error *err);
+/* On ordinary pages, which is what libraries pack into. */
+gs_status gs_cpu_allocate_workspace(const gs_cpu *cpu, int64_t bytes, gs_buffer **out,
+                                    gs_error *err);
 void gs_cpu_release(gs_buffer *buffer);
 
 void *gs_cpu_address(gs_buffer *buffer, int64_t copy);

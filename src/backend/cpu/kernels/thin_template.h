@@ -12,9 +12,12 @@
 
 #define BAND 6 /* Steps of B that fit in the registers. */
 
+#define UPDATE OWN(update)
+#define MULTIPLY_BAND OWN(band)
+
 /* The strip kernel turned round: some steps of B stay in registers while a row's sums pass by. */
-SPECIALISED void OWN(update)(const int held, const char *a, VECTOR steps[][VECTORS], char *c,
-                             bool accumulate, const WORD *bias) {
+SPECIALISED void UPDATE(const int held, const char *a, VECTOR steps[][VECTORS], char *c,
+                        bool accumulate, const WORD *bias) {
     VECTOR sums[VECTORS];
     UNROLLED for (int v = 0; v < VECTORS; v++) {
         sums[v] = (VECTOR){0};
@@ -47,15 +50,15 @@ SPECIALISED void OWN(axpy_streams)(const int64_t rows, const gs_strip *given, co
             }
             char *c = strip.c + col * (int64_t)sizeof(WORD);
             for (int64_t r = 0; r < rows; r++, c += strip.ldc)
-                OWN(update)
-            (HELD, words[r], steps, c, k > 0 || strip.accumulate, k == 0 ? &bias[r] : NULL);
+                UPDATE(HELD, words[r], steps, c, k > 0 || strip.accumulate,
+                       k == 0 ? &bias[r] : NULL);
         }
     }
 }
 
 /* One band of one panel, for all rows. */
-SPECIALISED void OWN(band)(const gs_strip *strip, int64_t first, int64_t col, const char *b,
-                           int64_t ldb, const WORD *bias, gs_fetcher *fetcher) {
+SPECIALISED void MULTIPLY_BAND(const gs_strip *strip, int64_t first, int64_t col, const char *b,
+                               int64_t ldb, const WORD *bias, gs_fetcher *fetcher) {
     VECTOR steps[BAND][VECTORS];
     UNROLLED for (int p = 0; p < BAND; p++, b += DEPTH * ldb) {
         OWN(load_step)(b, ldb, FLIP, steps[p]);
@@ -67,8 +70,7 @@ SPECIALISED void OWN(band)(const gs_strip *strip, int64_t first, int64_t col, co
             gs_fetch_some(fetcher);
         else
             __builtin_prefetch(c + GS_LINE_BYTES);
-        OWN(update)
-        (BAND, a, steps, c, first > 0 || strip->accumulate, first == 0 ? &bias[r] : NULL);
+        UPDATE(BAND, a, steps, c, first > 0 || strip->accumulate, first == 0 ? &bias[r] : NULL);
     }
 }
 
@@ -82,9 +84,9 @@ SPECIALISED void OWN(axpy_bands)(const gs_strip *given, const WORD *bias) {
         gs_start_fetching(given->ahead, strip.cols / COLUMNS * (strip.steps / BAND) * strip.rows);
     for (int64_t col = 0; col < strip.cols; col += COLUMNS)
         for (int64_t first = 0; first < strip.steps; first += BAND)
-            OWN(band)
-    (&strip, first, col, strip.b + first * DEPTH * strip.ldb + col * ELEMENT_BYTES, strip.ldb, bias,
-     &fetcher);
+            MULTIPLY_BAND(&strip, first, col,
+                          strip.b + first * DEPTH * strip.ldb + col * ELEMENT_BYTES, strip.ldb,
+                          bias, &fetcher);
 }
 
 #else
@@ -112,7 +114,7 @@ SPECIALISED void OWN(axpy_bands)(const gs_strip *given, const WORD *bias) {
                 ldb = GS_LINE_BYTES;
             }
             for (int64_t i = 0; i < bytes; i += COLUMNS * ELEMENT_BYTES)
-                OWN(band)(&strip, first, (at + i) / ELEMENT_BYTES, b + i, ldb, bias, NULL);
+                MULTIPLY_BAND(&strip, first, (at + i) / ELEMENT_BYTES, b + i, ldb, bias, NULL);
         }
     }
 }

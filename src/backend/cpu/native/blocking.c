@@ -21,10 +21,11 @@ static bool widens(const gs_native_problem *p) {
 gs_method gs_thin_method(const gs_native_problem *problem, bool swapped) {
     int64_t rows = swapped ? problem->gemm->n : problem->gemm->m;
     int64_t cols = swapped ? problem->gemm->m : problem->gemm->n;
-    if (widens(problem)) return GS_STRIPS;
-    if (is_b_along(problem->gemm, swapped)) return rows == 1 ? GS_DOT : GS_STRIPS;
-    return rows <= GS_MAX_STRIP_ROWS && cols >= problem->kernel->format->columns ? GS_AXPY
-                                                                                 : GS_STRIPS;
+    const gs_word_format *format = problem->kernel->format;
+    gs_method thin = is_b_along(problem->gemm, swapped) ? GS_DOT : GS_AXPY;
+    bool suits = thin == GS_DOT ? rows == 1 : rows <= GS_MAX_STRIP_ROWS && cols >= format->columns;
+    return suits && !widens(problem) && problem->gemm->k >= gs_thin_unit(format, thin) ? thin
+                                                                                       : GS_STRIPS;
 }
 
 static gs_cut cut(int64_t total, int64_t parts, int64_t unit) {

@@ -59,6 +59,11 @@ static inline int64_t gs_thread_budget(const gs_topology *topology) {
     return gs_min(16 << 20, GS_WORKSPACE_BUDGET / topology->threads);
 }
 
+/* Axpy and dot take k in multiples of this. */
+static inline int64_t gs_thin_unit(const gs_word_format *format, gs_method method) {
+    return (int64_t)format->depth * (method == GS_DOT ? format->lanes : GS_AXPY_STEPS);
+}
+
 /* The one of GS_AXPY and GS_DOT that can take the problem that way round, or else GS_STRIPS. */
 gs_method gs_thin_method(const gs_native_problem *problem, bool swapped);
 

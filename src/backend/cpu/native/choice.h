@@ -3,4 +3,5 @@
 
 #include "backend/cpu/native/blocking.h"
 
+/* It has no tasks if nothing fits the workspace. */
 gs_blocking gs_choose_blocking(const gs_native_problem *problem);

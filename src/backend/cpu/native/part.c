@@ -30,20 +30,18 @@ static inline gs_span stored(const gs_source *from, gs_region region) {
                      (along ? region.length : region.lines) * bits / 8, from->ld * bits / 8};
 }
 
-/* As A or, with an lda of 0, as B. */
-static void pack(const gs_kernel *kernel, const gs_source *from, gs_region region, char *out,
-                 int64_t lda) {
+static void pack(const gs_kernel *kernel, const gs_source *from, gs_region region, gs_packed out) {
     if (from->shape->type != kernel->input) {
-        gs_widen_and_pack(kernel, from, &region, out, lda);
+        gs_widen_and_pack(kernel, from, &region, out);
         return;
     }
     gs_span span = stored(from, region);
     gs_slice slice = {span.first, span.ld, gs_is_k_contiguous(from->shape), region.lines,
                       region.length};
-    if (lda)
-        gs_pack_a(kernel, &slice, out, lda);
+    if (out.as == GS_A)
+        gs_pack_a(kernel, &slice, out.data, out.lda);
     else
-        gs_pack_b(kernel, &slice, out, gs_packed_steps(kernel, region.length), 0);
+        gs_pack_b(kernel, &slice, out.data, gs_packed_steps(kernel, region.length), 0);
 }
 
 /* Past the end of the part, its length is 0. */
@@ -52,8 +50,7 @@ static block block_at(const gs_part *part, int64_t k, int64_t col) {
     const gs_word_format *format = part->kernel->format;
     block at = {k, gs_min(blocking->steps * format->depth, part->end_k - k), col,
                 gs_min(blocking->block_cols, part->cols - col), 0};
-    int64_t unit =
-        (int64_t)format->depth * (blocking->method == GS_DOT ? format->lanes : GS_AXPY_STEPS);
+    int64_t unit = gs_thin_unit(format, blocking->method);
     if (blocking->method == GS_STRIPS || at.length < unit) return at;
     at.length -= at.length % unit;
     at.thin_cols = blocking->method == GS_DOT ? at.cols : at.cols - at.cols % format->columns;
@@ -173,7 +170,7 @@ static void multiply_block(const gs_part *part, const block *at, const block *ne
     const gs_kernel *kernel = part->kernel;
     const gs_blocking *blocking = part->blocking;
     if (at->thin_cols < at->cols)
-        pack(kernel, &part->b, of_b(part, at, at->thin_cols), part->packed_b, 0);
+        pack(kernel, &part->b, of_b(part, at, at->thin_cols), (gs_packed){GS_B, part->packed_b, 0});
     gs_strip strip = {.cols = gs_round_up(at->cols - at->thin_cols, kernel->format->lanes),
                       .steps = gs_packed_steps(kernel, at->length),
                       .b = part->packed_b,
@@ -190,7 +187,8 @@ static void multiply_block(const gs_part *part, const block *at, const block *ne
         gs_span a = stored(&part->a, of_a(part, at, row, rows));
         char *packed = part->packed_a + (blocking->keeps_a ? row * blocking->lda : 0);
         if (packs_a && (!blocking->keeps_a || at->col == 0))
-            pack(kernel, &part->a, of_a(part, at, row, rows), packed, blocking->lda);
+            pack(kernel, &part->a, of_a(part, at, row, rows),
+                 (gs_packed){GS_A, packed, blocking->lda});
         char *sums = blocking->ld_sums ? part->sums : part->c;
         if (!blocking->ld_sums || blocking->keeps_sums)
             sums += row * strip.ldc + at->col * blocking->word_bytes;

@@ -45,18 +45,24 @@ void gs_write_sums(const gs_part *part, const char *sums, int64_t row, int64_t r
     }
 }
 
-void gs_add_sums(const gs_part *part, char *sums, const char *others, int64_t rows, int64_t cols) {
-#define ADD(type)                                                                                  \
-    _Pragma("omp simd") for (int64_t i = 0; i < cols; i++)((type *)sums)[i] +=                     \
-        ((const type *)others)[i]
-    int64_t ld = part->blocking->ld_sums;
-    for (int64_t r = 0; r < rows; r++, sums += ld, others += ld) {
-        if (part->kernel->sum == GS_FLOAT64) {
-            ADD(double);
-        } else if (part->kernel->sum == GS_FLOAT32) {
-            ADD(float);
-        } else {
-            ADD(uint32_t);
-        }
+/* clang-format off */
+#define ADDER(name, type)                                                                          \
+    static void name(char *sums, const char *others, int64_t count) {                              \
+        _Pragma("omp simd")                                                                        \
+        for (int64_t i = 0; i < count; i++)                                                        \
+            ((type *)sums)[i] += ((const type *)others)[i];                                        \
     }
+ADDER(add_doubles, double)
+ADDER(add_floats, float)
+ADDER(add_integers, uint32_t)
+/* clang-format on */
+
+void gs_add_sums(const gs_part *part, char *sums, const char *others, int64_t rows, int64_t cols) {
+    gs_dtype type = part->kernel->sum;
+    void (*add)(char *, const char *, int64_t) = type == GS_FLOAT64   ? add_doubles
+                                                 : type == GS_FLOAT32 ? add_floats
+                                                                      : add_integers;
+    int64_t ld = part->blocking->ld_sums;
+    for (int64_t r = 0; r < rows; r++)
+        add(sums + r * ld, others + r * ld, cols);
 }

@@ -65,7 +65,7 @@ static gs_slice widen_piece(const gs_kernel *kernel, const gs_source *from, cons
 }
 
 void gs_widen_and_pack(const gs_kernel *kernel, const gs_source *from, const gs_region *region,
-                       char *out, int64_t lda) {
+                       gs_packed out) {
     alignas(64) char widened[PIECE_ELEMENTS * sizeof(float)];
     bool along_k = gs_is_k_contiguous(from->shape);
     int64_t piece_k = along_k ? PIECE_COLS_OF_K : PIECE_ELEMENTS / PIECE_COLS_OF_LINES;
@@ -78,10 +78,10 @@ void gs_widen_and_pack(const gs_kernel *kernel, const gs_source *from, const gs_
                                gs_min(piece_k, region->length - k)};
             gs_slice slice = widen_piece(kernel, from, &piece, widened);
             int64_t word = k / kernel->format->depth;
-            if (lda)
-                gs_pack_a(kernel, &slice, out + line * lda + word * WORD_BYTES, lda);
+            if (out.as == GS_A)
+                gs_pack_a(kernel, &slice, out.data + line * out.lda + word * WORD_BYTES, out.lda);
             else
-                gs_pack_b(kernel, &slice, out + line * steps * WORD_BYTES, steps, word);
+                gs_pack_b(kernel, &slice, out.data + line * steps * WORD_BYTES, steps, word);
         }
     }
 }

@@ -22,6 +22,12 @@ typedef struct gs_region {
     int64_t item, line, lines, k, length;
 } gs_region;
 
-/* As gs_pack_a, or with an lda of 0 as gs_pack_b. */
+/* Where a region goes, and whether as by gs_pack_a or gs_pack_b. */
+typedef struct gs_packed {
+    gs_operand as;
+    char *data;
+    int64_t lda;
+} gs_packed;
+
 void gs_widen_and_pack(const gs_kernel *kernel, const gs_source *from, const gs_region *region,
-                       char *out, int64_t lda);
+                       gs_packed out);

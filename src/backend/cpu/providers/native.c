@@ -38,9 +38,12 @@ static gs_status native_plan(void *state, const gs_gemm *gemm, gs_plan_info *inf
     if (gemm->fast_accum)
         return gs_fail(err, GS_UNSUPPORTED,
                        "no fast accumulation: native always sums FP8 products in float32");
+    gs_native_plan chosen = gs_plan_native(kernel, gemm, &cpu->topology, cpu->pool);
+    if (chosen.blocking.tasks == 0)
+        return gs_fail(err, GS_UNSUPPORTED, "too many threads for native's workspace");
     gs_native_plan *plan = malloc(sizeof *plan);
     if (!plan) return gs_out_of_memory(err);
-    *plan = gs_plan_native(kernel, gemm, &cpu->topology, cpu->pool);
+    *plan = chosen;
     describe(plan, info);
     info->math = kernel->math;
     info->workspace_bytes = (uint64_t)(plan->blocking.threads * plan->blocking.thread_bytes);
