@@ -34,7 +34,9 @@ def pairs:
     | . + {peer: $peer.provider, ratio: ($peer.speedup | inverse),
            low: ($peer.speedup_high | inverse), high: ($peer.speedup_low | inverse)} ];
 
-def with_interval: "\(.ratio | fixed(2)) (\(.low | fixed(2)) to \(.high | fixed(2)))";
+def with_interval(digits):
+  "\(.ratio | fixed(digits)) (\(.low | fixed(digits)) to \(.high | fixed(digits)))";
+def with_interval: with_interval(2);
 
 def case_table:
   "| Case | Cache | Kernel | GFLOPS | Best peer | native / peer |", "|---|---|---|--:|---|---|",
@@ -50,15 +52,16 @@ def geometric_mean:
       {low: ($mean - reach(.low) | exp), high: ($mean + reach(.high) | exp)} end;
 
 def worst_case(measure; least):
-  min_by(.high // .ratio) // empty
-  | [measure, (least | fixed(2)), with_interval, name, verdict((.high // .ratio) >= least)];
+  def passes: (.high // .ratio) >= least;
+  min_by([passes, .ratio]) // empty
+  | [measure, (least | fixed(2)), with_interval, name, verdict(passes)];
 
 def peer_targets:
   group_by(.cache) | reverse[] | "Over the best peer, \(.[0].cache)" as $measure | length as $all
   | map(select(.peer))
   | if . == [] then [$measure, "1.20", "-", "no peer ran", "unknown"] else
       "\(length) of \($all): \(map(.dtype) | unique | join(", "))" as $cases
-      | (geometric_mean | ["\($measure): geometric mean", "1.20", with_interval, $cases, verdict(.ratio >= 1.2)]),
+      | (geometric_mean | ["\($measure): geometric mean", "1.20", with_interval(3), $cases, verdict(.ratio >= 1.2)]),
         worst_case("\($measure): worst"; 0.95),
         (map(select(is_large_cube and on_amx)) | worst_case("\($measure): worst cube on AMX"; 1))
     end;

@@ -30,9 +30,11 @@ def test_native_is_held_against_the_best_peer_of_each_case():
     assert "| float32 1x4096x4096 NN | cold | k | 1000.0 | blis | 4.00 (3.64 to 4.40) |" in table
     assert "| float32 3x4096x4096 NN | cold | k | 1000.0 | none | - |" in table
     # Two errors of 10% leave their mean a factor of 1.1 ** (1 / sqrt(2)).
-    assert "cold: geometric mean | 1.20 | 1.41 (1.32 to 1.51) | 2 of 3: float32 | met |" in table
+    assert "geometric mean | 1.20 | 1.414 (1.322 to 1.513) | 2 of 3: float32 | met |" in table
     assert "worst | 0.95 | 0.50 (0.45 to 0.55) | float32 2x4096x4096 NN | missed |" in table
-    assert "warm: geometric mean | 1.20 | 1.00 (0.91 to 1.10) | 1 of 1: float32 | missed |" in table
+    assert (
+        "warm: geometric mean | 1.20 | 1.000 (0.909 to 1.100) | 1 of 1: float32 | missed" in table
+    )
 
 
 def test_a_case_without_a_figure_cannot_improve_a_verdict():

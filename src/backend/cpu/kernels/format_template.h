@@ -40,6 +40,11 @@ TARGET static void OWN(along)(const char *source, int64_t k, uint32_t flip, char
 
 TARGET static void OWN(across)(const char *source, int64_t ld, int64_t k, int64_t width,
                                uint32_t flip, char *out, int64_t ldo) {
+    for (; width == COLUMNS && k >= DEPTH; k -= DEPTH, source += DEPTH * ld, out += ldo) {
+        VECTOR step[VECTORS];
+        OWN(load_step)(source, ld, flip, step);
+        UNROLLED for (int v = 0; v < VECTORS; v++)((UNALIGNED *)out)[v] = step[v];
+    }
     /* A narrow panel is read at full width as long as that stays inside the matrix. What lands in
      * the spare lanes makes sums that nobody reads. */
     int64_t spare = (COLUMNS - width) * ELEMENT_BYTES;

@@ -49,14 +49,19 @@ static int64_t longest_slice(const gs_native_problem *p, const gs_blocking *plan
     return gs_min(longest, block_words / gs_min(cols, p->kernel->format->columns));
 }
 
+static int64_t block_bytes(const gs_native_problem *p, const gs_blocking *plan) {
+    int64_t l2 = p->topology->l2_bytes;
+    /* These are quickest over whole stored rows, and fetch nothing that a block could displace. */
+    if (plan->method == GS_AXPY && plan->rows.size <= GS_FEW_ROWS) return l2;
+    if (plan->method == GS_STRIPS && !plan->fetches_a) return l2;
+    /* With few rows or columns, what is fetched ahead takes as much of L2 as the block does. */
+    return gs_min(plan->rows.total, plan->cols.total) < STREAMING_LINES ? l2 / 4 : l2 * 3 / 8;
+}
+
 static void choose_slice_and_block(const gs_native_problem *p, gs_blocking *plan) {
     const gs_word_format *format = p->kernel->format;
-    /* With few rows or columns, what is fetched ahead takes as much of L2 as the block does. */
-    bool streams = gs_min(plan->rows.total, plan->cols.total) < STREAMING_LINES;
-    int64_t block_bytes = p->topology->l2_bytes * (streams ? 2 : 3) / 8;
-    /* An axpy packs only its edges, and is quickest over whole rows. */
-    if (plan->method == GS_AXPY && plan->rows.size <= GS_FEW_ROWS) block_bytes *= 4;
-    int64_t block_words = gs_min(block_bytes, gs_thread_budget(p->topology) / 2) / plan->word_bytes;
+    int64_t block_words =
+        gs_min(block_bytes(p, plan), gs_thread_budget(p->topology) / 2) / plan->word_bytes;
     int64_t unit = plan->method == GS_AXPY ? GS_AXPY_STEPS : SLICE_UNIT;
     int64_t longest = gs_max(1, longest_slice(p, plan, block_words) / unit) * unit;
     int64_t words = gs_ceil_div(plan->k.size, format->depth);

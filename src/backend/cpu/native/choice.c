@@ -45,7 +45,8 @@ static double part_time(const gs_native_problem *p, const gs_blocking *plan) {
     double runs = plan->b_along ? (double)plan->cols.size * slices : (double)plan->k.size * blocks;
     if (plan->method == GS_STRIPS) runs += rows * slices * blocks;
     double seams = 0;
-    if (plan->cols.parts > 1 && plan->ld_sums == 0) seams = WRITTEN_SEAM_COST * rows * slices;
+    if (plan->cols.parts > 1 && !plan->swapped)
+        seams = WRITTEN_SEAM_COST * rows * (plan->ld_sums ? 1 : slices);
     if (plan->cols.parts > 1 && plan->method == GS_AXPY) seams = SEAM_COST * (double)plan->k.size;
 
     return cost_of_multiplying(p, plan) * rows * vectors * words +
