@@ -105,9 +105,12 @@ def test_native_on_narrow_formats(gemmscope, config, isa):
     rows = gemmscope.measure(suite, "--warmup", "0", "--prof-iter", "1", "--isa", isa).rows
     assert [row["status"] for row in rows] == ["ok"] * 15 * 16
     best = gemmscope.measure("--shape", "8x8x8", "--dtype", "bf16", "--isa", isa).row["math"]
+    vectors = "avx512" if isa == "amx" else isa
     for row in rows:
         assert row["math"] == ("float32" if row["scaling"] in ("row", "block128") else best)
-        assert row["kernel"].startswith(f"{isa}_{'f32' if row['math'] == 'float32' else 'bf16'}_")
+        assert row["kernel"].startswith(
+            f"{vectors}_{'bf16' if row['math'] != 'float32' else 'f32'}_"
+        )
         assert row["exact_coverage"] == 1
         operations = 2 * row["m"] * row["n"] * row["k"] * row["batch"]
         assert operations / row["intensity"] == pytest.approx(bytes_moved(row), abs=0.01)
