@@ -26,7 +26,11 @@
 #define UNROLLED
 #define SPECIALISED TARGET __attribute__((noinline, unused)) static
 #else
+#ifdef __clang__ /* Given a count, it would unroll by that before it knows the bounds. */
+#define UNROLLED _Pragma("clang loop unroll(full)")
+#else
 #define UNROLLED _Pragma("GCC unroll 8")
+#endif
 #define SPECIALISED TARGET GS_INLINE
 #endif
 
