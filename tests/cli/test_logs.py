@@ -1,123 +1,34 @@
-"""Cases from libraries' logs."""
+"""What the records in libraries' logs mean, and how they are counted."""
 
-import gzip
-import re
-import subprocess
 from collections import Counter
+from functools import partial
 
 import pytest
 from conftest import read_rows, shared_data
+from log_lines import (
+    HEADER,
+    LINEAR,
+    ROW,
+    SAMPLES,
+    SCALED,
+    TUNED,
+    dnn,
+    hip,
+    hip_trace,
+    lt,
+    lt_batch,
+    lt_scaled,
+    mkl,
+    profile,
+    read_log,
+    roc,
+)
 from log_readings import Reading, describe
 
 
 @pytest.fixture
 def read(gemmscope, tmp_path):
-    def read(*lines, args=(), code=0):
-        data = lines[0] if isinstance(lines[0], bytes) else "\n".join([*lines, ""]).encode()
-        (tmp_path / "app.log").write_bytes(data)
-        result = gemmscope("shapes", "app.log", "--format", "jsonl", *args, code=code)
-        return result if code else Reading(result)
-
-    return read
-
-
-# Unless told otherwise, each of these is a linear layer: 24x80x56 NT.
-
-
-def lt(a="rows=56 cols=80 ld=56", b="rows=56 cols=24 ld=56", d="rows=80 cols=24 ld=80", **more):
-    ta, tb, td = (more.get("types", "R_16BF").split() * 3)[:3]
-    return (
-        f"[2026-01-02 03:04:05]{more.get('head', '[cublasLt][77][Trace][cublasLtMatmul]')} "
-        f"A=0X10 Adesc=[type={ta} {a}] B=0X20 Bdesc=[type={tb} {b}] C=0X0 Cdesc=[type=R_16F {d}] "
-        f"D=0X30 Ddesc=[type={td} {d}] computeDesc=[computeType=COMPUTE_{more.get('math', '32F')} "
-        f"scaleType=R_32F {more.get('op', 'transa=OP_T')}] algo=[algoId=6 tile=MATMUL_TILE_8x8] "
-        f"workSpace=0X0 workSpaceSizeInBytes=0 beta={more.get('beta', 0)} stream=0X0"
-    )
-
-
-def lt_scaled(a, b, types="R_8F_E4M3 R_8F_E4M3 R_16BF"):
-    return lt(types=types, op=f"transa=OP_T aScaleMode={a} bScaleMode={b}")
-
-
-def lt_batch(a, b):
-    return lt(
-        f"rows=56 cols=80 ld=56 batchCount=6 {a}",
-        f"rows=56 cols=24 ld=56 batchCount=6 {b}",
-        "rows=80 cols=24 ld=80 batchCount=6 stridedBatchOffset=1920",
-    )
-
-
-def hip_trace(*args, **more):
-    op = "transA=OP_T transB=OP_N epilogue=EPILOGUE_DEFAULT biasPointer=0x0"
-    return lt(*args, head="[HIPBLASLT][77][Trace][rocblaslt_matmul]", op=op, **more)
-
-
-def hip(more="", types="bf16_r"):
-    a, b, d = (types.split() * 3)[:3]
-    return (
-        "hipblaslt-bench --api_method c -m 80 -n 24 -k 56 --lda 56 --ldb 56 --ldc 80 --ldd 80  "
-        f"--alpha -1.000000 --beta 0.000000 --transA T --transB N --batch_count 1 --a_type {a} "
-        f"--b_type {b} --c_type {d} --d_type {d}   --compute_type f32_r --solution_index -5 {more}"
-    )
-
-
-def roc(more="-r bf16_r", function="gemm_ex"):
-    return f"./rocblas-bench -f {function} --transposeA T --transposeB N -m 80 -n 24 -k 56 {more}"
-
-
-def profile(function, calls, more="a_type: bf16_r, b_type: bf16_r, d_type: bf16_r"):
-    sizes = "transA: 'T', transB: 'N', M: 80, N: 24, K: 56"
-    return f"- {{ {function}, {sizes}, {more}, call_count: {calls} }}"
-
-
-HEADER = (
-    "transA,transB,grouped_gemm,batch_count,m,n,k,beta,a_type,b_type,d_type,hipblaslt-Gflops,us"
-)
-ROW = "    T,N,0,1,80,24,56,0,bf16_r,bf16_r,bf16_r,1.5e+03,7.5"
-TUNED = "GemmTunableOp_BFloat16_TN,tn_80_24_56_ld_56_56_80,Gemm_Rocblas_-62,inf"
-SCALED = "ScaledGemmTunableOp_Float8_{}_Float8_{}_Half_TN,tn_80_24_56_ld_56_56_80_{}"
-
-
-def dnn(tags="ab ba ab", problem="24x56:56x80", types="bf16", **more):
-    tensors = " ".join(
-        f"{name}:{kind}::blocked:{tag}{':' * (':' not in tag)}:f0"
-        for name, kind, tag in zip(
-            ("src", "wei", "dst"), types.split() * 3, tags.split(), strict=False
-        )
-    )
-    return (
-        f"onednn_verbose,v1,primitive,{more.get('stage', 'exec')},cpu,{more.get('kind', 'matmul')},"
-        f"ref:any,undef,{tensors}{more.get('bias', '')},{more.get('attr', '')},,{problem},0.25"
-    )
-
-
-def mkl(name="GEMM_BF16BF16F32", arguments="T,N,80,24,56,0x1,0x2,56,0x3,56,0x4,0x5,80"):
-    return f"MKL_VERBOSE {name}({arguments}) 6.08us CNR:OFF Dyn:1 FastMM:1 TID:0  NThr:2"
-
-
-LINEAR = "24x80x56 NT bf16"
-SAMPLES = {
-    "cublaslt": lt(),
-    "hipblaslt": hip(),
-    "rocblas": roc(),
-    "tunableop": TUNED,
-    "onednn": dnn(),
-    "mkl": mkl("HGEMM"),
-}
-EVERY_FORMAT = [
-    *SAMPLES.values(),
-    hip_trace(types="R_32F"),
-    profile("rocblas_function: rocblas_dgemm", 3, "beta: 0"),
-    HEADER,
-    ROW.replace("24", "25"),
-]
-EVERY_COUNT = {
-    LINEAR: 4,  # rocBLAS's call is taken for the one that hipBLASLt logged.
-    "24x80x56 NT f16": 1,
-    "24x80x56 NT f32": 1,
-    "24x80x56 NT f64": 3,
-    "25x80x56 NT bf16": 1,
-}
+    return partial(read_log, gemmscope, tmp_path)
 
 
 def test_the_shared_logs_give_the_expected_gemms(gemmscope):
@@ -437,72 +348,3 @@ def test_from_reads_one_library_and_says_what_it_sought(read, kind):
     others = [line for name, line in SAMPLES.items() if name != kind]
     message = read(*others, args=("--from", kind), code=2).err.lower()
     assert kind in message.split("no gemm found: looked for")[1]
-
-
-def test_a_log_that_nothing_was_written_to_says_so(read):
-    message = read(b"", code=2).err
-    assert "the file is empty" in message and "cuBLASLt" in message
-
-
-def each_line(form):
-    return lambda text: "".join(form.format(line) for line in text.splitlines())
-
-
-SAVED = {
-    "clean": lambda text: text,
-    "windows": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
-    "no last newline": str.rstrip,
-    "ranks": each_line("[rank1]:{}\n"),
-    "times": each_line("2026-01-02 03:04:05,678 INFO - {{worker}} (pid=7) {}\n"),
-    "colours": lambda text: re.sub(r"(\d+|-bench|GEMM)", "\x1b[01;31m\x1b[K\\1\x1b(B\x1b[m", text),
-    "progress bars": each_line(" 40%|####  | 4/10\r 50%|##### | 5/10 [00:01, 4it/s]{}\n"),
-    "zeros": each_line("\0\0\0{}\n"),
-    "late": lambda text: "loading\n" * 40000 + text,
-    "long lines": lambda text: "x" * (5 << 20) + "\n" + "y" * ((2 << 20) - 30) + text,
-    "glued": lambda text: text.replace("\n", " ", 2).replace("0.25\n", "0.25"),
-}
-
-
-@pytest.mark.parametrize("way", SAVED)
-def test_a_log_reads_the_same_however_it_was_saved(read, way):
-    found = read(SAVED[way]("\n".join([*EVERY_FORMAT, ""])).encode())
-    assert (found.counts, found.tally) == (EVERY_COUNT, (10, 0, 0))
-
-
-def test_results_may_have_been_through_a_spreadsheet(read):
-    lines = [";".join(f'"{cell.strip()}"' for cell in line.split(",")) for line in (HEADER, ROW)]
-    assert read(*lines).counts == {LINEAR: 1}
-
-
-def test_a_record_too_long_to_hold_is_malformed(read):
-    assert read(dnn(), roc("--x " * (1 << 20))).tally == (1, 0, 1)
-
-
-def test_gzip_and_pipes(gemmscope, read, tmp_path):
-    zipped = gzip.compress("\n".join([*EVERY_FORMAT, ""]).encode())
-    assert read(zipped).counts == EVERY_COUNT
-    with subprocess.Popen(["cat", tmp_path / "app.log"], stdout=subprocess.PIPE) as cat:
-        args = ("/dev/stdin", "--from", "log", "--format", "jsonl")
-        assert Reading(gemmscope("shapes", *args, stdin=cat.stdout)).counts == EVERY_COUNT
-    assert "truncated gzip" in read(zipped[:-20], code=2).err
-    for args in ((), ("--from", "onednn")):
-        assert "UTF-16" in read(dnn().encode("utf-16"), args=args, code=2).err
-
-
-def test_log_text_is_neither_run_nor_sent_to_the_terminal(read, tmp_path):
-    found = read(roc("-r h $(touch ran) `touch ran`; touch ran"), dnn(types="\x07a\x9b2J\x1b[2Jb"))
-    assert found.tally == (1, 1, 0) and not (tmp_path / "ran").exists()
-    assert "the type a?2Jb" in found.err
-
-
-@pytest.mark.unsanitized
-def test_a_log_streams_through_less_memory_than_its_size(gemmscope):
-    block = "\n".join([*EVERY_FORMAT, ""]).encode() * 1000
-    args = ("shapes", "/dev/stdin", "--from", "log", "--format", "jsonl")
-    limit = ("prlimit", f"--data={32 << 20}")
-    process = gemmscope.start(*args, prefix=limit, stdin=subprocess.PIPE)
-    blocks = (64 << 20) // len(block)
-    for _ in range(blocks):
-        process.stdin.write(block)
-    counts = Reading(gemmscope.finish(process)).counts
-    assert counts == {case: count * 1000 * blocks for case, count in EVERY_COUNT.items()}
