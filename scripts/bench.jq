@@ -6,7 +6,9 @@ def fixed(digits):
   end;
 def inverse: if . then 1 / . else null end;
 def case_of: [.dtype, .out_dtype, .layout, .batch, .m, .n, .k];
-def name: "\(.dtype) \(.m)x\(.n)x\(.k) \(.layout)";
+def to_output:
+  if (.out_dtype // .dtype) == .dtype or .dtype == "int8" then "" else " to \(.out_dtype)" end;
+def name: "\(.dtype)\(to_output) \(.m)x\(.n)x\(.k) \(.layout)";
 def line: "| \(join(" | ")) |";
 def verdict(met): if met then "met" else "missed" end;
 

@@ -37,6 +37,11 @@ def test_native_is_held_against_the_best_peer_of_each_case():
     )
 
 
+def test_a_case_is_named_with_an_unusual_output_type():
+    rows = [{**row, "dtype": "bfloat16"} for row in rows_of(case(1))]
+    assert "| bfloat16 to float32 1x4096x4096 NN |" in bench("tables", rows)
+
+
 def test_a_case_without_a_figure_cannot_improve_a_verdict():
     (wrong,) = rows_of(case(2))
     table = bench("tables", [*rows_of(case(1), mkl=0.5), {**wrong, "status": "wrong"}])
