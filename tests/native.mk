@@ -7,14 +7,15 @@ SOURCES := $(KERNELS) $(wildcard src/backend/cpu/native/*.c) \
 	$(addprefix src/backend/cpu/,isa.c peak_loops.c) \
 	$(addprefix src/core/,case.c dtype.c error.c matrix.c pool.c text.c)
 FOR_ARM := $(filter-out $(X86_ONLY),$(SOURCES))
-FOR_HERE := $(if $(filter x86_64,$(shell uname -m)),$(filter-out $(ARM_ONLY),$(SOURCES)),$(FOR_ARM))
+ifeq ($(shell uname -m),x86_64)
+FOR_HERE := $(filter-out $(ARM_ONLY),$(SOURCES))
+ARM_BUILDS := arm
+else
+FOR_HERE := $(FOR_ARM)
+ARM_BUILDS := arm threads
+endif
 
 FLAGS = -std=c11 -D_GNU_SOURCE -Wall -Wextra -Werror -fopenmp-simd -Iinclude -Isrc -MMD -MP
-ifeq ($(FOR_HERE),$(FOR_ARM))
-ARM_BUILDS = arm threads
-else
-ARM_BUILDS = arm
-endif
 $(ARM_BUILDS:%=build/%/src/backend/cpu/peak_loops.o): FLAGS += -march=armv8.6-a+fp16
 $(ARM_BUILDS:%=build/%/src/backend/cpu/kernels/kernels_neon_extended.o): \
 	FLAGS += -march=armv8.2-a+dotprod+bf16+i8mm

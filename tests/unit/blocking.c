@@ -2,8 +2,10 @@
 
 #include "backend/cpu/native/choice.h"
 
-static gs_topology machine(int threads) {
-    return (gs_topology){.threads = threads, .l1_bytes = 48 << 10, .l2_bytes = 2 << 20};
+static gs_blocking choose(const gs_kernel *kernel, const gs_case *c, int threads) {
+    gs_gemm gemm = gs_case_gemm(c);
+    gs_topology topology = {.threads = threads, .l1_bytes = 48 << 10, .l2_bytes = 2 << 20};
+    return gs_choose_blocking(&(gs_native_problem){kernel, &gemm, &topology});
 }
 
 /* The mean work of a thread over that of the busiest, if each takes a part when it is free. */
@@ -35,9 +37,7 @@ TEST(the_parts_cover_c_and_the_workspace_keeps_to_its_budget) {
                     1 + gs_random_below(1, draws, (int64_t)4 << gs_random_below(1, draws + 1, 18));
             gs_case c = make_case(kernel->input, sizes[0], sizes[1], sizes[2]);
             c.layout = (gs_layout)(i / 6 % 4);
-            gs_gemm gemm = gs_case_gemm(&c);
-            gs_topology topology = machine(teams[i % 6]);
-            gs_blocking plan = gs_choose_blocking(&(gs_native_problem){kernel, &gemm, &topology});
+            gs_blocking plan = choose(kernel, &c, teams[i % 6]);
             assert_int_equal(plan.rows.parts,
                              gs_ceil_div(plan.swapped ? c.n : c.m, plan.rows.size));
             assert_int_equal(plan.cols.parts,
@@ -55,12 +55,10 @@ static void expect_balance(int64_t m, int64_t n, int64_t k, double least) {
         for (size_t i = 0; i < 2 * GS_COUNT(teams); i++) {
             gs_case c = make_case(kernel->input, m, n, k);
             c.layout = i % 2 ? GS_NT : GS_NN;
-            gs_gemm gemm = gs_case_gemm(&c);
-            gs_topology topology = machine(teams[i / 2]);
-            gs_blocking plan = gs_choose_blocking(&(gs_native_problem){kernel, &gemm, &topology});
-            if (!(balance(&plan, topology.threads) > least))
+            gs_blocking plan = choose(kernel, &c, teams[i / 2]);
+            if (!(balance(&plan, teams[i / 2]) > least))
                 fail_msg("%s, %s, %d threads: %g", kernel->name, gs_shape_text(&c).text,
-                         topology.threads, balance(&plan, topology.threads));
+                         teams[i / 2], balance(&plan, teams[i / 2]));
         }
     }
 }
@@ -88,9 +86,7 @@ TEST(a_thin_product_leaves_its_large_operand_unpacked) {
             bool one_row = i < 4;
             gs_case c = make_case(kernel->input, one_row ? 1 : 5000, one_row ? 5000 : 1, 3000);
             c.layout = (gs_layout)(i % 4);
-            gs_gemm gemm = gs_case_gemm(&c);
-            gs_topology topology = machine(4);
-            gs_blocking plan = gs_choose_blocking(&(gs_native_problem){kernel, &gemm, &topology});
+            gs_blocking plan = choose(kernel, &c, 4);
             assert_int_equal(plan.swapped, !one_row);
             assert_int_equal(plan.method, plan.b_along ? GS_DOT : GS_AXPY);
         }
@@ -99,27 +95,18 @@ TEST(a_thin_product_leaves_its_large_operand_unpacked) {
 
 /* The method names the row's kernel. */
 TEST(a_thin_method_is_not_chosen_for_a_k_that_it_would_leave_to_strips) {
-    gs_topology topology = machine(1);
     for (const gs_kernel *kernel = gs_kernels; kernel->name; kernel++) {
         for (gs_layout layout = GS_NN; layout <= GS_NT; layout++) {
             gs_case c = make_case(kernel->input, 1, 5000, 1);
             c.layout = layout;
-            gs_gemm gemm = gs_case_gemm(&c);
-            assert_int_equal(
-                gs_choose_blocking(&(gs_native_problem){kernel, &gemm, &topology}).method,
-                GS_STRIPS);
+            assert_int_equal(choose(kernel, &c, 1).method, GS_STRIPS);
         }
     }
 }
 
 TEST(a_tiny_product_stays_on_one_thread) {
     gs_case c = make_case(GS_FLOAT32, 12, 16, 16);
-    gs_gemm gemm = gs_case_gemm(&c);
-    gs_topology topology = machine(64);
-    assert_int_equal(
-        gs_choose_blocking(&(gs_native_problem){gs_choose_kernel(GS_FLOAT32, 0), &gemm, &topology})
-            .threads,
-        1);
+    assert_int_equal(choose(gs_choose_kernel(GS_FLOAT32, 0), &c, 64).threads, 1);
 }
 
 int main(void) {

@@ -136,6 +136,7 @@ TARGET static void OWN(axpy)(const gs_strip *strip) {
 TARGET static void OWN(dot)(const gs_strip *given) {
     const gs_strip strip = *given;
     const WORD bias = OWN(bias)(strip.a, strip.steps);
+    /* Odd, so that the streams are not a large power of two apart. */
     const int64_t apart = gs_ceil_div(strip.cols, STREAMS) | 1;
     for (int64_t col = 0; col < apart; col++) {
         const char *b[STREAMS];

@@ -18,6 +18,15 @@ static bool widens(const gs_native_problem *p) {
     return p->gemm->a_type != p->kernel->input;
 }
 
+/* The two forms of axpy, as thin_template.h names them. */
+static bool in_streams(const gs_blocking *plan) {
+    return plan->method == GS_AXPY && plan->rows.size <= GS_FEW_ROWS;
+}
+
+static bool in_bands(const gs_blocking *plan) {
+    return plan->method == GS_AXPY && !in_streams(plan);
+}
+
 gs_method gs_thin_method(const gs_native_problem *problem, bool swapped) {
     int64_t rows = swapped ? problem->gemm->n : problem->gemm->m;
     int64_t cols = swapped ? problem->gemm->m : problem->gemm->n;
@@ -36,9 +45,8 @@ static gs_cut cut(int64_t total, int64_t parts, int64_t unit) {
 static int64_t longest_slice(const gs_native_problem *p, const gs_blocking *plan,
                              int64_t block_words) {
     if (plan->method == GS_DOT) return block_words / 2;
-    if (plan->method == GS_AXPY)
-        return plan->rows.size <= GS_FEW_ROWS ? block_words / p->kernel->format->columns
-                                              : p->kernel->format->axpy_steps;
+    if (in_streams(plan)) return block_words / p->kernel->format->columns;
+    if (in_bands(plan)) return p->kernel->format->axpy_steps;
     int64_t strip_bytes = p->kernel->unit->rows * plan->word_bytes;
     int64_t longest = gs_min(USUAL_SLICE, p->topology->l1_bytes * 2 / 3 / strip_bytes);
     /* If one block holds all of B, the time goes into reading A, best in long runs. */
@@ -52,7 +60,7 @@ static int64_t longest_slice(const gs_native_problem *p, const gs_blocking *plan
 static int64_t block_bytes(const gs_native_problem *p, const gs_blocking *plan) {
     int64_t l2 = p->topology->l2_bytes;
     /* These are quickest over whole stored rows, and fetch nothing that a block could displace. */
-    if (plan->method == GS_AXPY && plan->rows.size <= GS_FEW_ROWS) return l2;
+    if (in_streams(plan)) return l2;
     if (plan->method == GS_STRIPS && !plan->fetches_a) return l2;
     /* With few rows or columns, what is fetched ahead takes as much of L2 as the block does. */
     return gs_min(plan->rows.total, plan->cols.total) < STREAMING_LINES ? l2 / 4 : l2 * 3 / 8;
@@ -94,7 +102,7 @@ static void lay_out_workspace(const gs_native_problem *p, gs_blocking *plan) {
 
     /* An axpy passes over all its rows for each panel, so they need the padding. */
     bool in_c = !plan->swapped && plan->k.parts == 1 && p->gemm->c_type == p->kernel->sum &&
-                !(thin && plan->rows.size > GS_FEW_ROWS);
+                !in_bands(plan);
     plan->keeps_sums =
         thin || plan->k.total > gs_min(plan->k.size, plan->steps * p->kernel->format->depth);
     int64_t sums_rows = plan->keeps_sums ? plan->rows.size : group_rows;
@@ -108,7 +116,7 @@ static void lay_out_workspace(const gs_native_problem *p, gs_blocking *plan) {
 static bool crowds_l1(const gs_native_problem *p, const gs_blocking *plan) {
     enum { WAYS_FOR_B = 2, PAYING_COLUMNS = 512 };
     int64_t rows = p->kernel->unit->rows;
-    if (plan->method != GS_STRIPS) return plan->rows.size > GS_FEW_ROWS;
+    if (plan->method != GS_STRIPS) return in_bands(plan);
     if (rows > GS_STRIP_ROWS) return plan->cols.total > rows;
     int64_t ld = plan->swapped ? p->gemm->ldb : p->gemm->lda;
     return ld * gs_dtypes[p->kernel->input].bits / 8 % PAGE == 0 &&
