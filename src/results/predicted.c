@@ -92,7 +92,7 @@ json_t *gs_predicted_row(const gs_part *part, const gs_case *problem, const gs_p
     gs_short_text obstacle = obstacle_of(problem, &p, premises);
     bool ok = !obstacle.text[0];
     if (!ok) {
-        p.roof = gs_roof_of(problem, NAN, NAN, NAN);
+        p.roof = gs_roof_of(&share, NAN, NAN, NAN);
         p.waves = p.padding_loss = p.wave_loss = NAN;
     }
     /* M is the whole product's. */

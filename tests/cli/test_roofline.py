@@ -23,6 +23,12 @@ def test_ridges(predict):
     assert not any("time_us" in row for row in rows)
 
 
+def test_a_share_has_its_intensity_even_with_no_peak(predict):
+    sharded = ("8192x8192x8192", "--shard=k", "--shards=2")
+    skipped, predicted = predict("t4,h100-sxm", *sharded).rows
+    assert skipped["status"] == "skipped" and skipped["intensity"] == predicted["intensity"] == 2048
+
+
 def test_floors_and_the_m_that_turns_the_bound(predict):
     small, large = predict("h100-sxm", "128x8192x8192,8192x8192x8192").rows
     moved = 2 * (2 * 128 * 8192 + 8192**2)
