@@ -26,8 +26,12 @@ static const char *text_in(const gs_result *r, const setup_column *column) {
 
 static void write_method(gs_page *page, const gs_study *study) {
     size_t legacy = 0;
-    for (size_t i = 0; i < study->setup_count; i++)
-        legacy += study->setups[i].first->legacy ? study->setups[i].rows : 0;
+    bool has_soak = false, has_peak = false;
+    for (const gs_setup *s = study->setups; s < study->setups + study->setup_count; s++) {
+        legacy += s->first->legacy ? s->rows : 0;
+        has_soak |= json_object_get(s->first->settings, "soak") != NULL;
+        has_peak |= json_object_get(s->first->settings, "peak") != NULL;
+    }
     if (legacy < study->all->count)
         gs_paragraph(
             page,
@@ -35,6 +39,10 @@ static void write_method(gs_page *page, const gs_study *study) {
             "time is a median, and ± is the longer side of its 95%% interval within the run; runs "
             "differ by more. MFU is the rate over the dense peak of the type that was multiplied "
             "in. Roof is the least time that the peaks and the launch allow, over the time taken.");
+    if (has_soak) gs_paragraph(page, "A soak's time is instead the mean of its second half.");
+    if (has_peak)
+        gs_paragraph(page,
+                     "A row of gemmscope peak gives its burst, and not the rate it sustained.");
     if (legacy)
         gs_paragraph(page,
                      "%zu row%s only the Python tool's columns, which record no check of the "

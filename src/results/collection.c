@@ -3,9 +3,7 @@
 #include "core/keys.h"
 #include "hardware/roofline.h"
 #include "input/values.h"
-#include "results/reader.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -24,8 +22,8 @@ enum { BY_HAND = sizeof(gs_result) };
 #define OTHER(name, kind) {{#name, kind}, BY_HAND}
 static const field fields[] = {
     TEXT(reason), TEXT(warnings), TEXT(host), TEXT(device), TEXT(device_id), TEXT(provider),
-    TEXT(kernel), TEXT(math), TEXT(timer), TEXT(cache), TEXT(throttle_reasons), TEXT(peak_source),
-    TEXT(peak_basis),
+    TEXT(device_uuid), TEXT(kernel), TEXT(math), TEXT(timer), TEXT(cache), TEXT(throttle_reasons),
+    TEXT(peak_source), TEXT(peak_basis),
     NUMBER(time_us), NUMBER(ci_low_us), NUMBER(ci_high_us), NUMBER(samples), NUMBER(reference_us),
     NUMBER(launch_floor_us), NUMBER(peak_tflops), NUMBER(peak_gbps), NUMBER(sm_clock_mhz),
     NUMBER(error), NUMBER(math_bits),
@@ -37,11 +35,11 @@ static const field fields[] = {
     OTHER(layout, GS_TEXT), OTHER(dtype, GS_TEXT), OTHER(b_dtype, GS_TEXT),
     OTHER(out_dtype, GS_TEXT), OTHER(scaling, GS_TEXT), OTHER(code, GS_NESTED),
     OTHER(workload, GS_NESTED), OTHER(complete, GS_NESTED), OTHER(duration_s, GS_NUMBER),
-    OTHER(run_id, GS_TEXT),
+    OTHER(run_id, GS_TEXT), OTHER(sustained_tflops, GS_NUMBER), OTHER(min_tflops, GS_NUMBER),
 };
 /* clang-format on */
 
-static const gs_column *find_column(const char *name) {
+const gs_column *gs_collected_column(const char *name) {
     for (const field *f = fields; f < fields + GS_COUNT(fields); f++)
         if (name[0] == f->column.name[0] && strcmp(name, f->column.name) == 0) return &f->column;
     return NULL;
@@ -72,10 +70,6 @@ json_t *gs_method_settings(const json_t *row) {
                             whole ? json_integer((json_int_t)number) : json_incref(value));
     }
     return settings;
-}
-
-static bool is_of_kind(const json_t *row, const char *kind) {
-    return strcmp(gs_get_text(row, "kind"), kind) == 0;
 }
 
 static json_t *intern_settings(gs_collection *all, const json_t *row) {
@@ -203,6 +197,16 @@ static gs_status check_figures(const gs_result *r, gs_error *err) {
     return GS_OK;
 }
 
+static void warn_of_floor(gs_collection *all, const json_t *row, gs_result *r) {
+    double sustained = gs_get_number(row, "sustained_tflops");
+    if (!(sustained < gs_get_number(row, "min_tflops"))) return;
+    char text[1200];
+    GS_FORMAT(text, "slow: it sustained %s TFLOPS, under its floor of %g",
+              gs_figure(sustained).text, gs_get_number(row, "min_tflops"));
+    if (r->warnings) gs_append(text, sizeof text, "; ", "%s", r->warnings);
+    r->warnings = intern(all, text);
+}
+
 static gs_status read_result(gs_collection *all, json_t *row, gs_result *r, gs_error *err) {
     if (!all->texts) all->texts = json_object();
     if (!all->objects) all->objects = json_object();
@@ -229,146 +233,27 @@ static gs_status read_result(gs_collection *all, json_t *row, gs_result *r, gs_e
         r->status = GS_OUTCOME_FAILED;
         r->reason = intern(all, "it was stopped before its end");
     }
+    warn_of_floor(all, row, r);
     add_users_peaks(all, r);
     GS_TRY(check_figures(r, err));
     work_out_rates(all, r);
     return GS_OK;
 }
 
-static gs_status keep(gs_collection *all, const gs_result *r, gs_error *err) {
+gs_status gs_collect_row(gs_collection *all, json_t *row, gs_error *err) {
+    gs_result r;
+    GS_TRY(read_result(all, row, &r, err));
     if (all->count == GS_MOST_RESULTS)
         return gs_fail(err, GS_INVALID, "the limit is %d rows in all", GS_MOST_RESULTS);
     GS_TRY(GS_RESERVE(all->rows, all->capacity, all->count + 1, err));
-    all->rows[all->count++] = *r;
+    all->rows[all->count++] = r;
     return GS_OK;
-}
-
-/* A soak counts as its summary, and as any interval that went wrong. */
-static bool is_sound_interval(const json_t *row) {
-    return is_of_kind(row, "interval") && strcmp(gs_get_text(row, "status"), "ok") == 0;
-}
-
-gs_status gs_collect_row(gs_collection *all, json_t *row, gs_error *err) {
-    if (is_sound_interval(row)) return GS_OK;
-    gs_result r;
-    GS_TRY(read_result(all, row, &r, err));
-    return keep(all, &r, err);
-}
-
-static gs_status check_header(const json_t *present, gs_error *err) {
-    static const char *const old[] = {"dtype", "m", "n", "k", "time_us", "device"};
-    static const char *const ours[] = {"schema",  "status",    "provider", "math",  "timer",
-                                       "cache",   "settings",  "op",       "batch", "layout",
-                                       "b_dtype", "out_dtype", "scaling"};
-    if (json_object_get(present, "kind") && !json_object_get(present, "time_us"))
-        return gs_fail(err, GS_INVALID, "these are predictions, and no measurements");
-    for (size_t i = 0; i < GS_COUNT(old); i++)
-        if (!json_object_get(present, old[i]))
-            return gs_fail(err, GS_INVALID, "expected a column `%s`", old[i]);
-    /* With only some of these, rows that differ would be taken for the same. */
-    for (size_t i = 0; i < GS_COUNT(ours); i++)
-        for (size_t j = 0; j < GS_COUNT(ours); j++)
-            if (json_object_get(present, ours[i]) && !json_object_get(present, ours[j]))
-                return gs_fail(err, GS_INVALID, "expected a column `%s`, as there is one `%s`",
-                               ours[j], ours[i]);
-    return GS_OK;
-}
-
-static gs_status check_row(const json_t *row, gs_error *err) {
-    if (is_of_kind(row, "prediction"))
-        return gs_fail(err, GS_INVALID, "this is a prediction, and no measurement");
-    if (is_of_kind(row, "fleet"))
-        return gs_fail(err, GS_INVALID, "this is a verdict of `fleet`, and no measurement");
-    bool ours = json_object_get(row, "schema") || json_object_get(row, "status") ||
-                json_object_get(row, "provider");
-    if (!ours && !json_object_get(row, "device"))
-        return gs_fail(err, GS_INVALID, "expected a result, with a `device`");
-    return ours ? gs_check_result(row, err) : GS_OK;
-}
-
-typedef struct loading {
-    gs_collection *all;
-    const char *path;
-    gs_file_end end;
-    int64_t odd_rates, first_odd_line;
-    json_t *soaks; /* By run and device: an interval, or null once the summary has come. */
-} loading;
-
-static void follow_soak(loading *l, json_t *row) {
-    char key[512];
-    GS_FORMAT(key, "%s %s %s", gs_get_text(row, "run_id"), gs_get_text(row, "device_id"),
-              gs_get_text(row, "host"));
-    if (is_of_kind(row, "summary"))
-        json_object_set_new_nocheck(l->soaks, key, json_null());
-    else if (!json_object_get(l->soaks, key))
-        json_object_set_nocheck(l->soaks, key, row);
-}
-
-/* Without this, a device that was killed under load would not be seen at all. */
-static gs_status keep_killed_soaks(loading *l, gs_error *err) {
-    const char *key = NULL;
-    json_t *row = NULL;
-    json_object_foreach(l->soaks, key, row) {
-        if (json_is_null(row)) continue;
-        gs_set_text(row, "status", "failed");
-        gs_set_text(row, "reason", "the soak has no summary, so it was killed or still runs");
-        gs_result r;
-        GS_TRY(read_result(l->all, row, &r, err));
-        r.file = l->path;
-        GS_TRY(keep(l->all, &r, err));
-    }
-    return GS_OK;
-}
-
-/* Allows for a figure that a spreadsheet has rounded. */
-static bool disagree(double stated, double worked_out) {
-    for (int scale = 1; scale <= 1000; scale *= 10)
-        if (round(worked_out * scale) / scale == stated) return false;
-    return fabs(stated - worked_out) > 0.01 * worked_out;
-}
-
-static gs_status take_row(void *context, json_t *row, gs_error *err) {
-    loading *l = context;
-    if (is_of_kind(row, "interval") || is_of_kind(row, "summary")) follow_soak(l, row);
-    if (is_sound_interval(row)) return GS_OK;
-    gs_result r;
-    GS_TRY(read_result(l->all, row, &r, err));
-    r.file = l->path;
-    /* A line that was cut within its last cell still reads, but with too small a peak. */
-    double mfu_percent = gs_get_number(row, "mfu_percent");
-    double tflops = gs_get_number(row, "tflops");
-    if (r.legacy && l->end.needs_newline && mfu_percent > 0 &&
-        !(r.peak_tflops > 20 * tflops / mfu_percent)) {
-        l->end.torn_line = l->end.line;
-        return GS_OK;
-    }
-    if (disagree(tflops, r.tflops) && l->odd_rates++ == 0) l->first_odd_line = l->end.line;
-    return keep(l->all, &r, err);
-}
-
-gs_status gs_collect_file(gs_collection *all, const char *path, gs_warn_fn *warn, gs_error *err) {
-    static const gs_file_kind kind = {"results from gemmscope or the Python tool, as JSONL or CSV",
-                                      find_column, check_header, check_row, false};
-    size_t before = all->count;
-    loading l = {.all = all, .path = path, .soaks = json_object()};
-    gs_status status = gs_read_rows(path, &kind, take_row, &l, &l.end, err);
-    if (status == GS_OK && (status = keep_killed_soaks(&l, err)) != GS_OK)
-        gs_add_context(err, "%.200s", path);
-    json_decref(l.soaks);
-    json_decref(l.end.columns);
-    GS_TRY(status);
-    if (l.end.torn_line)
-        warn("%s: line %" PRId64 " is torn, and is left out", path, l.end.torn_line);
-    if (l.odd_rates)
-        warn("%s: in %" PRId64 " row%s, from line %" PRId64 ", `tflops` does not follow from the "
-             "shape and `time_us`; rates are worked out from those",
-             path, l.odd_rates, gs_plural(l.odd_rates), l.first_odd_line);
-    return all->count > before ? GS_OK : gs_fail(err, GS_INVALID, "%.300s: it has no rows", path);
 }
 
 void gs_collection_free(gs_collection *all) {
     free(all->rows);
     json_decref(all->texts);
     json_decref(all->objects);
+    json_decref(all->shared_ids);
     *all = (gs_collection){0};
 }

@@ -21,7 +21,7 @@ typedef struct gs_result {
     const gs_part *part;
     const char *reason, *warnings, *host, *device, *device_id, *driver, *library, *version;
     const char *provider, *kernel, *math, *timer, *cache, *bound, *throttle_reasons;
-    const char *peak_source, *peak_basis;
+    const char *peak_source, *peak_basis, *device_uuid;
     json_t *settings; /* Less those that belong to the case. */
     const json_t *code;
     double time_us, ci_low_us, ci_high_us, samples, reference_us, launch_floor_us;
@@ -36,6 +36,7 @@ typedef struct gs_collection {
     gs_result *rows;
     size_t count, capacity;
     json_t *texts, *objects;
+    json_t *shared_ids; /* Those that one file gives to several cards. Rows add the UUID to them. */
 } gs_collection;
 
 /* The case that a row is of. Its texts are kept in the object texts. */
@@ -43,6 +44,9 @@ gs_status gs_read_case(json_t *texts, const json_t *row, gs_case *out, gs_error 
 
 /* A row's `settings` less those that belong to the case, as a new object. */
 json_t *gs_method_settings(const json_t *row);
+
+/* NULL for a field that results do not keep. */
+const gs_column *gs_collected_column(const char *name);
 
 /* For a row of this run. */
 gs_status gs_collect_row(gs_collection *all, json_t *row, gs_error *err);

@@ -61,6 +61,7 @@ static gs_status take_line(reading *r, const char *line, bool terminated, gs_err
         r->end->line = r->line_number;
         r->end->whole_bytes = r->offset;
         r->end->needs_newline = !terminated;
+        r->end->is_csv = r->format == GS_CSV;
         if (row) status = r->visit(r->context, row, err);
     }
     json_decref(row);

@@ -31,8 +31,9 @@ typedef struct gs_file_end {
     int64_t line;        /* Of the latest row. */
     int64_t whole_bytes; /* Up to the end of the last whole row. */
     bool needs_newline;  /* That row has none. */
-    int64_t torn_line;   /* The number of an unfinished last line, or 0. */
-    json_t *columns;     /* A CSV's header, or NULL. The caller releases it whatever the status. */
+    bool is_csv;
+    int64_t torn_line; /* The number of an unfinished last line, or 0. */
+    json_t *columns;   /* A CSV's header, or NULL. The caller releases it whatever the status. */
 } gs_file_end;
 
 gs_status gs_read_rows(const char *path, const gs_file_kind *kind, gs_row_fn *visit, void *context,

@@ -124,6 +124,17 @@ def test_each_device_of_a_node_meets_itself(compare):
     assert compare(old, old[:1], code=1).rows[1]["verdict"] == "missing"
 
 
+def test_ranks_that_each_call_their_gpu_cuda0(gemmscope, compare):
+    old = [row(device_uuid=f"GPU-{card}") for card in "abcd"]
+    found = compare(old, [row(2000, device_uuid="GPU-c"), *old[:2]], code=1).rows
+    assert [one["verdict"] for one in found] == ["same", "same", "slower", "missing"]
+    assert found[2]["device_id"] == "cuda:0 GPU-c"
+    assert [one["verdict"] for one in compare(old, old[0], code=1).rows].count("missing") == 3
+    assert compare(old[0], old[1], code=0).row["device_id"] == "cuda:0"
+    compare(old, old)
+    assert "S4 cuda:0 GPU-d" in gemmscope("report", "old.jsonl").out
+
+
 def test_repeats_count_with_their_disagreement(compare):
     judged = compare(row(), [row(), row(2000)], code=5).row
     assert judged["ratio"] == 1.5 and judged["ratio_low"] < 1.05
@@ -233,8 +244,13 @@ def test_old_rows_are_warm(gemmscope, tmp_path):
         ("a.csv", "\n".join(OLD)[:-30]),
         ("a.csv", "\n".join(OLD)[:-4]),
         ("a.jsonl", "\n" + json.dumps(row()) + "\n" + json.dumps(row(m=8))[:-9]),
+        (
+            "a.csv",
+            "device,dtype,m,n,k,tflops,time_us\n"
+            "x,bf16,1000,1000,1000,2,1000\nx,bf16,2000,1000,1000,2,20",
+        ),
     ],
-    ids=["cells", "last cell", "jsonl"],
+    ids=["cells", "last cell", "jsonl", "last cell is the time"],
 )
 def test_a_torn_last_line_is_a_warning(gemmscope, tmp_path, name, text):
     (tmp_path / name).write_text(text)
