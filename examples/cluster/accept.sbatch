@@ -20,6 +20,7 @@ set -euo pipefail
 
 gemmscope=${GEMMSCOPE:-gemmscope}
 results=${RESULTS:-acceptance-$SLURM_JOB_ID} # On a file system that all nodes share.
+soak_duration=${SOAK_DURATION:-30m}
 expected=(--expect-devices "${DEVICES_PER_NODE:-8}")
 
 on_every_node() {
@@ -37,8 +38,9 @@ mkdir -p "$results/logs" "$results/rows"
 scontrol show hostnames "$SLURM_JOB_NODELIST" >>"$results/hosts.txt"
 sort -u -o "$results/hosts.txt" "$results/hosts.txt"
 on_every_node peak --duration "${PEAK_DURATION:-2m}" "$@"
-on_every_node soak --duration "${SOAK_DURATION:-30m}" "$@"
+on_every_node soak --duration "$soak_duration" "$@"
 
+expected+=(--expect-soak "$soak_duration")
 [[ -z ${MIN_TFLOPS:-} ]] || expected+=(--min-tflops "$MIN_TFLOPS")
 exec "$gemmscope" fleet "$results/rows" --expect-hosts "${HOSTS:-$results/hosts.txt}" "${expected[@]}" \
     --threshold "${THRESHOLD:-5%}" --output "$results/report.html" --output "$results/verdicts.csv"

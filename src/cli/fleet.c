@@ -11,6 +11,7 @@ static gs_status read_terms(const gs_options *options, gs_terms *terms, gs_error
     const gs_acceptance *given = &options->acceptance;
     *terms = (gs_terms){.threshold = options->threshold,
                         .min_tflops = given->min_tflops,
+                        .soak_s = given->expected_soak_s,
                         .devices = given->expected_devices,
                         .host_list = given->expected_hosts};
     if (!options->inputs)

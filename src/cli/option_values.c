@@ -159,6 +159,8 @@ static gs_status take_acceptance_option(gs_acceptance *acceptance, gs_option opt
         acceptance->min_tflops = strtod(value, &end);
         if (!*end && acceptance->min_tflops > 0 && isfinite(acceptance->min_tflops)) return GS_OK;
         return refuse(value, "a number above zero, such as 650 or 0.15", err);
+    case GS_OPT_EXPECT_SOAK:
+        return read_duration(value, &acceptance->expected_soak_s, err);
     case GS_OPT_EXPECT_DEVICES:
         return read_integer(value, 1, MOST_EXPECTED, &acceptance->expected_devices, err);
     default:

@@ -132,6 +132,8 @@ static const option_row rows[GS_OPTION_COUNT] = {
         "a device that sustains less is slow"},
     [GS_OPT_EXPECT_DEVICES] = {"--expect-devices", "N", GS_RUN | LOADING | GS_FLEET,
         "fail unless the host has that many"},
+    [GS_OPT_EXPECT_SOAK] = {"--expect-soak", "TIME", GS_FLEET,
+        "a device that has not finished a soak that long is missing"},
     [GS_OPT_EXPECT_HOSTS] = {"--expect-hosts", "FILE", GS_FLEET,
         "the hosts that must have results"},
 

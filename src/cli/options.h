@@ -28,7 +28,7 @@ typedef enum gs_reach { GS_ONE_DEVICE, GS_ALL_DEVICES, GS_LOCAL_DEVICE } gs_reac
 
 /* For accepting a cluster. 0 and NULL were not given. */
 typedef struct gs_acceptance {
-    double duration_s, interval_s, min_tflops;
+    double duration_s, interval_s, min_tflops, expected_soak_s;
     int64_t expected_devices;
     const char *expected_hosts; /* A path. */
     gs_reach reach;

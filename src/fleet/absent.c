@@ -88,6 +88,14 @@ static gs_status fill_host(gs_fleet *fleet, const char *host, span present, span
     return GS_OK;
 }
 
+/* A node that finds no accelerator falls back to its CPU, which is held to no floor or soak. */
+static bool escapes_terms(const gs_fleet *fleet, size_t first, size_t end) {
+    if (fleet->terms.min_tflops == 0 && fleet->terms.soak_s == 0) return false;
+    for (size_t i = first; i < end; i++)
+        if (fleet->units[i].rated) return true;
+    return false;
+}
+
 gs_status gs_add_absent(gs_fleet *fleet, gs_error *err) {
     if (fleet->unit_count) sort_units(fleet);
     size_t expected = (size_t)fleet->terms.devices, count = fleet->unit_count;
@@ -106,6 +114,9 @@ gs_status gs_add_absent(gs_fleet *fleet, gs_error *err) {
                              gs_fleet_text(fleet, "the host has results for %zu of %zu devices",
                                            present.count, expected),
                              err));
+        else if (present.count == 0 && escapes_terms(fleet, first, end))
+            GS_TRY(add_missing(fleet, fleet->units[first].host, NULL,
+                               "the host has results for its CPU alone", err));
     }
     const char *name = NULL, *reason = "the host has no results";
     json_t *found = NULL;

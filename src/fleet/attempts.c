@@ -60,7 +60,10 @@ static gs_circumstances circumstances_of(gs_fleet *fleet, const json_t *row) {
 }
 
 static const char *wrong_reason(gs_fleet *fleet, const json_t *row) {
-    if (gs_get_text(row, "reason")[0]) return text_of(fleet, row, "reason");
+    const char *reason = text_of(fleet, row, "reason");
+    if (reason && says(row, "kind", "interval"))
+        return gs_fleet_text(fleet, "in one interval, %s", reason);
+    if (reason) return reason;
     char text[256] = "a checked launch differed";
     if (figure_of(row, "wrong_at_s") >= 0)
         gs_append(text, sizeof text, " ", "after %.1f s", figure_of(row, "wrong_at_s"));
@@ -128,6 +131,7 @@ gs_status gs_attempt_of(gs_fleet *fleet, const json_t *row, const gs_task *task,
                         .min_tflops = figure_of(row, "min_tflops"),
                         .checked_percent = figure_of(row, "checked_percent"),
                         .seen = circumstances_of(fleet, row)};
+    if (gs_test_of(row) != GS_TEST_RUN) out->warnings = text_of(fleet, row, "warnings");
     out->began = out->ended - (out->elapsed_s < 1e9 ? out->elapsed_s : 0);
     if (!out->run && gs_test_of(row) != GS_TEST_SOAK) out->run = text_of(fleet, row, "timestamp");
     take_outcome(fleet, row, out);
@@ -151,7 +155,9 @@ void gs_merge_attempt(gs_attempt *kept, const gs_attempt *more) {
     gs_attempt old = *kept;
     const gs_attempt *other = leads ? &old : more;
     if (leads) *kept = *more;
-    const gs_attempt *worse = gravity[more->status] > gravity[old.status] ? more : &old;
+    int graver = gravity[more->status] - gravity[old.status];
+    const gs_attempt *worse =
+        (graver ? graver > 0 : more->concluded && !old.concluded) ? more : &old;
     kept->status = worse->status;
     kept->reason = worse->reason;
     kept->called_slow |= other->called_slow;

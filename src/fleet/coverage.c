@@ -1,5 +1,5 @@
-/* Whether a device has done what most of its model have. Without this, one that stopped early or
- * ran with other settings would pass on the little that can be compared. */
+/* Whether a device has done what is expected, and what most of its model have. Without this, one
+ * that stopped early or ran with other settings would pass on the little that can be compared. */
 #include "fleet/hearing.h"
 #include "fleet/words.h"
 #include "results/likeness.h"
@@ -114,7 +114,18 @@ static void describe_nearest(const gs_unit *m, const gs_peers *p, char *text, si
     }
 }
 
+static void check_soak(gs_hearing *h) {
+    const gs_unit *m = h->device;
+    double needed_s = h->fleet->terms.soak_s;
+    if (needed_s == 0 || !gs_is_under_terms(h->fleet, m)) return;
+    for (const gs_attempt *t = m->attempts; t < m->attempts + m->attempt_count; t++)
+        if (gs_is_rated(t) && t->task->test == GS_TEST_SOAK && t->duration_s >= needed_s) return;
+    gs_charge(h, GS_RULED_MISSING, "it has not finished a soak of %s",
+              gs_duration_text(needed_s).text);
+}
+
 void gs_check_coverage(gs_hearing *h, const gs_syllabus *syllabus) {
+    check_soak(h);
     population own = population_of(h->device);
     const gs_peers *first = NULL;
     size_t required = 0, lacking = 0;

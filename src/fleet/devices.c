@@ -84,6 +84,13 @@ static gs_status open_unit(gs_fleet *fleet, const gs_attempt *t, gs_error *err) 
         fleet, (gs_unit){.host = t->host, .uuid = t->uuid, .began = NAN, .ended = NAN}, err);
 }
 
+/* A card's attempts lie together, from first on. */
+static bool was_ever_wrong(const gs_attempt *first, const gs_attempt *end) {
+    for (const gs_attempt *t = first; t < end && t->uuid == first->uuid; t++)
+        if (t->status == GS_OUTCOME_WRONG) return true;
+    return false;
+}
+
 /* homes has each UUID's host, or null if it has several. */
 static gs_status gather_host(gs_fleet *fleet, gs_attempt *first, gs_attempt *end,
                              const json_t *homes, gs_error *err) {
@@ -98,9 +105,9 @@ static gs_status gather_host(gs_fleet *fleet, gs_attempt *first, gs_attempt *end
     if (count > MOST_CARDS) count = 0;
     const gs_unit *heir = NULL;
     for (gs_attempt *u = first; count && u < t; u++) {
-        /* A card that went on to another host is still in service, and keeps its record. */
+        /* A card that went on to another host is still in service, so its corruption stands. */
         if (u == first || u[-1].uuid != u->uuid)
-            heir = json_is_null(json_object_get(homes, u->uuid))
+            heir = json_is_null(json_object_get(homes, u->uuid)) && was_ever_wrong(u, t)
                        ? NULL
                        : successor_of((cards){fleet->units + first_unit, count},
                                       &fleet->units[u->unit]);

@@ -93,6 +93,7 @@ gs_status gs_merge_fleet(gs_fleet *fleet, const json_t *paths, gs_error *err) {
     GS_TRY(status);
     GS_TRY(gs_gather_devices(fleet, err));
     gs_settle_retests(fleet);
+    gs_mark_departures(fleet);
     GS_TRY(gs_group_peers(fleet, err));
     GS_TRY(gs_judge_devices(fleet, err));
     gs_place_hosts(fleet);

@@ -75,7 +75,7 @@ typedef enum gs_standing {
 
 /* One task on one device in one run. */
 typedef struct gs_attempt {
-    const char *host, *device_id, *uuid, *run, *model, *math, *reason, *file;
+    const char *host, *device_id, *uuid, *run, *model, *math, *reason, *warnings, *file;
     const gs_task *task; /* NULL for a failure before any task. */
     const gs_peers *peers;
     size_t unit, order;
@@ -98,7 +98,9 @@ typedef enum gs_presence { GS_MEASURED, GS_UNREADABLE, GS_NOT_SEEN } gs_presence
 typedef struct gs_unit {
     gs_presence presence;
     const char *host, *device_id, *uuid, *model, *file;
-    bool host_is_guess; /* It is only a file's name. */
+    bool host_is_guess;    /* It is only a file's name. */
+    const char *departure; /* How it is known to have left the host, or NULL. */
+    bool has_moved;        /* To another host. */
     double rank, began, ended;
     gs_attempt *attempts;
     size_t attempt_count;
@@ -114,6 +116,7 @@ typedef struct gs_terms {
     double min_tflops;    /* Or 0. */
     gs_dtype floor_dtype; /* What that is for. */
     bool has_floor_dtype;
+    double soak_s;         /* That each device must have lasted, or 0. */
     int64_t devices;       /* On each host, or 0. */
     const char *host_list; /* A path, or NULL. */
 } gs_terms;

@@ -21,7 +21,7 @@ gs_status gs_check_rates(gs_hearing *h, gs_error *err);
 gs_status gs_choose_floor_dtype(gs_fleet *fleet, gs_error *err);
 void gs_check_floors(gs_hearing *h);
 
-/* coverage.c: what most devices of a model did, each must have done. */
+/* coverage.c: each must have done the expected soak, and what most devices of its model did. */
 typedef struct gs_syllabus {
     struct gs_requirement *list;
     size_t count, capacity;

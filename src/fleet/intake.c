@@ -26,7 +26,7 @@ static const gs_column columns[] = { /* In the order of strcmp. */
     {"temperature_c", GS_NUMBER}, {"tflops", GS_NUMBER}, {"throttle_reasons", GS_TEXT},
     {"throttled", GS_NESTED}, {"throttled_percent", GS_NUMBER}, {"time_us", GS_NUMBER},
     {"timer", GS_TEXT}, {"timestamp", GS_TEXT}, {"verdict", GS_TEXT}, {"versions", GS_NESTED},
-    {"wrong_at_s", GS_NUMBER}, {"wrong_launches", GS_INTEGER},
+    {"warnings", GS_TEXT}, {"wrong_at_s", GS_NUMBER}, {"wrong_launches", GS_INTEGER},
 };
 /* clang-format on */
 

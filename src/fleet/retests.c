@@ -45,13 +45,16 @@ static void widen_to_runs(gs_attempt *attempts, size_t count) {
     }
 }
 
+bool gs_began_after(const gs_attempt *new, const gs_attempt *old) {
+    bool other_rank = new->rank < old->rank || new->rank > old->rank;
+    return new->began > old->ended + (other_rank ? stagger_s : 0);
+}
+
 static bool takes_place_of(const gs_attempt *new, const gs_attempt *old) {
     if (new->standing == GS_REPLACED || new->status == GS_OUTCOME_SKIPPED) return false;
-    bool other_rank = new->rank < old->rank || new->rank > old->rank;
     /* A short soak cannot answer for a long one. */
     double needed_s = isnan(old->duration_s) ? old->elapsed_s : old->duration_s;
-    return new->began > old->ended + (other_rank ? stagger_s : 0) &&
-           !(old->task && new->duration_s < needed_s);
+    return gs_began_after(new, old) && !(old->task && new->duration_s < needed_s);
 }
 
 /* Corruption comes and goes, so a clean run does not clear a wrong one. */

@@ -18,6 +18,10 @@ gs_status gs_gather_devices(gs_fleet *fleet, gs_error *err);
 
 /* retests.c: gives each attempt its standing, and sorts a device's by task. */
 void gs_settle_retests(gs_fleet *fleet);
+bool gs_began_after(const gs_attempt *new, const gs_attempt *old);
+
+/* departures.c */
+void gs_mark_departures(gs_fleet *fleet);
 
 /* peers.c */
 gs_status gs_group_peers(gs_fleet *fleet, gs_error *err);
@@ -39,5 +43,5 @@ const char *gs_fleet_text(gs_fleet *fleet, const char *format, ...) GS_PRINTF(2,
 size_t gs_family_length(const char *device_id);
 bool gs_is_accelerator(const char *device_id);
 
-/* Whether --expect-devices and --min-tflops mean it. A CPU beside accelerators is not meant. */
+/* Whether the terms for devices mean it. A CPU beside accelerators is not meant. */
 bool gs_is_under_terms(const gs_fleet *fleet, const gs_unit *m);

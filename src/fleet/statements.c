@@ -63,7 +63,11 @@ void gs_state_terms(const gs_fleet *fleet, gs_statements *out) {
     if (terms->devices)
         gs_append(expected, sizeof expected, "", ", or its host has fewer than %zu device%s",
                   (size_t)terms->devices, gs_plural(terms->devices));
-    STATE(out, "Missing", "It lacks a test that most of its model ran%s.", expected);
+    if (terms->soak_s > 0)
+        gs_append(expected, sizeof expected, "", ", or it has not finished a soak of %s",
+                  gs_duration_text(terms->soak_s).text);
+    STATE(out, "Missing", "It has left its host, or lacks a test that most of its model ran%s.",
+          expected);
     state_evidence(fleet, out);
 }
 
@@ -88,6 +92,19 @@ static void caution_of_hosts(const gs_fleet *fleet, gs_statements *out) {
               fleet->most_devices, (size_t)terms->devices);
 }
 
+static void caution_of_models(const gs_fleet *fleet, gs_statements *out) {
+    const gs_unit *first = NULL;
+    for (const gs_unit *m = fleet->units; m < fleet->units + fleet->unit_count; m++) {
+        if (!m->model || !gs_is_under_terms(fleet, m)) continue;
+        if (!first) first = m;
+        if (m->model == first->model) continue;
+        STATE(out, "Several models",
+              "Each is compared only with its own kind: %.100s has %.150s, and %.100s has %.150s.",
+              first->host, first->model, m->host, m->model);
+        return;
+    }
+}
+
 void gs_state_cautions(const gs_fleet *fleet, gs_statements *out) {
     size_t compared = 0, alone = 0, paired = 0, ahead = 0, retested = 0, unsoaked = 0;
     for (const gs_unit *m = fleet->units; m < fleet->units + fleet->unit_count; m++) {
@@ -98,7 +115,7 @@ void gs_state_cautions(const gs_fleet *fleet, gs_statements *out) {
             again |= !gs_counts(&m->attempts[i]);
         }
         compared += m->compared > 0;
-        alone += !m->compared;
+        alone += !m->compared && gs_is_under_terms(fleet, m);
         paired += m->shown->peers->devices == 2;
         ahead += 1 / gs_ratio_of(m->shown) < 1 - fleet->terms.threshold;
         retested += again;
@@ -126,5 +143,6 @@ void gs_state_cautions(const gs_fleet *fleet, gs_statements *out) {
         STATE(out, "No soak",
               "%zu device%s no finished soak, so heat and faults that come with time are untested.",
               unsoaked, unsoaked == 1 ? " has" : "s have");
+    caution_of_models(fleet, out);
     caution_of_hosts(fleet, out);
 }

@@ -63,8 +63,10 @@ static void note_past(gs_hearing *h, gs_standing standing) {
               : standing == GS_REPEAT ? "a repeat"
                                       : "an earlier result",
               gs_ruling_names[ruling]);
-    if (ruling == GS_RULED_SLOW && !isnan(gs_ratio_of(worst)))
+    if (gs_ratio_of(worst) < 1 - h->fleet->terms.threshold)
         gs_append(h->notes, sizeof h->notes, ", ", "at %s", gs_ratio_text(gs_ratio_of(worst)).text);
+    if (worst->rate < worst->min_tflops)
+        gs_append(h->notes, sizeof h->notes, ", ", "under its floor of %g", worst->min_tflops);
 }
 
 static void note_clean_retest(gs_hearing *h, const gs_attempt *wrong) {
@@ -76,6 +78,14 @@ static void note_clean_retest(gs_hearing *h, const gs_attempt *wrong) {
                 wrong->file);
         return;
     }
+}
+
+/* A load that paused or was never checked proves less than it seems to. */
+static void note_warnings(gs_hearing *h) {
+    const gs_unit *m = h->device;
+    for (const gs_attempt *t = m->attempts; t < m->attempts + m->attempt_count; t++)
+        if (gs_is_rated(t) && t->warnings)
+            GS_NOTE(h, "its %s warns: %.400s", gs_test_names[t->task->test], t->warnings);
 }
 
 /* A device has more power and cooling to itself while its neighbours idle. */
@@ -98,6 +108,8 @@ static gs_status hear(gs_fleet *fleet, gs_unit *m, const gs_syllabus *syllabus, 
     }
     gs_check_floors(&h);
     if (m->rated) gs_check_coverage(&h, syllabus);
+    if (m->departure) gs_charge(&h, GS_RULED_MISSING, "%s", m->departure);
+    note_warnings(&h);
     if (wrong) note_clean_retest(&h, wrong);
     for (gs_standing standing = GS_REPEAT; standing <= GS_REPLACED; standing++)
         note_past(&h, standing);

@@ -109,7 +109,7 @@ gs_phrase gs_fleet_conclusion(const gs_fleet *fleet) {
         files += m->presence == GS_UNREADABLE;
         alone += m->ruling == GS_RULED_OK && !m->compared;
         if (m->presence != GS_MEASURED) continue;
-        devices++;
+        devices += !m->has_moved;
         hosts += m->host != last_host;
         last_host = m->host;
     }

@@ -29,6 +29,7 @@ typedef struct gs_seat {
     gs_hall *hall; /* Where its workers run, or NULL for processes of their own. */
     gs_muster *muster;
     int number;
+    bool among_all; /* Even if it is the only one. */
 } gs_seat;
 
 /* One GPU that hangs in set-up must not hold the rest for as long as a compiler may take. */

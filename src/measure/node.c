@@ -100,9 +100,10 @@ static void assign_post(gs_node *node, const gs_census *census, gs_post *post) {
     crew->options.ordinal = census->ordinals[post->number];
     crew->options.numbered = true;
     crew->options.neighbours = node->count - 1;
-    if (node->count > 1)
-        crew->seat = (gs_seat){census->backend->one_process ? &node->hall : NULL, &node->muster,
-                               post->number};
+    crew->seat = (gs_seat){.number = post->number, .among_all = true};
+    if (node->count == 1) return;
+    crew->seat.muster = &node->muster;
+    if (census->backend->one_process) crew->seat.hall = &node->hall;
 }
 
 gs_status gs_node_open(gs_node *node, const gs_device_options *options, const gs_census *census,

@@ -153,7 +153,7 @@ json_t *gs_finished_row(const gs_run *run, const gs_case *problem, int slot,
     gs_set_text(row, "peak_source", result->peak_tflops.source);
     gs_set_text(row, "peak_basis", result->peak_tflops.basis);
     json_object_set_new(row, "samples_us", json_null());
-    if (run->crew->seat.muster && result->concurrent_devices > 0)
+    if (run->crew->seat.among_all && result->concurrent_devices > 0)
         gs_set_integer(row, "concurrent_devices", result->concurrent_devices);
     if (result->findings.planned) set_findings(row, &result->findings);
     if (problem->op == GS_OP_EMPTY) gs_set_text(row, "math", NULL);

@@ -135,7 +135,9 @@ class TestPeers:
         older = [
             case(f"old{i}", tflops=rate, device="A100") for i, rate in enumerate((260, 260, 99))
         ]
-        assert judge(*others(), *older, code=1).suspects == {("old2", "cuda:0"): "slow"}
+        found = judge(*others(), *older, code=1)
+        assert found.suspects == {("old2", "cuda:0"): "slow"} and "old0 has A100" in found.err
+        assert "Several models" not in judge(*others()).err
 
     @pytest.mark.parametrize(
         ("change", "said"),
@@ -210,6 +212,32 @@ class TestSoaks:
             found = judge(*others(make=soak), *order, code=code)
             assert found.suspects == {("a", "cuda:0"): verdict} and said in found["a"]["reason"]
 
+    def test_the_whole_soaks_count_is_the_evidence(self, gemmscope, judge):
+        rows = corrupt(soak("a", summary={"status": "wrong", "reason": "82 of 27043 differed"}))
+        for order in (rows, rows[::-1]):
+            assert judge(*order, code=3)["a"]["reason"].endswith(": 82 of 27043 differed")
+            report = gemmscope("report", "rows.jsonl").out
+            assert "82 of 27043" in report and "one bit" not in report and "S2" not in report
+        assert "in one interval, one bit" in judge(*rows[:-1], code=3)["a"]["reason"]
+        assert "one bit" in gemmscope("report", "rows.jsonl").out
+
+    def test_its_warnings_are_notes(self, judge):
+        rows = soak("a", summary={"warnings": "the load paused"})
+        assert judge(*others(make=soak), *rows)["a"]["note"] == "its soak warns: the load paused"
+
+    def test_an_expected_soak(self, judge):
+        rows = [*others(), *soak("peer0"), *soak("peer1", seconds=59)]
+        assert not judge(*rows).suspects
+        found = judge(*rows, "--expect-soak=1m", code=1)
+        assert found.suspects == {(f"peer{i}", "cuda:0"): "missing" for i in (1, 2, 3)}
+        assert found["peer2"]["reason"] == "it has not finished a soak of 1m"
+
+    def test_a_report_gives_the_floor_and_the_method(self, gemmscope, tmp_path):
+        rows = soak("a", summary={"verdict": "slow", "min_tflops": 660})
+        report = gemmscope("report", save(tmp_path / "a.jsonl", *rows)).out
+        assert "sustained 650.0 TFLOPS, under its floor of 660" in report
+        assert "mean of its second half" in report
+
     def test_report_and_compare_take_the_summary(self, gemmscope, tmp_path):
         old = save(tmp_path / "old.jsonl", *soak("a"), case("a", m=8192))
         rows = gemmscope("compare", old, old, "--format=jsonl").rows
@@ -257,6 +285,65 @@ class TestTheFloor:
         found = judge(case("a"), cpu, "--min-tflops=600", "--expect-devices=2", code=1)
         assert found.suspects == {("a", None): "missing"}
 
+    @pytest.mark.parametrize("flag", ["--min-tflops=600", "--expect-soak=1m"])
+    def test_a_host_that_fell_back_to_its_cpu(self, judge, flag):
+        cpu = soak("b", 0, 2, device_id="cpu", device="EPYC", device_uuid=None)
+        assert judge(*soak("a"), *cpu, flag, code=1).suspects == {("b", None): "missing"}
+
+
+class TestDepartures:
+    @staticmethod
+    def node(host, cards, at=0, **changes):
+        together = {"concurrent_devices": len(cards), **changes}
+        return [
+            row
+            for gpu, card in enumerate(cards)
+            for row in soak(host, gpu, at=at, device_uuid=card, **together)
+        ]
+
+    @staticmethod
+    def missing(found):
+        return {(r["host"], r["device_uuid"]) for r in found.rows if r["verdict"] == "missing"}
+
+    @pytest.mark.parametrize(
+        ("after", "gone"), [("AB", "C"), ("BC", "A"), ("A", "BC"), ("XY", "ABC"), ("AX", "C")]
+    )
+    def test_a_card_that_the_retest_did_not_find(self, judge, after, gone):
+        rows = self.node("a", "ABC") + self.node("a", after, at=900)
+        found = judge(*rows, "--expect-devices=3", code=1)
+        assert self.missing(found) == {("a", card) for card in gone}
+        assert all("did not find it" in row["reason"] for row in found.rows if row["reason"])
+
+    def test_a_device_with_no_uuid(self, judge):
+        rows = self.node("a", [None] * 2) + self.node("a", [None], at=900)
+        assert judge(*rows, code=1).suspects == {("a", "cuda:1"): "missing"}
+
+    def test_what_is_no_departure(self, judge):
+        first, short = self.node("a", "ABC"), self.node("a", "AB", at=900)
+        judge(*first, *short, *self.node("a", "ABC", at=1800))
+        judge(*first, *self.node("a", "A", at=900, concurrent_devices=None))
+        judge(*self.node("a", "A", rank=0), *self.node("a", "B", at=70, rank=1))
+        judge(*first, *self.node("a", [None], at=900, device_id="cpu:0", device="EPYC"))
+        resumed = case("a", at=900, device_uuid="A", concurrent_devices=1)
+        judge(*first, resumed)
+
+    def test_a_borrowed_card_counts_once(self, judge):
+        rows = self.node("a", "AB") + self.node("b", "C") + self.node("b", "CB", at=900)
+        found = judge(*rows, "--expect-devices=2", code=1)
+        assert self.missing(found) == {("a", "B")} and "are of 3 devices" in found.err
+
+    def test_swapped_cards_pass_once_both_hosts_are_retested(self, judge):
+        before = self.node("a", "AB") + self.node("b", "CD")
+        after = self.node("a", "AD", at=900) + self.node("b", "CB", at=900)
+        assert len(judge(*before, *after, "--expect-devices=2").rows) == 4
+
+    def test_real_runs(self, gpu, merge):
+        for name, gpus in (("1", "h100,h100"), ("2", "h100")):
+            flags = ("--device=cuda:all", "--shape=64x64x256", f"--output={name}.jsonl")
+            gpu("soak", "--duration=0.3", *flags, GPUS=gpus)
+        found = merge("1.jsonl", "2.jsonl", "--expect-devices=2", "--threshold=99%", code=1)
+        assert [row["verdict"] for row in found.rows] == ["ok", "missing"]
+
 
 class TestWhichDevice:
     def test_ranks_that_each_see_one_gpu(self, judge):
@@ -302,7 +389,8 @@ class TestWhichDevice:
         first = soak("a", tflops=500, summary={"verdict": "slow", "min_tflops": 600})
         assert judge(*first, *soak("a", at=900, seconds=10), code=1)["a"]["tflops"] == 500
         assert judge(*first, *soak("a", tflops=550, at=900), code=1)["a"]["tflops"] == 550
-        assert judge(*first, *soak("a", at=900))["a"]["tflops"] == 650
+        found = judge(*first, *soak("a", at=900))["a"]
+        assert found["tflops"] == 650 and found["note"].endswith("slow, under its floor of 600")
 
     def test_a_retest_that_no_peer_matches_does_not_pass(self, judge):
         rows = [*soak("a", tflops=500), *soak("a", tflops=500, at=900, seconds=7200)]

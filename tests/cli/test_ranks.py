@@ -5,7 +5,7 @@ import shutil
 import socket
 
 import pytest
-from conftest import read_rows
+from conftest import ROOT, read_rows
 
 SMALL = ("--shape", "64x64x256")
 HOST = socket.gethostname()
@@ -113,3 +113,24 @@ def test_ranks_that_are_bound_use_their_own_cores_and_files(gemmscope, tmp_path)
     assert [row["status"] for row in rows] == ["ok", "ok"] and rows[0]["device_id"] != rows[1][
         "device_id"
     ]
+
+
+@pytest.mark.parametrize(("types", "code"), [("float32", 0), ("float32,float64", 1)])
+def test_the_slurm_script_passes_only_after_a_soak(gemmscope, tmp_path, types, code):
+    """Slurm is played by two scripts. `peak` takes two types, and `soak` refuses them."""
+    for name, text in {"srun": 'shift 5; SLURMD_NODENAME=n1 "$@"', "scontrol": "echo n1"}.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{text}\n")
+        (tmp_path / name).chmod(0o755)
+    env = {
+        "PATH": f"{tmp_path}:{os.environ['PATH']}",
+        "SLURM_JOB_ID": "1",
+        "SLURM_JOB_NODELIST": "n1",
+        "DEVICE": "cpu",
+        "DEVICES_PER_NODE": "1",
+        "PEAK_DURATION": "0.5",
+        "SOAK_DURATION": "0.5",
+    }
+    script = ("sh", "-c", 'export GEMMSCOPE="$1"; shift; exec "$0" "$@"')
+    prefix = (*script, ROOT / "examples/cluster/accept.sbatch")
+    out = gemmscope("--dtype", types, prefix=prefix, env=env, code=code).out
+    assert ("has not finished a soak" in out) == (code == 1)
