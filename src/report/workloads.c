@@ -22,9 +22,11 @@ static const char *contender_of(void *context, const gs_result *r) {
 
 static gs_details share_details(const gs_step_times *s, const gs_step_time *t, int i) {
     gs_details d;
-    GS_FORMAT(d.text, "%s: %s ms, %s of the step, in %.0f launches", s->names[i].text,
+    GS_FORMAT(d.text, "%s: %s ms, %s of the step", s->names[i].text,
               gs_figure(t->shares[i].time_us * 1e-3).text,
-              gs_percent(100 * t->shares[i].time_us / t->time_us).text, s->names[i].launches);
+              gs_percent(100 * t->shares[i].time_us / t->time_us).text);
+    if (!t->is_unlike)
+        gs_append(d.text, sizeof d.text, ", ", "in %.0f launches", s->names[i].launches);
     if (t->shares[i].bound) gs_append(d.text, sizeof d.text, "; ", "bound: %s", t->shares[i].bound);
     return d;
 }

@@ -25,6 +25,9 @@ gs_step_text gs_step_remarks(const gs_step *step, const gs_step_time *time) {
         GAP("%" PRId64 " unsupported or malformed GEMM%s left out", step->unread,
             gs_plural(step->unread));
     if (gaps[0]) GS_FORMAT(out.text, "INCOMPLETE: %s", gaps);
+    if (time->is_unlike)
+        gs_append(out.text, sizeof out.text, "; ",
+                  "NOT COMPARABLE: the set-ups ran different cases or counts under this name");
     if (time->other_math)
         gs_append(out.text, sizeof out.text, "; ", "%s multiplied as %.40s",
                   gs_dtype_name(time->other_math->problem.dtype), time->other_math->math);

@@ -76,8 +76,17 @@ static double step_us(const gs_result *r, double launch_us) {
     return launch_us * (double)r->problem.count;
 }
 
+/* A device may choose the layout of a narrow type, so that tells no workload from another. */
+static uint64_t hash_of(const gs_case *c) {
+    gs_layout layout = gs_dtypes[c->dtype].bits <= 8 ? GS_NN : c->layout;
+    const int64_t key[] = {c->op,    c->m,       c->n,         c->k,       c->batch, layout,
+                           c->dtype, c->b_dtype, c->out_dtype, c->scaling, c->count};
+    return gs_hash(key, sizeof key);
+}
+
 static void add_case(gs_step_time *time, const gs_result *r) {
     time->cases++;
+    time->work += hash_of(&r->problem);
     if (!(r->time_us > 0)) return;
     time->timed++;
     time->time_us += step_us(r, r->time_us);
@@ -93,12 +102,25 @@ static bool timed_all(const gs_step *step, const gs_step_time *time) {
     return time->timed == step->cases && time->cases == step->cases;
 }
 
+/* Files of one name need not hold the same workload. */
+static bool have_other_cases(const gs_step_times *s) {
+    const gs_step_time *first = NULL;
+    for (const gs_step_time *t = s->times; t < s->times + s->count; t++) {
+        if (t->cases != s->step.cases) continue;
+        if (first && t->work != first->work) return true;
+        first = t;
+    }
+    return false;
+}
+
 static void set_ratios(gs_step_times *out) {
+    bool unlike = have_other_cases(out);
     double best_us = INFINITY;
     int finishers = 0;
     for (gs_step_time *t = out->times; t < out->times + out->count; t++) {
         if (t->timed == 0) t->time_us = t->low_us = t->high_us = NAN;
-        if (!timed_all(&out->step, t)) continue;
+        t->is_unlike = unlike;
+        if (unlike || !timed_all(&out->step, t)) continue;
         best_us = fmin(best_us, t->time_us);
         finishers++;
     }

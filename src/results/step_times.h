@@ -17,6 +17,8 @@ typedef struct gs_step_time {
     const gs_result *first;
     const gs_result *other_math; /* A case that was multiplied in another type, or NULL. */
     int64_t cases, timed;
+    uint64_t work;                   /* A hash of its cases and their counts, in any order. */
+    bool is_unlike;                  /* The contenders ran different cases, so none has a ratio. */
     double time_us, low_us, high_us; /* NaN if unknown. */
     double memory_bound_us;          /* NaN if some case's bound is unknown. */
     double over_best;                /* NaN unless it and another timed every case. */
@@ -50,7 +52,7 @@ gs_status gs_add_up_steps(const gs_result *rows, size_t count, const gs_step_vis
 
 bool gs_is_whole_step(const gs_step *step, const gs_step_time *time);
 
-/* Why the total is incomplete, and what it multiplied in; or "". */
+/* Why the total is incomplete or has no ratio, and what it multiplied in; or "". */
 gs_step_text gs_step_remarks(const gs_step *step, const gs_step_time *time);
 
 /* In milliseconds: "5.325", "over 5.325" if it is incomplete, or "-". */

@@ -57,7 +57,7 @@ typedef struct gs_recording {
     } reasons[GS_MOST_REASONS]; /* Of the unsupported; the first few. */
     char first_malformed[200];
     char notes[2048]; /* A line each. */
-    char name[200];   /* Of the workload, if the reader has a better one than the file's. */
+    char name[300];   /* Of the workload, if the reader has a better one than the file's. */
 } gs_recording;
 
 /* A call with a size of 0 does no work, and is passed over. One with a negative size, or one too

@@ -80,6 +80,11 @@ def test_onnx_labels_come_from_the_modules_that_pytorch_lists(read, modules, lab
     assert read(model([product], x=(24, 56), w=(56, 80))).row.get("label") == label
 
 
+def test_onnx_sizes_are_in_the_name_of_the_step(read):
+    for flags in (DIMS, DIMS[2:] + DIMS[:2]):
+        assert read(attention(), *flags).rows[0]["workload"]["name"] == "input, batch=2, seq=12"
+
+
 def test_onnx_prefill_has_an_empty_past(read):
     nodes = [
         node("Concat", ["past", "new"], ["all"], axis=0),

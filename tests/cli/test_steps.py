@@ -167,6 +167,23 @@ def test_a_wrong_repeat_and_namesakes_spoil_a_total(gemmscope, tmp_path):
     assert "of several workloads" in lines[1]["Remarks"]
 
 
+@pytest.mark.parametrize(
+    "change", [{"count": 11}, {"m": 8}, {"batch": 2}, {"layout": "NT"}, {"dtype": "float16"}]
+)
+def test_namesakes_with_other_cases_get_no_ratio(gemmscope, tmp_path, change):
+    first, second = step(200, 200, provider="mine")
+    rows = [*step(100, 100), {**first, **change}, second]
+    lines = table_of(gemmscope("report", save(tmp_path / "r.jsonl", *rows)).out)
+    assert [line["Over the best"] for line in lines] == ["-", "-"]
+    assert all("NOT COMPARABLE" in line["Remarks"] for line in lines)
+
+
+def test_a_layout_that_a_device_may_choose_keeps_the_ratio(gemmscope, tmp_path):
+    rows = [*step(1, 1, dtype="int8"), *step(2, 2, dtype="int8", layout="NT", provider="mine")]
+    lines = table_of(gemmscope("report", save(tmp_path / "r.jsonl", *rows)).out)
+    assert [line["Over the best"] for line in lines] == ["1.00x", "2.00x"]
+
+
 @pytest.mark.unsanitized
 def test_the_charts_in_a_browser(gemmscope, tmp_path, browser):
     (tmp_path / "m.json").write_text('{"model_type": "deepseek_v3"}')

@@ -19,6 +19,18 @@ static gs_bytes map_file(const char *path) {
     return data == MAP_FAILED ? (gs_bytes){0} : (gs_bytes){data, (size_t)about.st_size};
 }
 
+/* Other sizes make another workload. The file's order is kept, whatever that of the flags. */
+static void name_graph(const char *path, const gs_dims *dims, gs_recording *out) {
+    if (!dims->given) return;
+    GS_FORMAT(out->name, "%.100s", basename(path));
+    for (uint32_t i = 0; i < dims->seen.count; i++) {
+        const char *name = gs_key(&dims->seen, i);
+        const json_t *size = json_object_get(dims->given, name);
+        if (size)
+            gs_append(out->name, sizeof out->name, ", ", "%s=%lld", name, json_integer_value(size));
+    }
+}
+
 static const char lfs_pointer[] = "version https://git-lfs";
 
 static gs_status read_source(const gs_workload_request *request, gs_source *source,
@@ -31,6 +43,7 @@ static gs_status read_source(const gs_workload_request *request, gs_source *sour
     gs_status status = gs_walk_onnx(
         mapped.data ? mapped : (gs_bytes){(const uint8_t *)source->value, source->value_size},
         &dims, out, err);
+    name_graph(request->path, &dims, out);
     gs_keys_free(&dims.seen);
     if (mapped.data) munmap((void *)mapped.data, mapped.size);
     return status;
