@@ -188,6 +188,16 @@ def test_a_quantisation_that_no_case_follows_needs_a_dtype(shapes, quantisation)
     }
 
 
+def test_a_quantisation_is_found_wherever_it_is_kept(shapes, tmp_path):
+    older = shapes({**LLAMA, "compression_config": scheme(8, "int", "channel")})
+    assert by_label(older, "dtype")["qkv"] == ("int8",)
+    mlx = {**LLAMA, "quantization": {"group_size": 64, "bits": 4}}
+    assert "--dtype" in shapes(mlx, code=2).err
+    (tmp_path / "tiny/hf_quant_config.json").write_text("{}")
+    assert "hf_quant_config.json" in shapes(LLAMA, code=2).err
+    assert {r["dtype"] for r in shapes(mlx, "--dtype", "fp8").rows} == {"float8_e4m3fn"}
+
+
 def test_an_unknown_family_is_refused_unless_assumed(shapes):
     model = {**LLAMA, "model_type": "qwen3_next"}
     assert "qwen3_next" in shapes(model, code=2).err

@@ -140,12 +140,12 @@ static void add_notes(const gs_workload_request *request, const gs_model_sizes *
         gs_record_note(out, "the tokens are one prompt, so lm_head has one row");
 }
 
-static gs_status record_model(const gs_workload_request *request, json_t *config, gs_recording *out,
-                              gs_error *err) {
+static gs_status record_model(const gs_workload_request *request, const char *file, json_t *config,
+                              gs_recording *out, gs_error *err) {
     gs_model_sizes sizes;
     gs_model_types types = {.dtype = GS_UNSAID};
     GS_TRY(gs_read_model_sizes(config, request->assume_llama, &sizes, out, err));
-    if (!request->retyped) GS_TRY(gs_read_model_types(config, &types, out, err));
+    if (!request->retyped) GS_TRY(gs_read_model_types(file, config, &types, out, err));
     GS_TRY(check_split(&sizes, request->tp, err));
     projections all = list_projections(&sizes, request->tp);
     for (int i = 0; i < all.count; i++)
@@ -179,7 +179,7 @@ static gs_status read_model(const gs_workload_request *request, gs_recording *ou
     GS_FORMAT(file, "%s%s", request->path, is_folder ? "/config.json" : "");
     json_t *config = NULL;
     gs_status status = gs_read_json(file, GS_MAX_CONFIG_BYTES, &config, err);
-    if (status == GS_OK) status = record_model(request, config, out, err);
+    if (status == GS_OK) status = record_model(request, file, config, out, err);
     if (status != GS_OK && is_folder) gs_add_context(err, "config.json");
     json_decref(config);
     name_model(file, request, out);

@@ -4,7 +4,9 @@
 #include "workload/models/sizes.h"
 
 #include <fnmatch.h>
+#include <limits.h>
 #include <string.h>
+#include <unistd.h>
 
 #define ADVICE "; give --dtype to multiply every layer in one type"
 
@@ -124,11 +126,30 @@ static gs_status read_quantisation(json_t *scheme, gs_model_types *out, gs_recor
     return GS_OK;
 }
 
-gs_status gs_read_model_types(json_t *config, gs_model_types *out, gs_recording *notes,
-                              gs_error *err) {
+/* ModelOpt, AutoGPTQ and AutoAWQ may leave config.json as it was, and write a file beside it. */
+static gs_status refuse_schemes_beside(const char *file, gs_error *err) {
+    static const char *const others[] = {"hf_quant_config.json", "quantize_config.json",
+                                         "quant_config.json"};
+    const char *name = basename(file);
+    for (size_t i = 0; i < GS_COUNT(others) && strcmp(name, "config.json") == 0; i++) {
+        char path[PATH_MAX];
+        GS_FORMAT(path, "%.*s%s", (int)(name - file), file, others[i]);
+        if (access(path, F_OK) == 0)
+            return gs_fail(err, GS_INVALID, "it is quantised by %s, which is not read" ADVICE,
+                           others[i]);
+    }
+    return GS_OK;
+}
+
+gs_status gs_read_model_types(const char *file, json_t *config, gs_model_types *out,
+                              gs_recording *notes, gs_error *err) {
     json_t *scheme = inherited(config, "quantization_config");
+    if (!scheme) scheme = inherited(config, "compression_config"); /* Older compressed-tensors. */
     GS_TRY(read_plain_type(config, out, err));
-    return scheme ? read_quantisation(scheme, out, notes, err) : GS_OK;
+    if (scheme) return read_quantisation(scheme, out, notes, err);
+    if (inherited(config, "quantization")) /* MLX. */
+        return gs_fail(err, GS_INVALID, "its \"quantization\" has no type here" ADVICE);
+    return refuse_schemes_beside(file, err);
 }
 
 void gs_give_types(const gs_model_types *types, gs_model_part part, gs_recorded *gemm) {

@@ -12,7 +12,8 @@ typedef struct gs_model_types {
     gs_scaling scaling;
 } gs_model_types;
 
-gs_status gs_read_model_types(json_t *config, gs_model_types *out, gs_recording *notes,
-                              gs_error *err);
+/* config was read from file. */
+gs_status gs_read_model_types(const char *file, json_t *config, gs_model_types *out,
+                              gs_recording *notes, gs_error *err);
 
 void gs_give_types(const gs_model_types *types, gs_model_part part, gs_recorded *gemm);
