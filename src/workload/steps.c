@@ -23,6 +23,16 @@ static gs_status refuse_repeats(const gs_overrides *overrides, gs_error *err) {
     return GS_OK;
 }
 
+/* A step with tokens is a model's, saved or not, and its items would not share their weights. */
+static gs_status refuse_batch(const gs_sweep *sweep, const gs_overrides *overrides, gs_error *err) {
+    for (size_t i = 0; i < sweep->count && overrides->fields[GS_FIELD_BATCH].values; i++)
+        if (sweep->cases[i].step.tokens)
+            return gs_fail(err, GS_INVALID,
+                           "--batch would give each item its own copy of a model's weights; give "
+                           "the model's config.json --tokens, which counts those of all sequences");
+    return GS_OK;
+}
+
 /* A total must not pass for that of the workload as it was recorded. */
 static gs_status name_variant(gs_case *c, const gs_overrides *overrides, json_t *names,
                               gs_error *err) {
@@ -121,6 +131,7 @@ static size_t merge_twins(place *places, size_t count) {
 }
 
 gs_status gs_arrange_steps(gs_sweep *sweep, const gs_overrides *overrides, gs_error *err) {
+    GS_TRY(refuse_batch(sweep, overrides, err));
     json_t *names = json_object();
     if (json_array_append_new(sweep->labels, names) != 0) return gs_out_of_memory(err);
     for (gs_case *c = sweep->cases; c < sweep->cases + sweep->count; c++)

@@ -120,6 +120,12 @@ def test_tensor_parallelism_copies_kv_heads_and_pads_the_head(shapes):
     assert "--tp 3 does not divide its 8 attention heads" in shapes(LLAMA, "--tp", 3, code=2).err
 
 
+def test_a_model_has_tokens_and_no_batch(shapes, gemmscope):
+    assert "--tokens" in shapes(LLAMA, "--batch", 8, code=2).err
+    shapes(LLAMA, "--output", "saved.json")
+    assert "--tokens" in gemmscope("shapes", "saved.json", "--batch", 8, code=2).err
+
+
 def test_prefill_has_one_row_of_logits(shapes):
     found = by_label(shapes(LLAMA, "--phase", "prefill"), "m")
     assert (found["down"], found["lm_head"]) == ((4096,), (1,))
