@@ -209,8 +209,19 @@ def test_an_unknown_family_is_refused_unless_assumed(shapes):
     assert "qwen3_next" in shapes(model, code=2).err
     assumed = shapes(model, "--assume", "llama")
     assert sizes(assumed) == sizes(shapes(LLAMA)) and "read as a dense Llama" in assumed.err
+    assert assumed.rows[0]["workload"]["name"] == "tiny decode, assumed to be a Llama"
+    assert shapes(LLAMA, "--assume", "llama").rows[0]["workload"]["name"] == "tiny decode"
     del model["hidden_size"]
     assert "hidden_size" in shapes(model, "--assume", "llama", code=2).err
+
+
+@pytest.mark.parametrize(
+    "key", ["num_experts", "n_routed_experts", "moe_topk", "kv_lora_rank", "mamba_d_state"]
+)
+def test_what_is_plainly_no_llama_is_not_assumed_to_be(shapes, key):
+    model = {**LLAMA, "model_type": "novel"}
+    assert key in shapes({"text_config": {**model, key: 8}}, "--assume", "llama", code=2).err
+    assert len(shapes({**model, key: 0}, "--assume", "llama").rows) == 5
 
 
 @pytest.mark.parametrize(

@@ -151,6 +151,7 @@ static gs_status record_model(const gs_workload_request *request, const char *fi
     for (int i = 0; i < all.count; i++)
         GS_TRY(record_projection(request, &sizes, &types, &all.list[i], out, err));
     add_notes(request, &sizes, out);
+    if (sizes.is_assumed) gs_append(out->name, sizeof out->name, ", ", "assumed to be a Llama");
     return GS_OK;
 }
 
@@ -177,12 +178,12 @@ static gs_status read_model(const gs_workload_request *request, gs_recording *ou
     struct stat about;
     bool is_folder = stat(request->path, &about) == 0 && S_ISDIR(about.st_mode);
     GS_FORMAT(file, "%s%s", request->path, is_folder ? "/config.json" : "");
+    name_model(file, request, out);
     json_t *config = NULL;
     gs_status status = gs_read_json(file, GS_MAX_CONFIG_BYTES, &config, err);
     if (status == GS_OK) status = record_model(request, file, config, out, err);
     if (status != GS_OK && is_folder) gs_add_context(err, "config.json");
     json_decref(config);
-    name_model(file, request, out);
     return status;
 }
 

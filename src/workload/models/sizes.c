@@ -2,6 +2,7 @@
 
 #include "input/values.h"
 
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -82,6 +83,21 @@ static const char *type_of(json_t *config) {
     return own ? own : outer && strcmp(outer, "gemma3") == 0 ? "gemma3_text" : outer;
 }
 
+/* A size of experts, latent attention or a recurrent layer. Dense models may have one expert. */
+static const char *key_unlike_llama(json_t *text) {
+    static const char *const patterns[] = {"*expert*", "*moe_*", "*_lora_rank",
+                                           "*mamba*",  "*ssm_*", "linear_*_head*"};
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach(text, key, value) {
+        if (json_number_value(json_is_array(value) ? json_array_get(value, 0) : value) <= 1)
+            continue;
+        for (size_t i = 0; i < GS_COUNT(patterns); i++)
+            if (fnmatch(patterns[i], key, 0) == 0) return key;
+    }
+    return NULL;
+}
+
 static gs_status find_family(json_t *config, bool assume_llama, gs_model_sizes *defaults,
                              gs_recording *notes, gs_error *err) {
     const char *type = type_of(config);
@@ -91,15 +107,21 @@ static gs_status find_family(json_t *config, bool assume_llama, gs_model_sizes *
         if (type && strcmp(type, f->type) == 0) return GS_OK;
         gs_append(known, sizeof known, ", ", "%s", f->type);
     }
-    *defaults = (gs_model_sizes){0};
+    *defaults = (gs_model_sizes){.is_assumed = true};
+    const char *unlike = key_unlike_llama(gs_text_config(config));
+    if (unlike)
+        return gs_fail(err, GS_INVALID,
+                       "its model_type, \"%.60s\", is none of %s, and its \"%.60s\" shows layers "
+                       "that a Llama lacks",
+                       type ? type : "", known, unlike);
     if (!assume_llama)
         return gs_fail(err, GS_INVALID,
                        "its model_type, \"%.60s\", is none of %s. If its layers are the same as "
                        "Llama's, give --assume llama",
                        type ? type : "", known);
     gs_record_note(notes,
-                   "\"%.60s\" is read as a dense Llama, as you asked: any experts, gates or other "
-                   "layers that it has are left out",
+                   "\"%.60s\" is read as a dense Llama, as you asked: any other layers that it has "
+                   "are left out",
                    type ? type : "");
     return GS_OK;
 }

@@ -12,6 +12,7 @@ typedef struct gs_model_sizes {
     bool tied;
     bool is_gpt2; /* Its MLP has no gate, and its blocks' weights are stored [K,N]. */
     bool has_head;
+    bool is_assumed; /* Its family is unknown, and was taken for Llama's. */
 } gs_model_sizes;
 
 /* The part of config that describes the language model. */
