@@ -117,6 +117,18 @@ static gs_status take_row(void *context, json_t *row, gs_error *err) {
     return gs_record(out, &gemm, err);
 }
 
+static bool has_column(const json_t *header, const char *name) {
+    for (size_t i = 0; i < json_array_size(header); i++)
+        if (strcmp(json_string_value(json_array_get(header, i)), name) == 0) return true;
+    return false;
+}
+
+/* Our rows repeat a case for each provider, target and run, and those of steps do not add up. */
+static bool is_our_own(const json_t *header) {
+    return has_column(header, "timing_mode") ||
+           (has_column(header, "settings") && has_column(header, "out_dtype"));
+}
+
 static gs_status read_list(const gs_workload_request *request, gs_recording *out, gs_error *err) {
     static const gs_file_kind kind = {"a table with columns M, N and K", find_column, check_header,
                                       NULL, false};
@@ -126,6 +138,14 @@ static gs_status read_list(const gs_workload_request *request, gs_recording *out
     size_t named = strnlen(request->path, 200) + strlen(": ");
     if (status != GS_OK && strlen(err->text) > named)
         memmove(err->text, err->text + named, strlen(err->text + named) + 1);
+    if (is_our_own(end.columns))
+        status =
+            gs_fail(err, GS_INVALID,
+                    "these are gemmscope's own rows, which may repeat a case or mix steps. Give "
+                    "the file that they came from, or a config from `shapes --output F.json`; "
+                    "or keep one row for each case of one step, and only a list's columns");
+    else if (status == GS_OK && !end.columns && out->read)
+        status = gs_fail(err, GS_INVALID, "expected CSV or TSV, but this is JSON");
     if (status == GS_OK && end.torn_line)
         gs_record_malformed(out, end.torn_line, "it has too few cells");
     char ignored[300] = "";

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from conftest import read_rows, shared_data
+from conftest import BRIEF, read_rows, shared_data
 
 LIST = "name,M,N,K,dtype,layout,calls\nup,8,64,16,f32,NT,3\ndown,8,16,64,int8,NN,2\n"
 
@@ -114,3 +114,18 @@ def test_a_saved_config_gives_the_same_cases(gemmscope, tmp_path):
     assert (
         "also an input" in gemmscope("shapes", "saved.json", "--output", "saved.json", code=2).err
     )
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ("run", *BRIEF),
+        ("roofline", "--target", "h100-sxm,b200"),
+        ("shapes", "--dtype", "f32,bf16"),
+    ],
+)
+def test_our_own_rows_are_no_list(gemmscope, shapes, tmp_path, command):
+    (tmp_path / "l.csv").write_text(LIST)
+    csv, jsonl = (gemmscope(*command, "l.csv", "--format", form).out for form in ("csv", "jsonl"))
+    assert "shapes --output F.json" in shapes(csv, code=2).err
+    assert "expected CSV" in shapes(jsonl, "--from", "list", code=2).err
