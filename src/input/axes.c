@@ -54,6 +54,18 @@ static gs_status override(gs_axes *axes, int field, const struct gs_override *wi
     return GS_OK;
 }
 
+/* An entry that `shapes` saved from a workload loses them to --dtype, as the workload would. */
+static void drop_recorded_types(gs_axes *axes) {
+    static const int fields[] = {GS_FIELD_B_DTYPE, GS_FIELD_OUT_DTYPE, GS_FIELD_SCALING};
+    const gs_axis *step = axis_with(axes, GS_FIELD_WORKLOAD);
+    if (!step || !json_is_object(step->values)) return;
+    for (size_t i = 0; i < GS_COUNT(fields); i++) {
+        gs_axis *axis = axis_with(axes, fields[i]);
+        /* A flag's axis is never single. */
+        if (axis && axis->single && axis->width == 1) axis->fields[0] = -1;
+    }
+}
+
 gs_status gs_read_axes(json_t *entry, const gs_overrides *overrides, json_t *unknown, gs_axes *out,
                        gs_error *err) {
     *out = (gs_axes){0};
@@ -68,6 +80,7 @@ gs_status gs_read_axes(json_t *entry, const gs_overrides *overrides, json_t *unk
     for (int field = 0; field < GS_FIELDS; field++)
         if (overrides->fields[field].values)
             GS_TRY(override(out, field, &overrides->fields[field], err));
+    if (overrides->fields[GS_FIELD_DTYPE].values) drop_recorded_types(out);
     bool routes = !axis_with(out, GS_FIELD_M) &&
                   (axis_with(out, GS_FIELD_TOKENS) || axis_with(out, GS_FIELD_EXPERTS) ||
                    axis_with(out, GS_FIELD_TOPK));

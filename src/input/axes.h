@@ -18,7 +18,7 @@ enum { GS_MOST_TIED = 16 };
 typedef struct gs_axis {
     const char *key;
     int width;
-    int fields[GS_MOST_TIED]; /* -1 for a name that is not known. */
+    int fields[GS_MOST_TIED]; /* -1 for a name that is ignored. */
     json_t *values;
     bool single; /* values is the axis's one value, not a list of them. */
 } gs_axis;

@@ -129,3 +129,19 @@ def test_our_own_rows_are_no_list(gemmscope, shapes, tmp_path, command):
     csv, jsonl = (gemmscope(*command, "l.csv", "--format", form).out for form in ("csv", "jsonl"))
     assert "shapes --output F.json" in shapes(csv, code=2).err
     assert "expected CSV" in shapes(jsonl, "--from", "list", code=2).err
+
+
+@pytest.mark.parametrize("more", [(), ("--out-dtype", "f32")])
+def test_dtype_retypes_a_saved_workload_as_it_does_the_workload(gemmscope, shapes, more):
+    text = "M,N,K,dtype,b_dtype,out_dtype,scaling\n8,8,8,e4m3,e5m2,f16,row\n"
+    shapes(text, "--output", "saved.json")
+    flags = ("--dtype", "bf16", *more)
+    again = gemmscope("shapes", "saved.json", "--format", "jsonl", *flags)
+    assert again.rows == shapes(text, *flags).rows and again.row["scaling"] is None
+
+
+@pytest.mark.parametrize("step", [{}, {"workload": "mine"}])
+def test_dtype_leaves_the_other_keys_of_a_written_config(shapes, step):
+    config = {"cases": [{"M.N.K": [8, 8, 8], "out_dtype": "f32", "scaling": "row", **step}]}
+    row = shapes(json.dumps(config), "--dtype", "fp8").row
+    assert (row["out_dtype"], row["scaling"]) == ("float32", "row")
