@@ -117,6 +117,25 @@ static void take_places(gs_sweep *sweep, place *places, size_t count) {
     sweep->count = count;
 }
 
+static bool takes_its_scaling(const gs_case *c) {
+    return gs_takes_scaling(c->dtype, c->scaling);
+}
+
+/* --scaling is meant for the cases that can take it. A step that has none keeps it and gets no
+ * time, as its name would otherwise be false. */
+static void spare_unscaled(place *places, size_t count) {
+    qsort(places, count, sizeof *places, by_place);
+    for (place *first = places, *end = NULL; first < places + count; first = end) {
+        end = first + step_length(first, places + count);
+        bool is_taken = false;
+        for (const place *p = first; p < end; p++)
+            is_taken |= takes_its_scaling(&p->problem);
+        for (place *p = first; p < end && is_taken && first->problem.step.workload; p++)
+            if (!takes_its_scaling(&p->problem))
+                p->problem.scaling = gs_dtypes[p->problem.dtype].scaling;
+    }
+}
+
 static size_t merge_twins(place *places, size_t count) {
     size_t kept = 0;
     qsort(places, count, sizeof *places, twins_together);
@@ -140,6 +159,8 @@ gs_status gs_arrange_steps(gs_sweep *sweep, const gs_overrides *overrides, gs_er
     GS_TRY(refuse_repeats(overrides, err));
     place *places = NULL;
     gs_status status = list_places(sweep, &places, err);
+    if (status == GS_OK && overrides->fields[GS_FIELD_SCALING].values)
+        spare_unscaled(places, sweep->count);
     if (status == GS_OK) take_places(sweep, places, merge_twins(places, sweep->count));
     free(places);
     return status;

@@ -194,6 +194,14 @@ def test_a_quantisation_that_no_case_follows_needs_a_dtype(shapes, quantisation)
     }
 
 
+def test_scaling_spares_what_is_not_quantised(shapes):
+    model = {**MIXTRAL, "quantization_config": {"quant_method": "fp8"}}
+    found = by_label(shapes(model, "--scaling", "row"), "scaling")
+    assert (found["qkv"], found["router"], found["lm_head"]) == (("row",), (None,), (None,))
+    # With nothing to take it, no total may pass for one with row scaling.
+    assert {r["scaling"] for r in shapes(LLAMA, "--scaling", "row").rows} == {"row"}
+
+
 def test_a_quantisation_is_found_wherever_it_is_kept(shapes, tmp_path):
     older = shapes({**LLAMA, "compression_config": scheme(8, "int", "channel")})
     assert by_label(older, "dtype")["qkv"] == ("int8",)
