@@ -17,7 +17,9 @@ static int64_t told(const gs_kernel_facts *facts, const gs_tally *tally, gs_coun
     if (facts->level < first_told_at[counter] || tally->untold[counter]) return GS_UNTOLD;
     /* Finding none proves nothing where some of the code was not seen. */
     if (tally->counts[counter] == 0 && tally->traits & GS_UNFOLLOWED_CALLS) return GS_UNTOLD;
-    return tally->counts[counter];
+    bool is_local = counter == GS_LOCAL_LOADS || counter == GS_LOCAL_STORES;
+    bool may_hide = tally->traits & GS_STACK && tally->traits & GS_GENERIC_ACCESSES;
+    return is_local && may_hide && tally->counts[counter] == 0 ? GS_UNTOLD : tally->counts[counter];
 }
 
 void gs_state_tally(gs_kernel_facts *facts, const gs_tally *tally) {

@@ -26,12 +26,14 @@ enum { GS_UNTOLD = -1 };
 typedef enum gs_trait {
     GS_TMA_LOADS = 1,
     GS_TF32_PRODUCTS = 2,
-    GS_WARP_PRODUCTS = 4,     /* Of a type that Hopper and Blackwell have a faster opcode for. */
-    GS_GROUP_PRODUCTS = 8,    /* That faster opcode. */
-    GS_WARP_FP8 = 16,         /* mma.sync on FP8. */
-    GS_SCALAR_PRODUCTS = 32,  /* A product that is laid out for the ordinary cores. */
-    GS_UNKNOWN_LAYOUT = 64,   /* A product whose layout does not tell its unit. */
-    GS_UNFOLLOWED_CALLS = 128 /* To code that is not counted. */
+    GS_WARP_PRODUCTS = 4,      /* Of a type that Hopper and Blackwell have a faster opcode for. */
+    GS_GROUP_PRODUCTS = 8,     /* That faster opcode. */
+    GS_WARP_FP8 = 16,          /* mma.sync on FP8. */
+    GS_SCALAR_PRODUCTS = 32,   /* A product that is laid out for the ordinary cores. */
+    GS_UNKNOWN_LAYOUT = 64,    /* A product whose layout does not tell its unit. */
+    GS_UNFOLLOWED_CALLS = 128, /* To code that is not counted. */
+    GS_STACK = 256,            /* It has local memory, which a generic address may reach. */
+    GS_GENERIC_ACCESSES = 512  /* Loads or stores that do not name their memory. */
 } gs_trait;
 
 enum { GS_ARCH_SIZE = 24, GS_FAMILY_SIZE = 128 };

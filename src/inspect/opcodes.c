@@ -34,6 +34,8 @@ static const opcode_row sass[] = {
     {"UBLKRED",  .counter = GS_TMA_COPIES},
     {"LDL",      .counter = GS_LOCAL_LOADS},
     {"STL",      .counter = GS_LOCAL_STORES},
+    {"LD",       .counter = GS_UNCOUNTED, .traits = GS_GENERIC_ACCESSES},
+    {"ST",       .counter = GS_UNCOUNTED, .traits = GS_GENERIC_ACCESSES},
     {0},
 };
 
@@ -54,6 +56,16 @@ static const opcode_row ptx[] = {
     {"cp.reduce.async.bulk",       .counter = GS_TMA_COPIES},
     {"ld", ".local",               .counter = GS_LOCAL_LOADS},
     {"st", ".local",               .counter = GS_LOCAL_STORES},
+    {"ld", ".global",              .counter = GS_UNCOUNTED},
+    {"ld", ".shared",              .counter = GS_UNCOUNTED},
+    {"ld", ".param",               .counter = GS_UNCOUNTED},
+    {"ld", ".const",               .counter = GS_UNCOUNTED},
+    {"st", ".global",              .counter = GS_UNCOUNTED},
+    {"st", ".shared",              .counter = GS_UNCOUNTED},
+    {"st", ".param",               .counter = GS_UNCOUNTED},
+    {"ld",                         .counter = GS_UNCOUNTED, .traits = GS_GENERIC_ACCESSES},
+    {"st",                         .counter = GS_UNCOUNTED, .traits = GS_GENERIC_ACCESSES},
+    {"cvta.local",                 .counter = GS_UNCOUNTED, .traits = GS_STACK},
     {0},
 };
 
@@ -152,8 +164,8 @@ gs_counter gs_count_opcode(gs_tally *tally, gs_code_level level, gs_word opcode)
     const opcode_row *row = tables[level];
     while (row->start && !fits(row, opcode))
         row++;
-    if (!row->start || row->counter == GS_UNCOUNTED) return GS_UNCOUNTED;
     tally->traits |= row->traits;
+    if (!row->start || row->counter == GS_UNCOUNTED) return GS_UNCOUNTED;
     if (row->counter != GS_PRODUCTS) {
         tally->counts[row->counter]++;
         return row->counter;

@@ -94,6 +94,9 @@ static void take_instruction(listing *l, const char *text) {
     gs_counter counter = gs_count_opcode(&l->module->open->own, GS_SASS, opcode);
     if (counter == GS_LOCAL_LOADS) take_local_access(l, opcode, GS_SPILL_LOAD_BYTES);
     if (counter == GS_LOCAL_STORES) take_local_access(l, opcode, GS_SPILL_STORE_BYTES);
+    /* R1 is the stack pointer, and moves only to make a frame or to give it back. */
+    if (gs_after(operands, "R1, R1,") || gs_after(operands, "R1, PT, PT, R1,"))
+        l->module->open->own.traits |= GS_STACK;
     if (gs_word_begins(opcode, "CALL.ABS") || gs_word_is(opcode, "JCAL"))
         take_absolute_call(l, operands);
     l->exits |= gs_word_begins(opcode, "EXIT");

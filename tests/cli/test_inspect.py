@@ -122,6 +122,19 @@ def test_resources_are_null_unless_the_file_tells(inspect, file, resources):
     assert pick(inspect(sample(file)).rows[0], RESOURCES) == resources
 
 
+@pytest.mark.parametrize(
+    ("body", "count"),
+    [
+        ("cvta.local.u64 %SP, %SPL; st.u32 [%SP], %r1; ld.u32 %r2, [%SP];", None),
+        ("cvta.local.u64 %SP, %SPL; ld.param.u64 %rd1, [p]; st.global.u32 [%rd1], %r1;", 0),
+        ("ld.u32 %r2, [%rd1];", 0),
+    ],
+)
+def test_generic_addresses_hide_local_accesses(inspect, body, count):
+    ptx = f".version 8.0\n.target sm_90\n.entry k()\n{{\n{body}\nret;\n}}\n"
+    assert pick(inspect(ptx.encode()).row, "local_loads local_stores") == (count, count)
+
+
 def test_a_listing_with_life_ranges(inspect):
     head, name, code = sample("nvdisasm.sass").partition(b"gemm:")
     drawn = head + name + code.replace(b"\n", b"  // | 2 ^ : |\n")

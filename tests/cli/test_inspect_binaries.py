@@ -125,3 +125,10 @@ def test_a_tool_that_dies_leaves_no_rows(gemmscope, tmp_path):
     dying.chmod(0o755)
     result = gemmscope("inspect", "a.cubin", env={"PATH": str(tmp_path)}, code=2)
     assert "nvdisasm was ended" in result.err and result.out == ""
+
+
+@pytest.mark.parametrize("arch", ["sm_90", "sm_100"])
+def test_a_debug_build_does_not_tell_its_local_accesses(nvcc, inspect, arch):
+    made, _ = nvcc("-cubin", "-G", f"-arch={arch}")
+    row = inspect(made, "--kernel", "spilling")["spilling", arch]
+    assert (row["local_loads"], row["local_stores"]) == (None, None)
