@@ -13,6 +13,7 @@ from log_lines import (
     SAMPLES,
     dnn,
     hip_trace,
+    lt,
     profile,
     read_log,
     roc,
@@ -69,6 +70,20 @@ SAVED = {
 def test_a_log_reads_the_same_however_it_was_saved(read, way):
     found = read(SAVED[way]("\n".join([*EVERY_FORMAT, ""])).encode())
     assert (found.counts, found.tally) == (EVERY_COUNT, (10, 0, 0))
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        lt(head="[cublasLt][47{}][Trace][cublasLtMatmul]"),
+        hip_trace().replace("[77]", "[47{}]"),
+        "[rank{}]: " + dnn(),
+    ],
+)
+def test_a_sum_over_several_processes_says_so(read, line):
+    for ids in ((0, 0), (0, 1)):
+        found = read(*map(line.format, ids))
+        assert found.tally == (2, 0, 0) and ("several ranks" in found.err) == any(ids)
 
 
 def test_results_may_have_been_through_a_spreadsheet(read):

@@ -39,7 +39,17 @@ void gs_log_unsupported(gs_log *log, int64_t count, const char *reason) {
     gs_record_unsupported(log->out, repeated(log, count), "%s", reason);
 }
 
+void gs_see_writer(gs_log_writers *writers, char *text) {
+    int64_t number = 0;
+    if (!gs_skip_number(&text, &number)) return;
+    writers->several |= writers->any && number != writers->last;
+    writers->any = true;
+    writers->last = number;
+}
+
 gs_status gs_log_call(gs_log *log, gs_log_level level, const gs_logged_call *call, gs_error *err) {
+    char *rank = strstr(log->line->text, "[rank");
+    if (rank) gs_see_writer(&log->ranks, rank + strlen("[rank"));
     gs_replay replay = gs_replay_of(call, log->retyped, log->out);
     log->calls++;
     replay.gemm.count = repeated(log, call->count);
@@ -123,6 +133,10 @@ static gs_status finish(gs_log *log, gs_status status, gs_error *err) {
                          "too wide to tell from a time: give the log itself");
     if (log->has_counts)
         gs_record_note(log->out, "the number that begins a line is read as a count from `uniq -c`");
+    if (log->ranks.several || log->ids.several)
+        gs_record_note(log->out,
+                       "it has calls of several ranks, processes or threads, and the step "
+                       "is their sum; for one device's, keep only its lines");
     if (status == GS_OK) status = gs_settle_levels(&log->levels, log->out, err);
     gs_levels_free(&log->levels);
     return status;

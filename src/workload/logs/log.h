@@ -28,6 +28,15 @@ typedef struct gs_result_header {
     gs_recorded before; /* The last row. */
 } gs_result_header;
 
+/* The numbers of one kind that say who wrote the records. Starts zeroed. */
+typedef struct gs_log_writers {
+    int64_t last;
+    bool any, several;
+} gs_log_writers;
+
+/* Passes over text that does not begin with a number. */
+void gs_see_writer(gs_log_writers *writers, char *text);
+
 typedef struct gs_log {
     gs_recording *out;
     unsigned libraries; /* Those whose records are wanted. */
@@ -37,6 +46,7 @@ typedef struct gs_log {
     int64_t repeats; /* How many lines this one stands for. */
     bool may_be_cut; /* The record meets the end of the file, or another record. */
     bool has_counts, has_wide_numbers;
+    gs_log_writers ranks, ids;
     gs_levels levels;
     gs_result_header header;
 } gs_log;

@@ -130,7 +130,8 @@ static const char *read_fields(gs_log *log, char *fields, trace *t) {
     return t->has_operation ? NULL : "computeDesc";
 }
 
-static gs_status read_trace(gs_log *log, gs_log_level level, char *fields, gs_error *err) {
+static gs_status read_trace(gs_log *log, gs_log_level level, char *id, char *fields,
+                            gs_error *err) {
     trace t = {.call = gs_blank_call()};
     gs_logged_call *call = &t.call;
     t.a.matrix = &call->a;
@@ -149,6 +150,7 @@ static gs_status read_trace(gs_log *log, gs_log_level level, char *fields, gs_er
     call->row_major = t.d.by_rows;
     call->a.transposed ^= t.a.by_rows != t.d.by_rows;
     call->b.transposed ^= t.b.by_rows != t.d.by_rows;
+    gs_see_writer(&log->ids, id);
     return gs_log_call(log, level, call, err);
 }
 
@@ -162,14 +164,15 @@ static char *traced_function(char **text) {
 }
 
 gs_status gs_read_cublaslt_trace(gs_log *log, char *text, gs_error *err) {
-    char *function = traced_function(&text);
+    char *fields = text, *function = traced_function(&fields);
     if (!function || !gs_skip_word(&function, "cublasLt") ||
         !gs_is_word(strstr(function, "Matmul"), "Matmul"))
         return GS_OK;
-    return read_trace(log, GS_ONLY_LEVEL, text, err);
+    return read_trace(log, GS_ONLY_LEVEL, text, fields, err);
 }
 
 gs_status gs_read_hipblaslt_trace(gs_log *log, char *text, gs_error *err) {
-    if (!gs_is_word(traced_function(&text), "rocblaslt_matmul")) return GS_OK;
-    return read_trace(log, GS_HIPBLASLT_TRACE, text, err);
+    char *fields = text;
+    if (!gs_is_word(traced_function(&fields), "rocblaslt_matmul")) return GS_OK;
+    return read_trace(log, GS_HIPBLASLT_TRACE, text, fields, err);
 }
