@@ -201,6 +201,26 @@ def test_onnx_past_an_unknown_op_only_current_declarations_count(read, declared,
     assert ("unknown after Mystery" in result.err and '"second"' in result.err) == (not is_used)
 
 
+@pytest.mark.parametrize(
+    "domain, op, inputs, lost",
+    [
+        ("mine", "fused_gemm", "x", 1),
+        ("mine", "fused_mlp", "xw", 1),
+        ("trt", "TRT_FP8Linear", "x", 1),
+        ("org.pytorch.aten", "ATen", "xw", 1),
+        ("", "ATen", "xw", 1),
+        ("ai.onnx.ml", "LinearClassifier", "x", 1),
+        ("mine", "rms_norm", "xv", 0),
+        ("trt", "TRT_FP8DequantizeLinear", "xv", 0),
+        ("com.microsoft", "QLinearAdd", "xx", 0),
+    ],
+)
+def test_onnx_custom_ops_that_may_multiply_are_unsupported(read, domain, op, inputs, lost):
+    nodes = [node("MatMul", ["x", "w"], ["y"]), node(op, list(inputs), ["z"], domain=domain)]
+    result = read(model(nodes, x=(24, 56), w=(56, 80), v=(56,)))
+    assert (unread(result), op in result.err) == (lost, lost)
+
+
 def test_onnx_functions_loops_and_branches(read):
     product = node("Gemm", ["a", "b"], ["c"])
     flip = helper.make_attribute_ref("transB", onnx.AttributeProto.INT)

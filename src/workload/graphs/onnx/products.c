@@ -150,12 +150,40 @@ static gs_short_text type_name(int64_t type) {
     return name;
 }
 
-static gs_finding find_other(const gs_onnx_node *node) {
-    static const char *const parts[] = {"MatMul", "Gemm", "Attention", "Conv",     "LSTM",
-                                        "GRU",    "RNN",  "MoE",       "EPContext"};
+static bool sounds_like_a_product(gs_word op) {
+    static const char *const parts[] = {"matmul", "gemm", "attention", "conv",     "lstm",
+                                        "gru",    "rnn",  "moe",       "epcontext"};
+    char name[128];
+    GS_FORMAT(name, "%.*s", (int)op.length, op.length ? op.text : "");
     for (size_t i = 0; i < GS_COUNT(parts); i++)
-        if (gs_word_holds(node->op, parts[i]))
-            return gs_unsupported_finding("the op %.*s", (int)node->op.length, node->op.text);
+        if (strcasestr(name, parts[i])) return true;
+    /* In QuantizeLinear and QLinearAdd the word is of the quantisation. */
+    return strcasestr(name, "linear") && !strstr(name, "uantizeLinear") &&
+           !gs_after(name, "QLinear");
+}
+
+/* The names of ONNX's and ONNX Runtime's ops tell what they do, but for those that call out. */
+static bool is_custom(const gs_onnx_node *node) {
+    return gs_op_is(node, "ATen PythonOp") ||
+           !(gs_is_standard(node) || gs_word_is(node->domain, "ai.onnx.ml") ||
+             gs_word_begins(node->domain, "com.microsoft"));
+}
+
+static bool may_take_two_matrices(const gs_onnx_node *node) {
+    size_t matrices = 0;
+    for (size_t i = 0; i < node->input_count; i++)
+        matrices +=
+            node->inputs[i] && (!node->inputs[i]->is_sized || node->inputs[i]->sizes.count > 1);
+    return matrices > 1;
+}
+
+static gs_finding find_other(const gs_onnx_node *node) {
+    gs_word op = node->op;
+    if (sounds_like_a_product(op))
+        return gs_unsupported_finding("the op %.*s", (int)op.length, op.text);
+    if (is_custom(node) && may_take_two_matrices(node))
+        return gs_unsupported_finding("the custom op %.*s, which may hold GEMMs", (int)op.length,
+                                      op.length ? op.text : "");
     return (gs_finding){0};
 }
 
