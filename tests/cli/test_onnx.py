@@ -140,6 +140,28 @@ def test_onnx_products(read, op, a, b, attributes, expected):
     }
 
 
+@pytest.mark.parametrize(
+    "op, attributes, a, b, perms, expected, is_irregular",
+    [
+        ("MatMul", {}, (2, 4, 16, 32), (2, 24, 4, 32), ("", "0231"), "8 of 16x24x32 NT", True),
+        ("MatMul", {}, (2, 16, 4, 32), (2, 4, 32, 24), ("0213", ""), "8 of 16x24x32 NN", True),
+        ("MatMul", {}, (12, 2, 56), (56, 80), ("102", ""), "24x80x56 NN", False),
+        ("MatMul", {}, (2, 56, 12), (80, 56), ("021", "10"), "2 of 12x80x56 TT", False),
+        ("Gemm", {"transB": 1}, (56, 24), (56, 80), ("10", "10"), "24x80x56 TN", False),
+        ("Einsum", {"equation": "ij,jk->ik"}, (8, 32), (48, 32), ("", "10"), "8x48x32 NT", False),
+    ],
+)
+def test_onnx_transposes_give_the_layout(read, op, attributes, a, b, perms, expected, is_irregular):
+    nodes = [
+        node("Transpose", [name], [name * 2], perm=[*map(int, perm)])
+        if perm
+        else node("Identity", [name], [name * 2])
+        for name, perm in zip("ab", perms, strict=True)
+    ]
+    result = read(model([*nodes, node(op, ["aa", "bb"], ["y"], **attributes)], a=a, b=b))
+    assert cases(result) == {expected: 1} and ("neither N nor T" in result.err) == is_irregular
+
+
 def test_onnx_integer_product(read):
     nodes = [
         node("DynamicQuantizeLinear", ["x"], ["a", "scale", "zero"]),

@@ -129,6 +129,14 @@ static bool as_matrix(const gs_dot_operand *operand, role usual, matrix *out) {
     return true;
 }
 
+bool gs_is_stored_transposed(const gs_dot_operand *operand, bool is_b, unsigned *omissions) {
+    role usual = is_b ? FREE : CONTRACTING;
+    matrix stored;
+    if (!as_matrix(operand, usual, &stored)) return false;
+    if (!stored.is_regular) *omissions |= GS_OMITS_ORDER;
+    return stored.inner != usual;
+}
+
 /* Whether the axis whose elements lie closest together is one of N's, as it is in a case. */
 static bool ends_in_n(const gs_tensor *result, const gs_axes *n) {
     const gs_axes *order = &result->minor_to_major;

@@ -33,6 +33,9 @@ typedef struct gs_dot_operand {
     gs_axes contracting, batch;
 } gs_dot_operand;
 
+/* Adds to *omissions if it is stored in an order that is neither N nor T. */
+bool gs_is_stored_transposed(const gs_dot_operand *operand, bool is_b, unsigned *omissions);
+
 /* Batch axes multiply into the batch, contracting ones into K, and the rest into M and N. */
 gs_finding gs_find_dot(const gs_dot_operand *a, const gs_dot_operand *b, const gs_tensor *result);
 

@@ -144,13 +144,9 @@ static gs_axes transposed_order(const char *rest, const gs_axes *order) {
     char list[128] = "";
     const char *text = gs_beyond(rest, "array<i64:");
     if (text) GS_FORMAT(list, "[%.*s]", (int)strcspn(text, ">"), text);
-    gs_axes from = {0}, result = {0};
-    if (!gs_parse_axes(text ? list : strchr(rest, '['), &from)) return result;
-    for (int i = 0; i < from.count; i++)
-        for (int axis = 0; axis < from.count; axis++)
-            if (from.at[axis] == (i < order->count ? order->at[i] : from.count - 1 - i))
-                gs_push_axis(&result, axis);
-    return result;
+    gs_axes from = {0};
+    if (!gs_parse_axes(text ? list : strchr(rest, '['), &from)) return (gs_axes){0};
+    return gs_transposed_order(&from, order);
 }
 
 static gs_value evaluate(const reader *r, gs_word op, const char *rest) {

@@ -20,6 +20,15 @@ bool gs_same_axes(const gs_axes *a, const gs_axes *b) {
     return a->count == b->count && memcmp(a->at, b->at, (size_t)a->count * sizeof *a->at) == 0;
 }
 
+gs_axes gs_transposed_order(const gs_axes *from, const gs_axes *order) {
+    gs_axes result = {0};
+    for (int i = 0; i < from->count; i++)
+        for (int axis = 0; axis < from->count; axis++)
+            if (from->at[axis] == (i < order->count ? order->at[i] : from->count - 1 - i))
+                gs_push_axis(&result, axis);
+    return result;
+}
+
 static int64_t take_number(const char **text) {
     char *end = NULL;
     int64_t number = strtoll(*text, &end, 10);

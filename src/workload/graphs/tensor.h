@@ -24,6 +24,9 @@ int64_t gs_elements(const gs_axes *sizes);
 
 bool gs_same_axes(const gs_axes *a, const gs_axes *b);
 
+/* The minor_to_major of a view whose axis i is axis from[i] of a tensor that is stored in order. */
+gs_axes gs_transposed_order(const gs_axes *from, const gs_axes *order);
+
 /* The numbers in the list that opens at text, in any brackets, quoted or not. NULL is empty. */
 bool gs_parse_axes(const char *text, gs_axes *out);
 

@@ -77,13 +77,10 @@ void gs_transpose_rule(const gs_onnx_node *node, gs_onnx_value *out) {
     for (int i = order.count ? 0 : rank; i > 0; i--)
         gs_push_axis(&order, i - 1);
     if (order.count != rank || !gs_mark_axes(&order, rank, &chosen)) return;
-    bool exchanges_last_two = rank >= 2;
-    for (int i = 0; i < rank; i++) {
+    for (int i = 0; i < rank; i++)
         gs_push_axis(&sizes, in->sizes.at[order.at[i]]);
-        exchanges_last_two &= order.at[i] == (i < rank - 2 ? i : 2 * rank - 3 - i);
-    }
     gs_set_sizes(out, &sizes);
-    out->is_transposed = exchanges_last_two && !in->is_transposed;
+    out->minor_to_major = gs_transposed_order(&order, &in->minor_to_major);
     out->is_dequantized = in->is_dequantized;
 }
 

@@ -19,7 +19,7 @@ typedef struct gs_onnx_value {
     /* Exports compute shapes from small tensors of whole numbers, so those are followed too. */
     bool has_data;
     gs_axes data;
-    bool is_transposed; /* It is another with the last two axes exchanged. */
+    gs_axes minor_to_major; /* How it is stored, if it is a transpose of another; or empty. */
     bool is_dequantized;
     /* Why it is not sized. */
     bool lacks_dim; /* A --dim would tell. */

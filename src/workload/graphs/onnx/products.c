@@ -12,6 +12,16 @@ typedef struct product {
 
 static const char misfit[] = "operands whose shapes do not fit together";
 
+/* Its leading axes are a batch, or else more rows. */
+static bool is_transposed(const gs_onnx_value *in, bool is_b, bool is_batch, unsigned *omissions) {
+    int rank = in->sizes.count;
+    gs_dot_operand operand = {.tensor = {in->sizes, in->minor_to_major, ""},
+                              .contracting = {1, {is_b && rank > 1 ? rank - 2 : rank - 1}}};
+    for (int i = 0; i < rank - 2 && is_batch; i++)
+        gs_push_axis(&operand.batch, i);
+    return gs_is_stored_transposed(&operand, is_b, omissions);
+}
+
 /* numpy's matmul: a vector is a matrix of one row or column, and leading axes broadcast. */
 static const char *size_matmul(const gs_onnx_value *left, const gs_onnx_value *right, product *p) {
     gs_axes a = left->sizes, b = right->sizes;
@@ -26,8 +36,10 @@ static const char *size_matmul(const gs_onnx_value *left, const gs_onnx_value *r
     if (b_is_matrix) gs_push_axis(&p->result, n);
     gs_recorded *gemm = &p->finding.gemm;
     *gemm = gs_plain_gemm(m, n, k);
-    gemm->layout = (left->is_transposed ? GS_TN : 0) | (right->is_transposed ? GS_NT : 0);
-    if (gs_elements(&b) == 1 && !left->is_transposed) {
+    bool is_tall = gs_elements(&b) == 1 && !is_transposed(left, false, true, &(unsigned){0});
+    gemm->layout = is_transposed(left, false, !is_tall, &gemm->omissions) ? GS_TN : GS_NN;
+    gemm->layout |= is_transposed(right, true, true, &gemm->omissions) ? GS_NT : GS_NN;
+    if (is_tall) {
         gemm->m =
             gs_elements(&(gs_axes){2, {batch, m}}); /* The rows of all items are one matrix. */
         return NULL;
@@ -37,21 +49,23 @@ static const char *size_matmul(const gs_onnx_value *left, const gs_onnx_value *r
     return NULL;
 }
 
-static gs_onnx_value transposed_if(const gs_onnx_node *node, const char *attribute,
-                                   const gs_onnx_value *in) {
+/* Only the sizes: the attribute is applied to the layout afterwards, so that a vector keeps it. */
+static gs_onnx_value transposed_if(bool transposes, const gs_onnx_value *in) {
     gs_onnx_value out = *in;
     int last = in->sizes.count - 1;
-    if (last < 1 || !gs_int_attribute(node, attribute, 0)) return out;
+    if (last < 1 || !transposes) return out;
     out.sizes.at[last] = in->sizes.at[last - 1];
     out.sizes.at[last - 1] = in->sizes.at[last];
-    out.is_transposed = !in->is_transposed;
     return out;
 }
 
 static const char *size_gemm(const gs_onnx_node *node, product *p) {
-    gs_onnx_value a = transposed_if(node, "transA", p->a), b = transposed_if(node, "transB", p->b);
+    bool trans_a = gs_int_attribute(node, "transA", 0),
+         trans_b = gs_int_attribute(node, "transB", 0);
+    gs_onnx_value a = transposed_if(trans_a, p->a), b = transposed_if(trans_b, p->b);
     if (b.sizes.count != 2 || size_matmul(&a, &b, p)) return misfit;
     gs_recorded *gemm = &p->finding.gemm;
+    gemm->layout ^= (trans_a ? GS_TN : 0) | (trans_b ? GS_NT : 0);
     const gs_onnx_value *c = gs_input(node, 2);
     gs_wire_field beta = gs_attribute(node, "beta", GS_ONNX_F);
     if (c && (!beta.number || beta.real != 0))
@@ -85,8 +99,8 @@ static const char *size_einsum(const gs_onnx_node *node, product *p) {
     if (strlen(terms[0]) != (size_t)p->a->sizes.count ||
         strlen(terms[1]) != (size_t)p->b->sizes.count)
         return misfit;
-    gs_dot_operand a = {.tensor = {p->a->sizes, .type = "f32"}}, b = a;
-    b.tensor.sizes = p->b->sizes;
+    gs_dot_operand a = {.tensor = {p->a->sizes, p->a->minor_to_major, "f32"}};
+    gs_dot_operand b = {.tensor = {p->b->sizes, p->b->minor_to_major, "f32"}};
     for (const char *c = terms[0]; *c; c++) {
         bool is_kept = strchr(terms[2], *c);
         if (!strchr(terms[1], *c)) continue;

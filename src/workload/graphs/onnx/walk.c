@@ -138,7 +138,7 @@ static gs_status run_steady_loop(walker *w, frame f, const gs_onnx_node *node,
     for (size_t i = 0; i < count; i++) {
         if (i >= 2 && node->inputs[i]) values[i] = *node->inputs[i];
         values[i].has_data &= i < 2;
-        values[i].is_transposed = false;
+        values[i].minor_to_major.count = 0;
         inputs[i] = &values[i];
     }
     /* A first trip, which counts for nothing, shows whether all trips are alike. */
