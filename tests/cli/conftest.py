@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 from browser import Browser
+from invented import save
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -172,6 +173,38 @@ def config(tmp_path):
         return "sweep.json"
 
     return write
+
+
+class Verdicts:
+    def __init__(self, result):
+        self.rows, self.err = result.rows, result.err
+        self.suspects = {
+            (row["host"], row["device_id"]): row["verdict"]
+            for row in self.rows
+            if row["verdict"] != "ok"
+        }
+
+    def __getitem__(self, host):
+        (only,) = [row for row in self.rows if row["host"] == host]
+        return only
+
+
+@pytest.fixture
+def merge(gemmscope):
+    """Gives `fleet`'s verdicts on files."""
+    return lambda *args, code=0: Verdicts(gemmscope("fleet", *args, "--format=jsonl", code=code))
+
+
+@pytest.fixture
+def judge(merge, tmp_path):
+    """The same on rows, with flags among them."""
+
+    def run(*given, code=0):
+        rows = [one for one in given if isinstance(one, dict)]
+        flags = [one for one in given if isinstance(one, str)]
+        return merge(save(tmp_path / "rows.jsonl", *rows), *flags, code=code)
+
+    return run
 
 
 def shared_data(name):
