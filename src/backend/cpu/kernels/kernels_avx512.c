@@ -19,6 +19,14 @@ typedef uint32_t u32x16 __attribute__((vector_size(64)));
 #define madd_bf16(s, a, b) _mm512_dpbf16_ps(s, (__m512bh)(a), (__m512bh)(b))
 #define madd_i8(s, a, b) (u32x16) _mm512_dpbusd_epi32((__m512i)(s), (__m512i)(b), (__m512i)(a))
 
+/* Against one vector of B, a broadcast of its own for every multiplication costs Zen 4 a fifth. */
+#define madd_at(instruction, s, address, b)                                                        \
+    __asm__(instruction " %2%{1to16%}, %1, %0"                                                     \
+            : "+v"(s)                                                                              \
+            : "v"(b), "m"(*(const char(*)[4])(address)))
+#define madd_bf16_at(s, address, b) madd_at("vdpbf16ps", s, address, b)
+#define madd_i8_at(s, address, b) madd_at("vpdpbusd", s, address, b)
+
 #define load(p) _mm512_loadu_si512(p)
 #define load_half(p) _mm256_loadu_si256((const void *)(p))
 #define load_bf16_as_f32(p) ((u32x16)_mm512_cvtepu16_epi32(load_half(p)) << 16)
@@ -128,6 +136,7 @@ AVX512 GS_INLINE void load_i16_pairs(const char *source, int64_t ld, __m512i *ou
 #define TARGET BF16
 #define WORD float
 #define MADD madd_bf16
+#define MADD_AT madd_bf16_at
 #include "backend/cpu/kernels/strip_template.h"
 
 #define NAME gs_format_bf16_avx512
@@ -144,6 +153,7 @@ AVX512 GS_INLINE void load_i16_pairs(const char *source, int64_t ld, __m512i *ou
 #define TARGET VNNI
 #define WORD uint32_t
 #define MADD madd_i8
+#define MADD_AT madd_i8_at
 #define UNSIGNED_B
 #include "backend/cpu/kernels/strip_template.h"
 

@@ -14,6 +14,12 @@ SPECIALISED void OWN(step)(const int rows, const int vectors, const int phase, c
         if (VECTOR_BYTES == 64 && vectors > 1) __builtin_prefetch(b + (ptrdiff_t)8 * vectors + v);
     }
     UNROLLED for (int r = 0; r < rows; r++) {
+#if defined MADD_AT && !defined GS_KEEP_LOOPS /* Instruments cannot see into assembly. */
+        if (vectors == 1) {
+            MADD_AT(sums[r][phase], a + r * lda, step[0]);
+            continue;
+        }
+#endif
         VECTOR spread = OWN(spread)(a + r * lda);
         UNROLLED for (int v = 0; v < vectors; v++) {
             sums[r][v + phase] = MADD(sums[r][v + phase], spread, step[v]);
@@ -93,4 +99,5 @@ TARGET void NAME(const gs_strip *strip) {
 #undef TARGET
 #undef WORD
 #undef MADD
+#undef MADD_AT
 #undef UNSIGNED_B

@@ -10,6 +10,10 @@
  *   WORD           the scalar type of a sum; unsigned for integers, so that sums may wrap
  *   MADD(s, a, b)  s plus the products in each lane of a and b, all vectors of WORD
  *   UNSIGNED_B     if MADD takes b as unsigned bytes
+ *
+ * and for a strip, if compilers do not merge a broadcast from memory into MADD,
+ *
+ *   MADD_AT(s, address, b)  adds to s, with the word at that address in every lane of a
  */
 
 #define JOIN_EXPANDED(a, b) a##_##b
@@ -60,9 +64,15 @@ SPECIALISED WORD OWN(total)(VECTOR sums) {
 SPECIALISED WORD OWN(bias)(const char *row, int64_t steps) {
 #ifdef UNSIGNED_B
     const VECTOR added = GS_TO_UNSIGNED - (VECTOR){0};
-    VECTOR sums = {0};
-    VECTOR rest = {0};
+    enum { CHAINS = 4 }; /* One alone would wait on the instruction's latency. */
+    VECTOR chains[CHAINS] = {{0}};
     int64_t p = 0;
+    for (; p + CHAINS * LANES <= steps; p += CHAINS * LANES)
+        UNROLLED for (int i = 0; i < CHAINS; i++) {
+            chains[i] = MADD(chains[i], ((const UNALIGNED *)(row + p * 4))[i], added);
+        }
+    VECTOR sums = chains[0] + chains[1] + chains[2] + chains[3];
+    VECTOR rest = {0};
     for (; p + LANES <= steps; p += LANES)
         sums = MADD(sums, *(const UNALIGNED *)(row + p * 4), added);
     for (; p < steps; p++)
