@@ -93,6 +93,15 @@ TEST(a_thin_product_leaves_its_large_operand_unpacked) {
     }
 }
 
+/* Two cores would each prefetch the other's half of every stored row. */
+TEST(a_dot_with_columns_enough_leaves_k_whole) {
+    for (const gs_kernel *kernel = gs_kernels; kernel->name; kernel++) {
+        gs_case c = make_case(kernel->input, 1, 2112, 7168);
+        c.layout = GS_NT;
+        assert_int_equal(choose(kernel, &c, 2).k.parts, 1);
+    }
+}
+
 /* The method names the row's kernel. */
 TEST(a_thin_method_is_not_chosen_for_a_k_that_it_would_leave_to_strips) {
     for (const gs_kernel *kernel = gs_kernels; kernel->name; kernel++) {
@@ -116,6 +125,7 @@ int main(void) {
         cmocka_unit_test(so_does_one_with_few_rows_or_columns),
         cmocka_unit_test(so_does_one_with_nothing_to_cut_but_k),
         cmocka_unit_test(a_thin_product_leaves_its_large_operand_unpacked),
+        cmocka_unit_test(a_dot_with_columns_enough_leaves_k_whole),
         cmocka_unit_test(a_thin_method_is_not_chosen_for_a_k_that_it_would_leave_to_strips),
         cmocka_unit_test(a_tiny_product_stays_on_one_thread),
     };

@@ -43,6 +43,8 @@ static double part_time(const gs_native_problem *p, const gs_blocking *plan) {
     if (plan->method == GS_STRIPS) per_b = plan->b_along ? TRANSPOSE_COST : COPY_COST;
     double per_c = 2 * slices + TRANSPOSE_COST * plan->swapped + GATHER_COST * (plan->k.parts > 1);
     double runs = plan->b_along ? (double)plan->cols.size * slices : (double)plan->k.size * blocks;
+    /* Whole stored rows run on into each other, and a cut of K breaks that stream. */
+    if (plan->method == GS_DOT && plan->k.parts > 1) runs *= 2;
     if (plan->method == GS_STRIPS) runs += rows * slices * blocks;
     double seams = 0;
     if (plan->cols.parts > 1 && !plan->swapped)
