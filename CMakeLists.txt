@@ -46,8 +46,9 @@ endif()
 if(GS_WERROR)
   set_source_files_properties(${sources} PROPERTIES COMPILE_FLAGS -Werror)
 endif()
-# Strict C11 would keep the portable kernels from using fused multiply-add where a CPU always has it.
+# Strict C11 would keep the portable kernels and the epilogues from using fused multiply-add.
 set_source_files_properties(src/backend/cpu/kernels/kernels_portable.c
+                            src/backend/cpu/kernels/convert_avx2.c src/backend/cpu/kernels/convert_portable.c
                             PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
 # GCC would postpone the additions of integer sums, and run out of registers.
 if(CMAKE_C_COMPILER_ID STREQUAL GNU)

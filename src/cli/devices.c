@@ -31,6 +31,7 @@ static void add_peaks(gs_worker_group *workers, json_t *row) {
     json_t *rates = json_object();
     json_t *bases = json_object();
     for (gs_dtype type = 0; (int)type < GS_DTYPE_COUNT; type++) {
+        if (gs_is_weight_type(type)) continue; /* No product has such a math. */
         gs_peak peak = gs_peak_tflops(workers, type, 0);
         if (isnan(peak.rate) && peak.measured)
             gs_warn("%s has no %s peak: %s", workers->device.id, gs_dtype_name(type), peak.basis);

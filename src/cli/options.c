@@ -246,11 +246,11 @@ static const gs_option workload_options[] = {
 static const gs_option device_options[] = {
     {"--device", "NAME", "cpu, a NUMA node cpu:N, cuda:N, tpu:N or pjrt:N (default: the best one "
         "present); all or cuda:all for all at once; local for this rank's own", .parse = parse_device},
-    {"--provider", "NAME,...", "native (default), openblas, blis, mkl, onednn, ggml or cblas:PATH "
-        "on a CPU; cublaslt (default), cublaslt-tuned, cublas, native, cutlass, triton:DIR or "
-        "tilelang:DIR on CUDA; your own ./LIBRARY.so on either; xla (default) or stablehlo:PATH on "
-        "the others. NAME@PATH takes a vendor's library from that file or folder. Several "
-        "providers take turns",
+    {"--provider", "NAME,...", "native (default), openblas, blis, mkl, onednn, ggml, "
+        "ggml-stored or cblas:PATH on a CPU; cublaslt (default), cublaslt-tuned, cublas, native, "
+        "cutlass, triton:DIR or tilelang:DIR on CUDA; your own ./LIBRARY.so on either; xla "
+        "(default) or stablehlo:PATH on the others. NAME@PATH takes a vendor's library from that "
+        "file or folder. Several providers take turns",
         gs_names_option, DEVICES(providers), .traits = GS_HOLDS_JSON},
     {"--device-table", "FILE", "add to the table of peaks, or override it, from CSV or JSON",
         gs_text_option, DEVICES(device_table), .traits = GS_NAMES_INPUT, .expected = "one file"},

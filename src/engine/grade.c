@@ -146,7 +146,8 @@ void gs_grade(gs_worker_group *workers, const gs_method *method, const gs_case *
     if (!gs_has_operands(problem)) return;
     gs_rates rates = gs_rates_of(problem, result->time_us.median);
     if (gs_is_gemm(problem))
-        result->peak_tflops = gs_peak_tflops(workers, result->details.plan.math, rates.tflops);
+        result->peak_tflops =
+            gs_peak_for_case(workers, problem, result->details.plan.math, rates.tflops);
     if (gs_is_gemm(problem) && result->peak_tflops.measured && isnan(result->peak_tflops.rate))
         WARN(result, "there is no MFU, as the peak could not be measured: %s",
              result->peak_tflops.basis);

@@ -254,7 +254,8 @@ static const char *sample(interleaved_run *run, variant_range range) {
         time_reference(run);
         /* Refreshing the peak between turns lets it see the same quiet periods as the samples. */
         if (!run->interrupted && !run->must_restart && gs_is_gemm(run->problem))
-            gs_peak_tflops(run->workers, run->results[variants[0]].details.plan.math, 0);
+            gs_peak_for_case(run->workers, run->problem,
+                             run->results[variants[0]].details.plan.math, 0);
     }
 }
 

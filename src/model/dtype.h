@@ -50,6 +50,11 @@ static inline bool gs_is_weight_only(gs_dtype a, gs_dtype b) {
     return (a == GS_BFLOAT16 || a == GS_FLOAT16 || a == GS_FLOAT32) && gs_dtypes[b].bits <= 8;
 }
 
+/* Whether int8 math meets a B of under 8 bits, for which some CPUs have a higher peak. */
+static inline bool gs_multiplies_narrow_codes(gs_dtype math, gs_dtype b) {
+    return math == GS_INT8 && gs_dtypes[b].bits < 8;
+}
+
 /* The bytes of that many elements, or INT64_MAX if they overflow. */
 int64_t gs_bytes_of(gs_dtype type, int64_t elements);
 

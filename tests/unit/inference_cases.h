@@ -245,8 +245,7 @@ static void check_drawn(const gs_kernel *kernel, const gs_weight_kernel *weights
     gs_product p = gs_product_of(g);
     for (gs_operand operand = 0; operand < GS_OPERAND_COUNT; operand++)
         gs_matrix_of(&p, operand)->data = poisoned(gs_matrix_of(&p, operand));
-    int64_t shared =
-        weights && weights->math == GS_INT8 ? gs_max(32, gs_weight_format_of(&p.b).block_k) : 0;
+    int64_t shared = weights && weights->math == GS_INT8 ? GS_WEIGHT_K_MULTIPLE : 0;
     for (gs_row_group group = {0}; gs_next_row_group(g, &p, &group);) {
         gs_product part = gs_group_product(&p, &group);
         draw_matrix(&part.a, shared);

@@ -12,7 +12,7 @@ static const double peak_margin = 1.15;
 /* Equal texts of a collection are the same pointer. */
 typedef struct peak_key {
     const char *host, *device, *device_id, *math;
-    int64_t threads, is_new;
+    int64_t threads, is_new, has_narrow_codes;
 } peak_key;
 
 int64_t gs_threads_of(const gs_result *r) {
@@ -20,8 +20,12 @@ int64_t gs_threads_of(const gs_result *r) {
 }
 
 static peak_key key_of(const gs_machines *machines, const gs_result *r) {
-    return (peak_key){r->host, r->device,        r->device_id,
-                      r->math, gs_threads_of(r), r->order >= machines->old_count};
+    gs_dtype math = GS_FLOAT32;
+    bool has_narrow_codes = r->math && gs_parse_dtype(r->math, &math) &&
+                            gs_multiplies_narrow_codes(math, r->problem.b_dtype);
+    return (peak_key){r->host,         r->device,        r->device_id,
+                      r->math,         gs_threads_of(r), r->order >= machines->old_count,
+                      has_narrow_codes};
 }
 
 /* Takes the best peak, because one row's peak may have been measured while other work had half of

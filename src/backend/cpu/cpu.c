@@ -157,6 +157,7 @@ static const gs_provider_entry providers[] = {
     {"mkl", NULL, true, &gs_mkl_provider, {NULL}},
     {"onednn", NULL, true, &gs_onednn_provider, {NULL}},
     {"ggml", NULL, true, &gs_ggml_provider, {NULL}},
+    {"ggml-stored", NULL, true, &gs_ggml_stored_provider, {NULL}},
     {"cblas", "PATH", true, &gs_cblas_provider, {NULL}},
     {0},
 };

@@ -33,7 +33,8 @@ static inline const gs_cpu *gs_cpu_of(const gs_target *target) {
 }
 
 extern const gs_provider gs_native_provider, gs_openblas_provider, gs_blis_provider,
-    gs_mkl_provider, gs_cblas_provider, gs_onednn_provider, gs_ggml_provider;
+    gs_mkl_provider, gs_cblas_provider, gs_onednn_provider, gs_ggml_provider,
+    gs_ggml_stored_provider;
 
 extern const gs_operator gs_native_topk;
 

@@ -55,6 +55,9 @@ FUSED(vnni_ymm, "%{vex%} vpdpbusd", "ymm")
 TWO_STEP(f32_avx, "vmulps", "vaddps", "ymm")
 TWO_STEP(f64_avx, "vmulpd", "vaddpd", "ymm")
 TWO_STEP(words_ymm, "vpmaddwd", "vpaddd", "ymm")
+/* Products of int8 and narrower codes can be summed in 16 bits for a while. */
+TWO_STEP(narrow_ymm, "vpmaddubsw", "vpaddw", "ymm")
+TWO_STEP(narrow_zmm, "vpmaddubsw", "vpaddw", "zmm")
 THREE_STEP(bytes_ymm, "ymm")
 THREE_STEP(bytes_zmm, "zmm")
 SSE(f32_sse, "mulps", "addps")
@@ -111,6 +114,8 @@ const gs_peak_loop gs_peak_loops[] = {
     {"256-bit vpmaddwd",             GS_INT8,     GS_AVX2,        12 * 32,    6,  words_ymm},
     {"128-bit pmaddubsw, pmaddwd",   GS_INT8,     GS_SSSE3,       12 * 32,    12, bytes_sse},
     {"128-bit pmaddwd",              GS_INT8,     0,              12 * 16,    12, words_sse},
+    {"512-bit vpmaddubsw, vpaddw",   GS_INT4,     GS_AVX512,      12 * 128,   12, narrow_zmm},
+    {"256-bit vpmaddubsw, vpaddw",   GS_INT4,     GS_AVX2,        12 * 64,    8,  narrow_ymm},
     {0},
 };
 

@@ -16,10 +16,13 @@ typedef struct gs_peak_loop {
  * loop, so the order of those rows must not change: reference_us is compared between versions. */
 extern const gs_peak_loop gs_peak_loops[];
 
-/* The first loop, from `loop` on, that multiplies in math and runs with features, or NULL. */
+/* The first loop, from `loop` on, that multiplies in math and runs with features, or NULL.
+ * GS_INT4 stands for int8 times narrower codes, which the int8 loops can multiply too. */
 static inline const gs_peak_loop *gs_next_peak_loop(unsigned features, gs_dtype math,
                                                     const gs_peak_loop *loop) {
-    for (; loop->name; loop++)
-        if (loop->math == math && (features & loop->needs) == loop->needs) return loop;
+    for (; loop->name; loop++) {
+        bool multiplies = loop->math == math || (math == GS_INT4 && loop->math == GS_INT8);
+        if (multiplies && (features & loop->needs) == loop->needs) return loop;
+    }
     return NULL;
 }

@@ -43,6 +43,15 @@ gs_peak gs_peak_tflops(gs_worker_group *workers, gs_dtype math, double achieved)
     return known->peak;
 }
 
+gs_peak gs_peak_for_case(gs_worker_group *workers, const gs_case *problem, gs_dtype math,
+                         double achieved) {
+    /* Only a measured peak tells the two apart: a table's int8 figure holds for both. */
+    if (gs_multiplies_narrow_codes(math, problem->b_dtype) &&
+        gs_peak_tflops(workers, math, 0).measured)
+        math = GS_INT4;
+    return gs_peak_tflops(workers, math, achieved);
+}
+
 gs_peak gs_peak_gbps(gs_worker_group *workers, int tries) {
     if (workers->user_spec && workers->user_spec->given->gbps > 0)
         return users_peak(workers->user_spec, workers->user_spec->given->gbps);

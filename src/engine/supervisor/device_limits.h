@@ -9,6 +9,10 @@
  * is below that rate, the peak is first measured again for longer. */
 gs_peak gs_peak_tflops(gs_worker_group *workers, gs_dtype math, double achieved);
 
+/* The same for a GEMM that is multiplied in that math. */
+gs_peak gs_peak_for_case(gs_worker_group *workers, const gs_case *problem, gs_dtype math,
+                         double achieved);
+
 /* A measured bandwidth is the best of `tries` readings taken now or, with 0, the latest result. */
 gs_peak gs_peak_gbps(gs_worker_group *workers, int tries);
 

@@ -24,7 +24,7 @@ typedef void gs_widen_scaled_fn(gs_dtype from, const uint8_t *elements, int64_t 
 /* The opposite, for the old C and the bias. */
 typedef void gs_widen_fn(const uint16_t *codes, int64_t count, float *out);
 
-/* Replaces a row of k floats by its gs_a_blocks. k is a multiple of GS_WEIGHT_K_MULTIPLE. */
+/* Replaces a row of k floats by its gs_a_slices. k is a multiple of GS_WEIGHT_K_MULTIPLE. */
 typedef void gs_quantise_fn(const gs_weight_format *format, char *row, int64_t k);
 
 /* What the epilogue of some elements of a row reads, all in the type of the sums. */

@@ -2,7 +2,7 @@
 
 #include <immintrin.h>
 
-#define TARGET GS_TARGET("avx2,f16c")
+#define TARGET GS_TARGET("avx2,fma,f16c")
 #define VECTOR_BYTES 32
 #include "backend/cpu/kernels/convert_template.h"
 

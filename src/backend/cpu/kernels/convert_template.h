@@ -62,27 +62,41 @@ TARGET static inline float int8_scale(const float *values, int64_t count) {
     return scale < FLT_MIN ? FLT_MIN : scale;
 }
 
+TARGET static inline char *write_slice(const int8_t *codes, const int count, float scale,
+                                       int middle, char *out) {
+    int32_t sum = 0, first_pairs = 0;
+    for (int i = 0; i < count; i++) {
+        sum += codes[i];
+        first_pairs += codes[i] * (i % 4 < 2);
+    }
+    gs_a_slice slice = {
+        scale,
+        scale * (float)sum,
+        -middle * sum,
+        {(int16_t)(-middle * first_pairs), (int16_t)(-middle * (sum - first_pairs))}};
+    memcpy(out, &slice, sizeof slice);
+    memcpy(out + sizeof slice, codes, (size_t)count);
+    return out + sizeof slice + count;
+}
+
 TARGET static void quantise(const gs_weight_format *format, char *row, int64_t k) {
+    enum { SHARED = GS_WEIGHT_K_MULTIPLE }; /* The k with one scale. */
     /* Adding this rounds to a whole number, and leaves it in the low bits. */
     const float rounder = 0x1.8p23F;
-    const int64_t block_k = format->block_k;
-    const int64_t shared = gs_max(block_k, GS_WEIGHT_K_MULTIPLE); /* The k with one scale. */
+    const int middle = gs_middle_code(format->code);
+    const bool has_short_slices = gs_slice_k(format) < SHARED;
     char *out = row;
-    for (int64_t first = 0; first < k; first += shared) {
+    for (int64_t first = 0; first < k; first += SHARED) {
         const float *values = (const float *)row + first;
-        const int64_t count = gs_min(shared, k - first);
-        const float scale = int8_scale(values, count), inverse = 1 / scale;
-        int8_t codes[GS_SUPERBLOCK_K];
-        for (int64_t i = 0; i < count; i++)
+        const float scale = int8_scale(values, SHARED), inverse = 1 / scale;
+        int8_t codes[SHARED];
+        for (int i = 0; i < SHARED; i++)
             codes[i] = (int8_t)gs_float_bits(values[i] * inverse + rounder);
-        for (int64_t at = 0; at < count; out += sizeof(gs_a_block) + block_k) {
-            int32_t sum = 0;
-            for (int64_t done = 0; done < block_k && at < count; done += GS_RUN_K, at += GS_RUN_K) {
-                for (int i = 0; i < GS_RUN_K; i++)
-                    sum += codes[at + i];
-                memcpy(out + sizeof(gs_a_block) + done, codes + at, GS_RUN_K);
-            }
-            memcpy(out, &(gs_a_block){scale, (float)sum}, sizeof(gs_a_block));
+        if (has_short_slices) {
+            out = write_slice(codes, GS_RUN_K, scale, middle, out);
+            out = write_slice(codes + GS_RUN_K, GS_RUN_K, scale, middle, out);
+        } else {
+            out = write_slice(codes, SHARED, scale, middle, out);
         }
     }
 }

@@ -11,68 +11,58 @@ SPECIALISED floats dequantise(const gs_weight_code code, words quad, const int b
         return scale * small_floats(quad >> 8 * byte << 24, code == GS_CODE_E4M3 ? 4 : 5);
     floats codes = to_floats(quad >> 8 * byte & 255);
     /* With the largest e8m0 scales, the offset overflows. */
-    if (code == GS_CODE_E2M1) return scale * (codes - (float)E2M1_ZERO);
+    if (code == GS_CODE_E2M1) return scale * (codes - (float)GS_E2M1_ZERO);
     return WEIGHT_MADD(offset, scale, codes);
 }
 
-SPECIALISED void multiply_quad(const gs_weight_code code, const int rows, const char *a,
-                               const int64_t *a_rows, const words *run, int64_t quad,
-                               const block_scales *block, floats sums[][VECTORS]) {
-    UNROLLED for (int v = 0; v < VECTORS; v++) {
-        words codes = load_quad(code, run + v, quad);
-        UNROLLED for (int byte = 0; byte < 4; byte++) {
-            floats b = dequantise(code, codes, byte, block->scale[v], block->offset[v]);
-            UNROLLED for (int r = 0; r < rows; r++) {
-                floats value = (floats)broadcast_word(a + a_rows[r] + byte * sizeof(float));
-                sums[r][v] = WEIGHT_MADD(sums[r][v], value, b);
-            }
-        }
-    }
-}
-
-SPECIALISED void multiply_dequantised(const gs_weight_code code, const int rows,
-                                      const gs_ukernel_args *args) {
-    const gs_weight_format *format = args->weights;
-    const int block_shift = __builtin_ctz((unsigned)format->block_k);
-    const words *b = (const words *)args->b;
-    int64_t a_rows[GS_WEIGHT_MR];
-    find_rows(rows, args, a_rows);
-    gs_prefetcher prefetcher =
-        gs_start_prefetch(args->prefetch, args->cols / WEIGHT_NR * (args->steps / GS_RUN_K));
-    for (int64_t col = 0; col < args->cols; col += WEIGHT_NR) {
-        const char *a = args->a;
-        floats sums[GS_WEIGHT_MR][VECTORS] = {0};
-        for (int64_t left = args->steps; left > 0; left -= GS_SUPERBLOCK_K) {
-            block_scales blocks[GS_SUPERBLOCK_K / GS_RUN_K];
-            int64_t length = gs_min(left, GS_SUPERBLOCK_K);
-            load_header(format, b, length, 0, blocks);
-            b += (ptrdiff_t)format->header_words * VECTORS;
-            for (int64_t k = 0; k < length; k += GS_RUN_K) {
-                gs_prefetch_next(&prefetcher);
-                ROLLED for (int64_t quad = 0; quad < QUADS; quad++, a += 4 * sizeof(float)) {
-                    multiply_quad(code, rows, a, a_rows, b, quad, &blocks[k >> block_shift], sums);
+SPECIALISED void LOCAL(slice)(const gs_weight_code code, const int rows, const slice *at,
+                              row_sums *totals) {
+    /* One row would wait on the instruction's latency, so it alternates between two sets of sums.
+     */
+    const int chains = rows == 1 ? 2 : 1;
+    const char *a = at->a;
+    const words *run = at->b;
+    const block_scales *block = at->block;
+    row_sums sums[GS_WEIGHT_MR] = {0};
+    ROLLED for (int64_t k = 0; k < at->k; k += GS_RUN_K) {
+        ROLLED for (int64_t pair = 0; pair < QUADS / 2; pair++) {
+            UNROLLED for (int i = 0; i < 8; i++, a += sizeof(float)) {
+                floats b[VECTORS];
+                if (rows > 2) RELOAD(block);
+                if (rows > 2 && i == 4) RELOAD(run);
+                UNROLLED for (int v = 0; v < VECTORS; v++) {
+                    b[v] = dequantise(code, load_quad(code, run + v, 2 * pair + i / 4), i % 4,
+                                      block->scale[v], block->offset[v]);
                 }
-                b += (ptrdiff_t)gs_run_words(code) * VECTORS;
+                UNROLLED for (int r = 0; r < rows; r++) {
+                    floats value = (floats)broadcast_word(a + r * at->lda);
+                    UNROLLED for (int v = 0; v < VECTORS; v++) {
+                        sums[r + i % chains][v] = WEIGHT_MADD(sums[r + i % chains][v], value, b[v]);
+                    }
+                }
             }
         }
-        store_tile(rows, args, col, sums);
+        run += (ptrdiff_t)gs_run_words(code) * VECTORS;
+    }
+    UNROLLED for (int r = 0; r < rows * chains; r++) {
+        UNROLLED for (int v = 0; v < VECTORS; v++) totals[r / chains][v] += sums[r][v];
     }
 }
 
-SPECIALISED void multiply_rows_dequantised(const gs_weight_code code, const gs_ukernel_args *args) {
-    if (args->rows == 1) multiply_dequantised(code, 1, args);
-    if (args->rows == 2) multiply_dequantised(code, 2, args);
-    if (args->rows > 2) multiply_dequantised(code, GS_WEIGHT_MR, args);
+SPECIALISED void LOCAL(header)(const int rows, const gs_weight_format *format, const slice *first,
+                               const words *header, int64_t k, block_scales *blocks,
+                               row_sums *sums) {
+    (void)rows, (void)first, (void)sums;
+    load_header(format, header, k, 0, blocks);
 }
+
+#define A_BYTES(k) ((k) * (int64_t)sizeof(float))
+#include "backend/cpu/kernels/weight_streams_template.h"
 
 TARGET void NAME(const gs_ukernel_args *args) {
-    gs_weight_code code = args->weights->code;
-    if (code == GS_CODE_4_BITS) multiply_rows_dequantised(GS_CODE_4_BITS, args);
-    if (code == GS_CODE_6_BITS) multiply_rows_dequantised(GS_CODE_6_BITS, args);
-    if (code == GS_CODE_8_BITS) multiply_rows_dequantised(GS_CODE_8_BITS, args);
-    if (code == GS_CODE_E2M1) multiply_rows_dequantised(GS_CODE_E2M1, args);
-    if (code == GS_CODE_E4M3) multiply_rows_dequantised(GS_CODE_E4M3, args);
-    if (code == GS_CODE_E5M2) multiply_rows_dequantised(GS_CODE_E5M2, args);
+    UNROLLED for (gs_weight_code code = 0; code <= GS_CODE_E5M2; code++) {
+        if (code == args->weights->code) LOCAL(few_rows)(code, args);
+    }
 }
 
 /* To nearest even, in the low half of each lane. */
@@ -127,3 +117,4 @@ TARGET void EXPAND(const gs_weight_format *format, const char *panels, int64_t c
 #undef NAME
 #undef EXPAND
 #undef TARGET
+#undef A_BYTES

@@ -17,7 +17,14 @@ TARGET GS_INLINE REALS LOCAL(replace)(REALS values, MASK where, REAL other) {
     return (REALS)(((MASK)values & ~where) | ((MASK)(other - (REALS){0}) & where));
 }
 
-/* exp(x) is 2^n exp(r), where r = x - n ln(2). */
+/* Below the least x, 1 + exp(x) is 1. At the greatest, exp(x) is infinite. */
+TARGET GS_INLINE REALS LOCAL(clamp)(REALS x) {
+    const REAL least = -2 * MANTISSA_BITS, most = (REAL)((EXPONENT_BIAS + 1) * M_LN2);
+    x = LOCAL(replace)(x, (MASK)(x < least), least);
+    return LOCAL(replace)(x, (MASK)(x > most), most);
+}
+
+/* For a clamped x. exp(x) is 2^n exp(r), where r = x - n ln(2). */
 TARGET GS_INLINE REALS LOCAL(exp)(REALS x) {
     static const double inverse_factorials[] = {1,
                                                 1,
@@ -35,12 +42,8 @@ TARGET GS_INLINE REALS LOCAL(exp)(REALS x) {
                                                 1 / 6227020800.0};
     /* ln(2) in two parts, the first so short that n times it is exact. */
     const REAL ln2_high = (REAL)0.693359375, ln2_low = (REAL)-2.121944400546905828e-4;
-    /* Below the first, 1 + exp(x) is 1. At the second, 2^n is infinite. */
-    const REAL least = -2 * MANTISSA_BITS, most = (REAL)((EXPONENT_BIAS + 1) * M_LN2);
     /* Adding this rounds to a whole number, and leaves n's biased exponent in the low bits. */
     const REAL rounder = (REAL)((BITS)3 << (MANTISSA_BITS - 1)) + EXPONENT_BIAS;
-    x = LOCAL(replace)(x, (MASK)(x < least), least);
-    x = LOCAL(replace)(x, (MASK)(x > most), most);
     REALS rounded = x * (REAL)M_LOG2E + rounder;
     REALS n = rounded - rounder;
     REALS r = x - n * ln2_high - n * ln2_low;
@@ -50,29 +53,41 @@ TARGET GS_INLINE REALS LOCAL(exp)(REALS x) {
     return series * (REALS)((MASK)rounded << MANTISSA_BITS);
 }
 
-TARGET GS_INLINE REALS LOCAL(activate)(gs_activation activation, REALS x) {
-    if (activation == GS_ACTIVATION_NONE) return x;
-    if (activation == GS_RELU) return LOCAL(replace)(x, (MASK)(x < 0), 0);
-    /* (1 + tanh(y)) / 2 is the logistic function of 2 y. */
-    const double slope = M_SQRT2 * M_2_SQRTPI;
-    REALS logit = x;
-    if (activation == GS_GELU) logit *= (REAL)slope + (REAL)(slope * 0.044715) * x * x;
-    return x / (1 + LOCAL(exp)(-logit));
-}
-
 TARGET static void NAME(const gs_epilogue *epilogue, const gs_row_terms *terms, int64_t count,
                         void *out) {
     const gs_row_terms in = *terms;
     const gs_activation activation = epilogue->activation;
     const REAL alpha = (REAL)epilogue->alpha, beta = (REAL)epilogue->beta;
-    for (int64_t i = 0; i * (int64_t)(VECTOR_BYTES / sizeof(REAL)) < count; i++) {
+    const int64_t vectors = gs_ceil_div(count, VECTOR_BYTES / sizeof(REAL));
+    REALS *values = out;
+    for (int64_t i = 0; i < vectors; i++) {
         REALS x = alpha * ((const REALS *)in.sums)[i];
         if (in.old_c) x += beta * ((const REALS *)in.old_c)[i];
-        x = LOCAL(activate)(activation, x + ((const REALS *)in.bias)[i]);
-        if (activation == GS_SWIGLU)
-            x *= alpha * ((const REALS *)in.up_sums)[i] + ((const REALS *)in.up_bias)[i];
-        ((REALS *)out)[i] = x;
+        x += ((const REALS *)in.bias)[i];
+        if (activation == GS_RELU) x = LOCAL(replace)(x, (MASK)(x < 0), 0);
+        values[i] = x;
     }
+    if (activation == GS_ACTIVATION_NONE || activation == GS_RELU) return;
+    /* (1 + tanh(y)) / 2 is the logistic function of 2 y. */
+    const double slope = M_SQRT2 * M_2_SQRTPI;
+    /* In one loop, each vector would be a chain too long for the core to overlap with the next. */
+    enum { BATCH = 16 };
+    for (int64_t first = 0; first < vectors; first += BATCH) {
+        const int64_t batch = gs_min(BATCH, vectors - first);
+        REALS *x = values + first, powers[BATCH];
+        for (int64_t i = 0; i < batch; i++) {
+            REALS logit = x[i];
+            if (activation == GS_GELU)
+                logit *= (REAL)slope + (REAL)(slope * 0.044715) * x[i] * x[i];
+            powers[i] = LOCAL(clamp)(-logit);
+        }
+        for (int64_t i = 0; i < batch; i++)
+            powers[i] = LOCAL(exp)(powers[i]);
+        for (int64_t i = 0; i < batch; i++)
+            x[i] /= 1 + powers[i];
+    }
+    for (int64_t i = 0; activation == GS_SWIGLU && i < vectors; i++)
+        values[i] *= alpha * ((const REALS *)in.up_sums)[i] + ((const REALS *)in.up_bias)[i];
 }
 
 #undef NAME

@@ -1,14 +1,15 @@
-/* Defines a gs_pack_format: the packing routines, and the kernels of unpacked_template.h. Besides
- * what template.h lists, the includer defines
+/* Defines a gs_pack_format: the packing routines, and the streaming, axpy and dot microkernels.
+ * Besides what template.h lists, the includer defines
  *
  *   ELEMENT, KR                the stored type, and how many elements fill a lane
  *   LOAD_K_MAJOR(p)            one vector from the contiguous elements at p
  *   LOAD_MN_MAJOR(p, ld, out)  VECTORS vectors interleaved from KR stored rows, if KR > 1
  *   WIDENS                     if KR elements are narrower than a lane
  */
-#include "backend/cpu/kernels/template.h"
-
 #define ELEMENT_BYTES ((int64_t)sizeof(ELEMENT))
+#define LOAD_B(address) ((VECTOR)LOAD_K_MAJOR(address))
+#define B_BYTES (LANES * KR * ELEMENT_BYTES)
+#include "backend/cpu/kernels/template.h"
 
 TARGET GS_INLINE VECTOR LOCAL(apply_xor)(VECTOR values, uint32_t xor_mask) {
     typedef uint32_t bits __attribute__((vector_size(VECTOR_BYTES)));
@@ -66,15 +67,14 @@ TARGET static void LOCAL(pack_mn_major)(const char *source, int64_t ld, int64_t 
     }
 }
 
+#include "backend/cpu/kernels/streaming_template.h"
 #include "backend/cpu/kernels/unpacked_template.h"
 
 #ifdef WIDENS
-#define LOAD_B(address) ((VECTOR)LOAD_K_MAJOR(address))
-#define B_BYTES (LANES * KR * ELEMENT_BYTES)
 #include "backend/cpu/kernels/tile_template.h"
 
 TARGET static void LOCAL(widening)(const gs_ukernel_args *args) {
-    LOCAL(rows)(args);
+    WITH_CONSTANT_ROWS(args->rows, LOCAL(panels), args);
 }
 #endif
 
@@ -87,6 +87,7 @@ const gs_pack_format NAME = {
     .pack_mn_major = LOCAL(pack_mn_major),
     .axpy = LOCAL(axpy),
     .dot = LOCAL(dot),
+    .streaming = LOCAL(streaming),
 #ifdef WIDENS
     .converts = true,
     .widening = LOCAL(widening),
@@ -103,3 +104,5 @@ const gs_pack_format NAME = {
 #undef WIDENS
 #undef LOAD_K_MAJOR
 #undef LOAD_MN_MAJOR
+#undef LOAD_B
+#undef B_BYTES

@@ -1,91 +1,199 @@
 /* Defines NAME, the microkernel that multiplies weight panels by a quantised A in integers, and
- * scales the sums of each block. Before each inclusion the includer defines
+ * scales the sums of each slice. Before each inclusion the includer defines
  *
  *   NAME, TARGET
- *   DOT_RUN(code, s, a, b)  s plus the products of a run: a[QUADS] and b[QUADS] are its quads
- *   SIGNED_BYTES            1 if DOT_RUN takes 8-bit codes as signed, else 0; narrower codes are
- *                           the same either way
+ *   DOT_QUAD(is_narrow, s, a, b)  s plus the products of two quads; b has narrow or 8-bit codes
+ *   SIGNED_BYTES                  if DOT_QUAD takes 8-bit codes as signed
+ *   ADD_PAIRS(s)                  if DOT_QUAD sums narrow codes in the two halves of each lane:
+ *                                 their sum. The halves may wrap, since their totals fit
  */
 #include "backend/cpu/kernels/weight_decoding.h"
 
-/* Adds the products of one block of `length` k. Returns the end of its codes. */
-SPECIALISED const words *LOCAL(block)(const gs_weight_code code, const int rows, const char *a,
-                                      const int64_t *a_rows, const words *b, int64_t length,
-                                      const block_scales *block, floats sums[][VECTORS]) {
-    const uint32_t sign = SIGNED_BYTES && code == GS_CODE_8_BITS ? GS_TO_UNSIGNED : 0;
-    words dots[GS_WEIGHT_MR][VECTORS] = {0};
-    ROLLED for (int64_t k = 0; k < length; k += GS_RUN_K) {
+#define A_BYTES(k) ((k) + (int64_t)sizeof(gs_a_slice))
+
+/* `layout` is how the run is stored: as its codes are, or in bytes once they are unpacked. */
+SPECIALISED void LOCAL(run)(const gs_weight_code layout, const bool is_narrow, const int rows,
+                            const slice *at, const int run, words dots[][VECTORS]) {
+    (void)is_narrow;
+    const words *first = at->b + (ptrdiff_t)run * gs_run_words(layout) * VECTORS;
+    const char *a = at->a + A_BYTES(run * GS_RUN_K);
+    UNROLLED for (int64_t q = 0; q < QUADS; q++) {
+        words b[VECTORS];
         UNROLLED for (int v = 0; v < VECTORS; v++) {
-            words b_quads[QUADS];
-            UNROLLED for (int q = 0; q < QUADS; q++) b_quads[q] = load_quad(code, b + v, q) ^ sign;
-            UNROLLED for (int r = 0; r < rows; r++) {
-                const char *codes = a + a_rows[r] + sizeof(gs_a_block) + k;
-                words a_quads[QUADS];
-                UNROLLED for (int64_t q = 0; q < QUADS; q++) {
-                    a_quads[q] = broadcast_word(codes + 4 * q);
-                }
-                dots[r][v] = DOT_RUN(code, dots[r][v], a_quads, b_quads);
-            }
-            /* Otherwise compilers keep A's quads for the next vector, and run out of registers. */
-            __asm__("" : "+r"(a));
+            b[v] = load_quad(layout, first + v, q);
+#ifdef SIGNED_BYTES
+            if (!is_narrow) b[v] ^= GS_TO_UNSIGNED;
+#endif
         }
-        b += (ptrdiff_t)gs_run_words(code) * VECTORS;
+        UNROLLED for (int r = 0; r < rows; r++) {
+            words a_quad = broadcast_word(a + r * at->lda + 4 * q);
+            UNROLLED for (int v = 0; v < VECTORS; v++) {
+                dots[r][v] = DOT_QUAD(is_narrow, dots[r][v], a_quad, b[v]);
+            }
+        }
+    }
+}
+
+SPECIALISED words LOCAL(start)(const bool is_narrow, const char *a) {
+    (void)is_narrow;
+#ifdef SIGNED_BYTES
+    if (!is_narrow) return (words){0};
+#endif
+#ifdef ADD_PAIRS
+    if (is_narrow) return broadcast_word(a + offsetof(gs_a_slice, pair_starts));
+#endif
+    return broadcast_word(a + offsetof(gs_a_slice, start));
+}
+
+SPECIALISED void LOCAL(multiply)(const gs_weight_code layout, const bool is_narrow, const int rows,
+                                 const slice *at, row_sums *sums) {
+    words dots[GS_WEIGHT_MR][VECTORS];
+    UNROLLED for (int r = 0; r < rows; r++) {
+        words start = LOCAL(start)(is_narrow, at->a + r * at->lda);
+        UNROLLED for (int v = 0; v < VECTORS; v++) dots[r][v] = start;
+    }
+    LOCAL(run)(layout, is_narrow, rows, at, 0, dots);
+    if (layout != GS_CODE_6_BITS && at->k > GS_RUN_K)
+        LOCAL(run)(layout, is_narrow, rows, at, 1, dots);
+    UNROLLED for (int r = 0; r < rows; r++) {
+        floats scale = (floats)broadcast_word(at->a + r * at->lda + offsetof(gs_a_slice, scale));
+        UNROLLED for (int v = 0; v < VECTORS; v++) {
+#ifdef ADD_PAIRS
+            if (is_narrow) dots[r][v] = ADD_PAIRS(dots[r][v]);
+#endif
+            sums[r][v] =
+                WEIGHT_MADD(sums[r][v], to_floats(dots[r][v]), scale * at->block->scale[v]);
+        }
+    }
+}
+
+/* Adds each block's offset times the sum of A's values, for a superblock of `count` k. */
+SPECIALISED void LOCAL(add_offsets)(const int rows, const gs_weight_format *format,
+                                    const slice *first, int64_t count, const block_scales *blocks,
+                                    row_sums *totals) {
+    const int block_shift = __builtin_ctz((unsigned)format->block_k);
+    const char *a = first->a + offsetof(gs_a_slice, sum);
+    row_sums sums[GS_WEIGHT_MR];
+    UNROLLED for (int r = 0; r < rows; r++) {
+        UNROLLED for (int v = 0; v < VECTORS; v++) sums[r][v] = totals[r][v];
+    }
+    ROLLED for (int64_t k = 0; k < count; k += first->k, a += A_BYTES(first->k)) {
+        UNROLLED for (int r = 0; r < rows; r++) {
+            floats a_sum = (floats)broadcast_word(a + r * first->lda);
+            UNROLLED for (int v = 0; v < VECTORS; v++) {
+                sums[r][v] = WEIGHT_MADD(sums[r][v], blocks[k >> block_shift].offset[v], a_sum);
+            }
+        }
     }
     UNROLLED for (int r = 0; r < rows; r++) {
-        floats scale = (floats)broadcast_word(a + a_rows[r] + offsetof(gs_a_block, scale));
-        floats sum = (floats)broadcast_word(a + a_rows[r] + offsetof(gs_a_block, sum));
-        UNROLLED for (int v = 0; v < VECTORS; v++) {
-            floats products = block->scale[v] * to_floats(dots[r][v]);
-            products = WEIGHT_MADD(products, block->offset[v], sum);
-            sums[r][v] = WEIGHT_MADD(sums[r][v], products, scale);
-        }
+        UNROLLED for (int v = 0; v < VECTORS; v++) totals[r][v] = sums[r][v];
     }
-    return b;
 }
 
-SPECIALISED void LOCAL(panels)(const gs_weight_code code, const int rows,
-                               const gs_ukernel_args *args) {
-    const gs_weight_format *format = args->weights;
-    const int64_t block_k = format->block_k;
-    const int added = SIGNED_BYTES && code == GS_CODE_8_BITS ? -128 : 0;
-    const words *b = (const words *)args->b;
-    int64_t a_rows[GS_WEIGHT_MR];
-    find_rows(rows, args, a_rows);
+SPECIALISED void LOCAL(header)(const int rows, const gs_weight_format *format, const slice *first,
+                               const words *header, int64_t k, block_scales *blocks,
+                               row_sums *sums) {
+    load_header(format, header, k, gs_middle_code(format->code), blocks);
+    if (gs_has_zeros(format)) LOCAL(add_offsets)(rows, format, first, k, blocks, sums);
+}
+
+SPECIALISED void LOCAL(slice)(const gs_weight_code code, const int rows, const slice *at,
+                              row_sums *sums) {
+    LOCAL(multiply)(code, code != GS_CODE_8_BITS, rows, at, sums);
+}
+
+#include "backend/cpu/kernels/weight_streams_template.h"
+
+SPECIALISED void LOCAL(unpack)(const gs_weight_code code, const words *run, int64_t k, words *out) {
+    ROLLED for (; k > 0; k -= GS_RUN_K, run += (ptrdiff_t)gs_run_words(code) * VECTORS) {
+        UNROLLED for (int i = 0; i < QUADS * VECTORS; i++) {
+            *out++ = load_quad(code, run + i % VECTORS, i / VECTORS);
+        }
+    }
+}
+
+/* One tile of one superblock, whose codes are bytes. */
+SPECIALISED void LOCAL(superblock)(const int rows, const bool is_narrow,
+                                   const gs_weight_format *format, slice at, int64_t count,
+                                   row_sums *sums, const char *ahead, int64_t pace) {
+    const int block_shift = __builtin_ctz((unsigned)format->block_k);
+    const block_scales *blocks = at.block;
+    if (gs_has_zeros(format)) LOCAL(add_offsets)(rows, format, &at, count, blocks, sums);
+    ROLLED for (int64_t k = 0; k < count; k += at.k, ahead += pace) {
+        for (size_t i = 0; i < (is_narrow ? 2 : 4) * sizeof(row_sums); i += GS_LINE_BYTES)
+            __builtin_prefetch(ahead + i);
+        at.block = &blocks[k >> block_shift];
+        LOCAL(multiply)(GS_CODE_8_BITS, is_narrow, rows, &at, sums);
+        at.a += A_BYTES(at.k);
+        at.b += at.k / 4 * VECTORS;
+    }
+}
+
+TARGET __attribute__((noinline)) static void
+LOCAL(tile)(int64_t rows, const gs_weight_format *format, const slice *first, int64_t count,
+            row_sums *sums, const char *ahead, int64_t pace) {
+    UNROLLED for (int constant = 1; constant <= GS_WEIGHT_MR; constant++) {
+        if (rows != constant) continue;
+        if (format->code != GS_CODE_8_BITS)
+            LOCAL(superblock)(constant, true, format, *first, count, sums, ahead, pace);
+        else
+            LOCAL(superblock)(constant, false, format, *first, count, sums, ahead, pace);
+    }
+}
+
+/* With many rows, each superblock is unpacked once for all of them, and one stream is enough. */
+TARGET static void LOCAL(many_rows)(const gs_ukernel_args *in) {
+    const gs_ukernel_args args = *in;
+    const gs_weight_format *format = args.weights;
+    const gs_weight_code code = format->code;
+    const int64_t slice_k = gs_slice_k(format), slices = GS_SUPERBLOCK_K / slice_k;
+    const int64_t superblock_bytes = WEIGHT_NR * gs_weight_column_bytes(format, GS_SUPERBLOCK_K);
+    const int64_t tiles = gs_ceil_div(args.rows, GS_WEIGHT_MR);
+    const int64_t share = superblock_bytes / tiles, pace = share / slices;
     gs_prefetcher prefetcher = gs_start_prefetch(
-        args->prefetch, args->cols / WEIGHT_NR * gs_ceil_div(args->steps, block_k));
-    for (int64_t col = 0; col < args->cols; col += WEIGHT_NR) {
-        const char *a = args->a;
-        floats sums[GS_WEIGHT_MR][VECTORS] = {0};
-        for (int64_t left = args->steps; left > 0; left -= GS_SUPERBLOCK_K) {
+        in->prefetch, args.cols / WEIGHT_NR * gs_ceil_div(args.steps, GS_SUPERBLOCK_K) * tiles);
+    const words *b = (const words *)args.b;
+    for (int64_t col = 0; col < args.cols; col += WEIGHT_NR) {
+        row_sums sums[GS_INTEGER_MR];
+        start_sums(&args, col, args.rows, sums);
+        const char *a = args.a;
+        for (int64_t left = args.steps; left > 0; left -= GS_SUPERBLOCK_K) {
             block_scales blocks[GS_SUPERBLOCK_K / GS_RUN_K];
-            const block_scales *block = blocks;
-            int64_t length = gs_min(left, GS_SUPERBLOCK_K);
-            load_header(format, b, length, added, blocks);
+            words bytes[GS_SUPERBLOCK_K / 4 * VECTORS] __attribute__((aligned(VECTOR_BYTES)));
+            const int64_t count = gs_min(left, GS_SUPERBLOCK_K);
+            const char *ahead = (const char *)b + superblock_bytes;
+            load_header(format, b, count, gs_middle_code(code), blocks);
             b += (ptrdiff_t)format->header_words * VECTORS;
-            for (; length > 0; length -= block_k, a += sizeof(gs_a_block) + block_k) {
+            if (code == GS_CODE_4_BITS) LOCAL(unpack)(GS_CODE_4_BITS, b, count, bytes);
+            if (code == GS_CODE_6_BITS) LOCAL(unpack)(GS_CODE_6_BITS, b, count, bytes);
+            if (code == GS_CODE_E2M1) LOCAL(unpack)(GS_CODE_E2M1, b, count, bytes);
+            slice at = {a, args.lda, code == GS_CODE_8_BITS ? b : bytes, blocks, slice_k};
+            for (int64_t row = 0, rows = 0; row < args.rows; row += rows, ahead += share) {
+                rows = gs_min(args.rows - row, GS_WEIGHT_MR);
+                at.a = a + row * args.lda;
                 gs_prefetch_next(&prefetcher);
-                b = LOCAL(block)(code, rows, a, a_rows, b, gs_min(length, block_k), block++, sums);
+                LOCAL(tile)(rows, format, &at, count, sums + row, ahead, pace);
             }
+            a += slices * A_BYTES(slice_k);
+            b += count / GS_RUN_K * gs_run_words(code) * VECTORS;
         }
-        store_tile(rows, args, col, sums);
+        store_sums(&args, col, sums);
     }
-}
-
-SPECIALISED void LOCAL(rows)(const gs_weight_code code, const gs_ukernel_args *args) {
-    if (args->rows == 1) LOCAL(panels)(code, 1, args);
-    if (args->rows == 2) LOCAL(panels)(code, 2, args);
-    if (args->rows > 2) LOCAL(panels)(code, GS_WEIGHT_MR, args);
 }
 
 TARGET void NAME(const gs_ukernel_args *args) {
-    gs_weight_code code = args->weights->code;
-    if (code == GS_CODE_4_BITS) LOCAL(rows)(GS_CODE_4_BITS, args);
-    if (code == GS_CODE_6_BITS) LOCAL(rows)(GS_CODE_6_BITS, args);
-    if (code == GS_CODE_8_BITS) LOCAL(rows)(GS_CODE_8_BITS, args);
-    if (code == GS_CODE_E2M1) LOCAL(rows)(GS_CODE_E2M1, args);
+    if (args->rows <= GS_WEIGHT_MR) {
+        UNROLLED for (gs_weight_code code = 0; code <= GS_CODE_E2M1; code++) {
+            if (code == args->weights->code) LOCAL(few_rows)(code, args);
+        }
+    } else {
+        LOCAL(many_rows)(args);
+    }
 }
 
 #undef NAME
 #undef TARGET
-#undef DOT_RUN
+#undef DOT_QUAD
 #undef SIGNED_BYTES
+#undef ADD_PAIRS
+#undef A_BYTES

@@ -8,7 +8,7 @@
 
 #include "backend/cpu/isa.h"
 #include "backend/cpu/kernels/convert.h"
-#include "backend/cpu/kernels/prefetch.h"
+#include "backend/cpu/kernels/streams.h"
 
 enum {
     GS_MR = 6,                 /* Rows of a vector microkernel's tile. */
@@ -30,6 +30,13 @@ typedef struct gs_ukernel_args {
     bool accumulate;
     const gs_weight_format *weights; /* If b is weight panels. */
 } gs_ukernel_args;
+
+/* The rows for the next tile. A last tile of one or two rows would leave the multipliers idle, so
+ * the one before it takes two rows fewer. */
+static inline int64_t gs_next_rows(int64_t left, int64_t max_rows) {
+    return max_rows == GS_MR && left > max_rows && left < max_rows + 4 ? max_rows - 2
+                                                                       : gs_min(max_rows, left);
+}
 
 /* The kinds of microkernel differ in the layout of b:
  *
@@ -57,7 +64,7 @@ typedef struct gs_pack_format {
     /* Packs width <= nr adjacent rows of A or columns of B. Steps are ldo bytes apart in out. */
     void (*pack_mn_major)(const char *source, int64_t ld, int64_t k, int64_t width,
                           uint32_t xor_mask, char *out, int64_t ldo);
-    gs_ukernel_fn *axpy, *dot;
+    gs_ukernel_fn *axpy, *dot, *streaming;
     gs_ukernel_fn *widening; /* Only if the format converts. */
 } gs_pack_format;
 

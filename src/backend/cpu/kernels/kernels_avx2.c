@@ -136,43 +136,41 @@ AVX2 GS_INLINE void load_quads(const char *source, int64_t ld, __m256i *out) {
 #include "backend/cpu/kernels/format_template.h"
 
 #define WEIGHT_TARGET AVX2
-#define WEIGHT_MADD(s, a, b) _mm256_fmadd_ps(a, b, s)
+#define WEIGHT_MADD fused_f32
 #define LOOK_UP(table, indices) _mm256_shuffle_epi8((__m256i)(table), (__m256i)(indices))
+#define FROM_FLOAT16 from_float16
+
+AVX2 GS_INLINE __m256 from_float16(u32x8 pairs, const int half) {
+    const __m256i order = _mm256_set_epi64x(0x0F0E0B0A07060302, 0x0D0C090805040100,
+                                            0x0F0E0B0A07060302, 0x0D0C090805040100);
+    __m256i sorted = _mm256_permute4x64_epi64(_mm256_shuffle_epi8((__m256i)pairs, order), 0xD8);
+    return _mm256_cvtph_ps(half ? _mm256_extracti128_si256(sorted, 1)
+                                : _mm256_castsi256_si128(sorted));
+}
 
 #define NAME gs_ukernel_dequantise_avx2
 #define EXPAND gs_expand_avx2
 #include "backend/cpu/kernels/dequantise_template.h"
 
-/* vpmaddubsw sums pairs of products in 16 bits. Those hold a run of 4-bit codes, half a run of
- * 6-bit codes, and one quad of 8-bit codes if their signs are moved to A. */
-AVX2 GS_INLINE words dot_run(const gs_weight_code code, words sums, const words *a,
-                             const words *b) {
-    const int held = code == GS_CODE_8_BITS ? 1 : code == GS_CODE_6_BITS ? 2 : QUADS;
-    __m256i pairs = {0};
-    UNROLLED for (int q = 0; q < QUADS; q++) {
-        __m256i left = (__m256i)a[q], right = (__m256i)b[q];
-        if (held == 1) left = _mm256_sign_epi8(left, right), right = _mm256_abs_epi8(right);
-        __m256i products = _mm256_maddubs_epi16(right, left);
-        pairs = q % held ? _mm256_add_epi16(pairs, products) : products;
-        if (q % held == held - 1) sums = madd_i16(sums, pairs, _mm256_set1_epi16(1));
-    }
-    return sums;
+#define add_pairs(s, pairs) madd_i16(s, pairs, _mm256_set1_epi16(1))
+
+/* vpmaddubsw sums pairs of products in 16 bits. Those hold one quad of 8-bit codes, if their signs
+ * are moved to A. */
+AVX2 GS_INLINE words dot_quad(const bool is_narrow, words sums, words a, words b) {
+    __m256i left = (__m256i)a, right = (__m256i)b;
+    if (is_narrow) return (words)_mm256_add_epi16((__m256i)sums, _mm256_maddubs_epi16(right, left));
+    return add_pairs(sums,
+                     _mm256_maddubs_epi16(_mm256_abs_epi8(right), _mm256_sign_epi8(left, right)));
 }
 
 #define NAME gs_ukernel_integer_avx2
 #define TARGET AVX2
-#define DOT_RUN dot_run
-#define SIGNED_BYTES 1
+#define DOT_QUAD dot_quad
+#define ADD_PAIRS(pairs) add_pairs((words){0}, pairs)
+#define SIGNED_BYTES
 #include "backend/cpu/kernels/integer_template.h"
-
-VNNI GS_INLINE words dot_run_vnni(gs_weight_code code, words sums, const words *a, const words *b) {
-    (void)code;
-    UNROLLED for (int q = 0; q < QUADS; q++) sums = madd_i8(sums, a[q], b[q]);
-    return sums;
-}
 
 #define NAME gs_ukernel_integer_avx2_vnni
 #define TARGET VNNI
-#define DOT_RUN dot_run_vnni
-#define SIGNED_BYTES 0
+#define DOT_QUAD(is_narrow, s, a, b) madd_i8(s, a, b)
 #include "backend/cpu/kernels/integer_template.h"

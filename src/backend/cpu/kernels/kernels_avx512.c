@@ -176,40 +176,31 @@ AVX512 GS_INLINE void load_i16_pairs(const char *source, int64_t ld, __m512i *ou
 #define WEIGHT_TARGET AVX512
 #define WEIGHT_MADD fused_f32
 #define LOOK_UP(table, indices) _mm512_shuffle_epi8((__m512i)(table), (__m512i)(indices))
+#define FROM_FLOAT16(pairs, i)                                                                     \
+    _mm512_cvtph_ps(_mm512_cvtepi32_epi16((__m512i)((pairs) >> 16 * (i))))
 
 #define NAME gs_ukernel_dequantise_avx512
 #define EXPAND gs_expand_avx512
 #include "backend/cpu/kernels/dequantise_template.h"
 
+#define ONES (0x00010001 - (words){0})
+#define multiply_bytes(a, b) _mm512_maddubs_epi16((__m512i)(b), (__m512i)(a))
+
 /* vpmaddubsw sums pairs of products in 16 bits, which 8-bit codes would overflow. So those are
  * multiplied a nibble at a time. */
-AVX512 GS_INLINE words dot_run(const gs_weight_code code, words sums, const words *a,
-                               const words *b) {
-    const words ones = 0x00010001 - (words){0};
-    UNROLLED for (int q = 0; q < QUADS; q++) {
-        words low = b[q] & (code == GS_CODE_8_BITS ? 0x0F0F0F0F : UINT32_MAX);
-        sums = madd_i16(sums, _mm512_maddubs_epi16((__m512i)low, (__m512i)a[q]), ones);
-        if (code != GS_CODE_8_BITS) continue;
-        words high = b[q] >> 4 & 0x0F0F0F0F;
-        sums = madd_i16(sums, _mm512_maddubs_epi16((__m512i)high, (__m512i)a[q]), ones << 4);
-    }
-    return sums;
+AVX512 GS_INLINE words dot_quad(const bool is_narrow, words sums, words a, words b) {
+    if (is_narrow) return (words)_mm512_add_epi16((__m512i)sums, multiply_bytes(a, b));
+    sums = madd_i16(sums, multiply_bytes(a, b & 0x0F0F0F0F), ONES);
+    return madd_i16(sums, multiply_bytes(a, b >> 4 & 0x0F0F0F0F), ONES << 4);
 }
 
 #define NAME gs_ukernel_integer_avx512
 #define TARGET AVX512
-#define DOT_RUN dot_run
-#define SIGNED_BYTES 0
+#define DOT_QUAD dot_quad
+#define ADD_PAIRS(pairs) madd_i16((words){0}, pairs, ONES)
 #include "backend/cpu/kernels/integer_template.h"
-
-VNNI GS_INLINE words dot_run_vnni(gs_weight_code code, words sums, const words *a, const words *b) {
-    (void)code;
-    UNROLLED for (int q = 0; q < QUADS; q++) sums = madd_i8(sums, a[q], b[q]);
-    return sums;
-}
 
 #define NAME gs_ukernel_integer_avx512_vnni
 #define TARGET VNNI
-#define DOT_RUN dot_run_vnni
-#define SIGNED_BYTES 0
+#define DOT_QUAD(is_narrow, s, a, b) madd_i8(s, a, b)
 #include "backend/cpu/kernels/integer_template.h"

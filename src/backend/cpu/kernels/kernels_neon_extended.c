@@ -47,18 +47,10 @@ GS_INLINE void load_quads(const char *source, int64_t ld, uint8x16_t *out) {
 #define LOAD_MN_MAJOR load_quads
 #include "backend/cpu/kernels/format_template.h"
 
-#include "backend/cpu/kernels/weight_decoding.h"
-
-GS_INLINE words dot_run(gs_weight_code code, words sums, const words *a, const words *b) {
-    (void)code;
-    UNROLLED for (int q = 0; q < QUADS; q++) sums = madd_i8(sums, a[q], b[q]);
-    return sums;
-}
-
 #define NAME gs_ukernel_integer_neon
 #define TARGET
-#define DOT_RUN dot_run
-#define SIGNED_BYTES 1
+#define DOT_QUAD(is_narrow, s, a, b) madd_i8(s, a, b)
+#define SIGNED_BYTES
 #include "backend/cpu/kernels/integer_template.h"
 
 #define TARGET
@@ -85,7 +77,7 @@ SPECIALISED uint64x2_t multiply_block(const bool is_float, uint64x2_t sums, uint
                                     vreinterpretq_bf16_u8(b));
 }
 
-SPECIALISED void store_sums(const bool is_float, uint64x2_t sums, char *c, bool accumulate) {
+SPECIALISED void store_block(const bool is_float, uint64x2_t sums, char *c, bool accumulate) {
     if (accumulate && is_float) sums = (uint64x2_t)((float32x4_t)sums + (float32x4_t)load(c));
     if (accumulate && !is_float) sums = (uint64x2_t)((uint32x4_t)sums + (uint32x4_t)load(c));
     vst1q_u8((uint8_t *)c, (uint8x16_t)sums);
@@ -118,9 +110,9 @@ SPECIALISED void multiply_tile(const bool is_float, const int pairs, const int v
             char *c = args->c + 2 * i * args->ldc + col * 4 + v * VECTOR_BYTES;
             uint64x2_t left = sums[i][2 * v];
             uint64x2_t right = sums[i][2 * v + 1];
-            store_sums(is_float, vzip1q_u64(left, right), c, args->accumulate);
+            store_block(is_float, vzip1q_u64(left, right), c, args->accumulate);
             if (2 * i + 1 < args->rows)
-                store_sums(is_float, vzip2q_u64(left, right), c + args->ldc, args->accumulate);
+                store_block(is_float, vzip2q_u64(left, right), c + args->ldc, args->accumulate);
         }
     }
 }

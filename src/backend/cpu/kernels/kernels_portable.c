@@ -99,6 +99,7 @@ static inline u8x16 look_up(u8x16 table, u8x16 indices) {
 #define WEIGHT_TARGET
 #define WEIGHT_MADD madd
 #define LOOK_UP(table, indices) look_up((u8x16)(table), (u8x16)(indices))
+#define FROM_FLOAT16(pairs, i) small_floats((pairs) >> 16 * (i) << 16, 5)
 
 #define NAME gs_ukernel_dequantise_portable
 #define EXPAND gs_expand_portable

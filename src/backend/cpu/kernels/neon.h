@@ -14,3 +14,4 @@
 #define WEIGHT_TARGET
 #define WEIGHT_MADD vfmaq_f32
 #define LOOK_UP(table, indices) vqtbl1q_u8((uint8x16_t)(table), (uint8x16_t)(indices))
+#define FROM_FLOAT16(pairs, i) vcvt_f32_f16(vreinterpret_f16_u16(vmovn_u32((pairs) >> 16 * (i))))

@@ -14,6 +14,8 @@
  * and for a microkernel, if compilers do not merge a broadcast from memory into MADD,
  *
  *   MADD_AT(s, address, b)  adds to s, taking every lane of a from that address
+ *
+ * The two templates define LOAD_B(p), one vector of a panel, and B_BYTES, the bytes that it reads.
  */
 
 #include "backend/cpu/kernels/unrolling.h"
@@ -22,6 +24,16 @@
 #define UNALIGNED LOCAL(unaligned)
 #define LANES (VECTOR_BYTES / (int64_t)sizeof(SUM_TYPE))
 #define NR (VECTORS * LANES)
+#define K_UNROLL 4 /* Steps between prefetches. */
+
+/* Calls a function whose first parameter must be a constant, from 1 to GS_MR. */
+#define WITH_CONSTANT_ROWS(rows, function, ...)                                                    \
+    ((rows) == 6   ? function(6, __VA_ARGS__)                                                      \
+     : (rows) == 5 ? function(5, __VA_ARGS__)                                                      \
+     : (rows) == 4 ? function(4, __VA_ARGS__)                                                      \
+     : (rows) == 3 ? function(3, __VA_ARGS__)                                                      \
+     : (rows) == 2 ? function(2, __VA_ARGS__)                                                      \
+                   : function(1, __VA_ARGS__))
 
 typedef SUM_TYPE VECTOR __attribute__((vector_size(VECTOR_BYTES)));
 typedef SUM_TYPE UNALIGNED __attribute__((vector_size(VECTOR_BYTES), aligned(1), may_alias));
@@ -67,4 +79,23 @@ SPECIALISED SUM_TYPE LOCAL(compensation)(const char *row, int64_t steps) {
     (void)row, (void)steps;
     return 0;
 #endif
+}
+
+/* One step of a tile. Registers: 6 * VECTORS sums, VECTORS for B, one for A and one spare. */
+SPECIALISED void LOCAL(step)(const int rows, const int vectors, const int chain, const char *a,
+                             int64_t lda, const char *b, VECTOR sums[][VECTORS]) {
+    VECTOR step[VECTORS];
+    UNROLLED for (int v = 0; v < vectors; v++) step[v] = LOAD_B(b + v * B_BYTES);
+    UNROLLED for (int r = 0; r < rows; r++) {
+#if defined MADD_AT && !defined GS_KEEP_LOOPS /* Sanitizers cannot see into assembly. */
+        if (vectors == 1) {
+            MADD_AT(sums[r][chain], a + r * lda, step[0]);
+            continue;
+        }
+#endif
+        VECTOR a_lanes = LOCAL(broadcast)(a + r * lda);
+        UNROLLED for (int v = 0; v < vectors; v++) {
+            sums[r][v + chain] = MADD(sums[r][v + chain], a_lanes, step[v]);
+        }
+    }
 }

@@ -1,32 +1,4 @@
-/* The loops of a microkernel that reads panels. Besides what template.h lists, the includer defines
- *
- *   LOAD_B(p), B_BYTES  one vector of a panel, and the bytes from which it comes
- *
- * Registers: 6 * VECTORS sums, VECTORS for a step of B, one for A and one spare. */
-
-#define K_UNROLL 4 /* Steps between prefetches. */
-
-SPECIALISED void LOCAL(step)(const int rows, const int vectors, const int chain, const char *a,
-                             int64_t lda, const char *b, VECTOR sums[][VECTORS]) {
-    VECTOR step[VECTORS];
-    UNROLLED for (int v = 0; v < vectors; v++) {
-        step[v] = LOAD_B(b + v * B_BYTES);
-        /* The hardware prefetcher cannot bring four cache lines a step from L2. */
-        if (VECTOR_BYTES == 64 && vectors > 1) __builtin_prefetch(b + (8 * vectors + v) * B_BYTES);
-    }
-    UNROLLED for (int r = 0; r < rows; r++) {
-#if defined MADD_AT && !defined GS_KEEP_LOOPS /* Sanitizers cannot see into assembly. */
-        if (vectors == 1) {
-            MADD_AT(sums[r][chain], a + r * lda, step[0]);
-            continue;
-        }
-#endif
-        VECTOR a_lanes = LOCAL(broadcast)(a + r * lda);
-        UNROLLED for (int v = 0; v < vectors; v++) {
-            sums[r][v + chain] = MADD(sums[r][v + chain], a_lanes, step[v]);
-        }
-    }
-}
+/* The loops of the packed and widening microkernels, which hold a tile of sums in registers. */
 
 SPECIALISED void LOCAL(tile)(const int rows, const int vectors, const gs_ukernel_args *args,
                              const SUM_TYPE *compensation, int64_t col, gs_prefetcher *prefetcher) {
@@ -51,6 +23,11 @@ SPECIALISED void LOCAL(tile)(const int rows, const int vectors, const gs_ukernel
     for (int64_t rounds = args->steps / K_UNROLL; rounds > 0; rounds--) {
         gs_prefetch_next(prefetcher);
         UNROLLED for (int p = 0; p < K_UNROLL; p++, a += sizeof(SUM_TYPE), b += vectors * B_BYTES) {
+            /* The hardware prefetcher cannot bring four cache lines a step from L2. */
+            UNROLLED for (int v = 0; v < vectors; v++) {
+                if (VECTOR_BYTES == 64 && vectors > 1)
+                    __builtin_prefetch(b + (8 * vectors + v) * B_BYTES);
+            }
             LOCAL(step)(rows, vectors, p % chains, a, lda, b, sums);
         }
     }
@@ -89,15 +66,3 @@ SPECIALISED void LOCAL(panels)(const int rows, const gs_ukernel_args *args) {
 #endif
 #endif
 }
-
-SPECIALISED void LOCAL(rows)(const gs_ukernel_args *args) {
-    if (args->rows == 6) LOCAL(panels)(6, args);
-    if (args->rows == 5) LOCAL(panels)(5, args);
-    if (args->rows == 4) LOCAL(panels)(4, args);
-    if (args->rows == 3) LOCAL(panels)(3, args);
-    if (args->rows == 2) LOCAL(panels)(2, args);
-    if (args->rows == 1) LOCAL(panels)(1, args);
-}
-
-#undef LOAD_B
-#undef B_BYTES

@@ -1,12 +1,12 @@
 /* The packed microkernel for vector instructions. See template.h for what the includer defines. */
-#include "backend/cpu/kernels/template.h"
-
 #define LOAD_B(address) (*(const VECTOR *)(address))
 #define B_BYTES ((int64_t)VECTOR_BYTES)
+#include "backend/cpu/kernels/template.h"
+
 #include "backend/cpu/kernels/tile_template.h"
 
 TARGET void NAME(const gs_ukernel_args *args) {
-    LOCAL(rows)(args);
+    WITH_CONSTANT_ROWS(args->rows, LOCAL(panels), args);
 }
 
 #undef NAME
@@ -15,3 +15,5 @@ TARGET void NAME(const gs_ukernel_args *args) {
 #undef MADD
 #undef MADD_AT
 #undef UNSIGNED_B
+#undef LOAD_B
+#undef B_BYTES

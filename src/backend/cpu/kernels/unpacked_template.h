@@ -6,10 +6,6 @@
 #define XOR_MASK 0
 #endif
 
-/* Where reading B takes all the time, this many of its stored rows are read at once. The rows lie
- * far apart, so that each is one long stream for the hardware prefetcher. */
-#define STREAMS 4
-
 #define K_BLOCK 6 /* Steps of B that fit in the registers. */
 
 #define UPDATE LOCAL(update)
@@ -35,13 +31,13 @@ SPECIALISED void UPDATE(const int held, const char *a, VECTOR steps[][VECTORS], 
 /* A lane here holds values of k that are not consecutive, so A's lanes are gathered to match. */
 SPECIALISED void LOCAL(axpy_streamed)(const int64_t rows, const gs_ukernel_args *in,
                                       const SUM_TYPE *compensation) {
-    enum { HELD = STREAMS / KR, VALUE_BYTES = sizeof(SUM_TYPE) / KR };
+    enum { HELD = GS_STREAMS / KR, VALUE_BYTES = sizeof(SUM_TYPE) / KR };
     const gs_ukernel_args args = *in;
     const int64_t stream_stride = args.steps / HELD;
     for (int64_t k = 0; k < stream_stride; k++) {
-        char values[GS_STREAMED_AXPY_ROWS][STREAMS * VALUE_BYTES];
+        char values[GS_STREAMED_AXPY_ROWS][GS_STREAMS * VALUE_BYTES];
         for (int64_t r = 0; r < rows; r++)
-            for (int64_t s = 0; s < STREAMS; s++)
+            for (int64_t s = 0; s < GS_STREAMS; s++)
                 memcpy(&values[r][s * VALUE_BYTES],
                        args.a + r * args.lda + (k + s * stream_stride) * VALUE_BYTES, VALUE_BYTES);
         for (int64_t col = 0; col < args.cols; col += NR) {
@@ -146,22 +142,22 @@ TARGET static void LOCAL(dot)(const gs_ukernel_args *in) {
     const gs_ukernel_args args = *in;
     const SUM_TYPE compensation = LOCAL(compensation)(args.a, args.steps);
     /* Odd, so that the streams are not a large power of two apart. */
-    const int64_t stream_stride = gs_ceil_div(args.cols, STREAMS) | 1;
+    const int64_t stream_stride = gs_ceil_div(args.cols, GS_STREAMS) | 1;
     for (int64_t col = 0; col < stream_stride; col++) {
-        const char *b[STREAMS];
-        VECTOR sums[STREAMS];
-        UNROLLED for (int s = 0; s < STREAMS; s++) {
+        const char *b[GS_STREAMS];
+        VECTOR sums[GS_STREAMS];
+        UNROLLED for (int s = 0; s < GS_STREAMS; s++) {
             b[s] = args.b + gs_min(col + s * stream_stride, args.cols - 1) * args.ldb;
             sums[s] = (VECTOR){0};
         }
         for (int64_t p = 0; p < args.steps; p += LANES) {
             VECTOR values = *(const UNALIGNED *)(args.a + p * (int64_t)sizeof(SUM_TYPE));
-            UNROLLED for (int s = 0; s < STREAMS; s++) {
+            UNROLLED for (int s = 0; s < GS_STREAMS; s++) {
                 VECTOR stored = (VECTOR)LOAD_K_MAJOR(b[s] + p * KR * ELEMENT_BYTES);
                 sums[s] = MADD(sums[s], values, LOCAL(apply_xor)(stored, XOR_MASK));
             }
         }
-        UNROLLED for (int s = 0; s < STREAMS; s++) {
+        UNROLLED for (int s = 0; s < GS_STREAMS; s++) {
             if (col + s * stream_stride >= args.cols) continue;
             SUM_TYPE *c = (SUM_TYPE *)args.c + col + s * stream_stride;
             *c = LOCAL(sum_lanes)(sums[s]) + compensation + (args.accumulate ? *c : 0);

@@ -7,6 +7,9 @@
 #define JOIN(a, b) JOIN_EXPANDED(a, b)
 #define LOCAL(name) JOIN(NAME, name)
 
+/* Otherwise compilers take the loads through this pointer out of the loop, and spill the values. */
+#define RELOAD(pointer) __asm__("" : "+r"(pointer))
+
 #define ROLLED _Pragma("GCC unroll 1")
 
 /* With constant bounds the loops unroll, and the arrays become registers. Sanitizer builds would
@@ -18,7 +21,7 @@
 #ifdef __clang__ /* Given a count, Clang would unroll before it knows the bounds. */
 #define UNROLLED _Pragma("clang loop unroll(full)")
 #else
-#define UNROLLED _Pragma("GCC unroll 8")
+#define UNROLLED _Pragma("GCC unroll 16")
 #endif
 #define SPECIALISED TARGET GS_INLINE
 #endif

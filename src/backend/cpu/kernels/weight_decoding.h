@@ -4,7 +4,8 @@
  *   WEIGHT_TARGET            the attributes of these functions
  *   WEIGHT_MADD(s, a, b)     s + a * b, for vectors of floats
  *   LOOK_UP(table, indices)  each byte of indices, from 0 to 15, replaced by that byte of the
- * table, which repeats every 16 bytes
+ *                            table, which repeats every 16 bytes
+ *   FROM_FLOAT16(pairs, i)   the floats of the float16 codes in half i of each lane
  */
 #pragma once
 
@@ -15,9 +16,6 @@ typedef int32_t ints __attribute__((vector_size(VECTOR_BYTES)));
 typedef uint32_t words __attribute__((vector_size(VECTOR_BYTES), aligned(4), may_alias));
 
 enum { WEIGHT_NR = VECTORS * VECTOR_BYTES / 4, QUADS = GS_RUN_K / 4 };
-
-/* An e2m1 value becomes the integer 2 * value + E2M1_ZERO. */
-enum { E2M1_ZERO = 12 };
 
 #define TARGET WEIGHT_TARGET
 
@@ -69,60 +67,97 @@ typedef struct block_scales {
     floats scale[VECTORS], offset[VECTORS];
 } block_scales;
 
-/* Field `index` of those that begin at `first`, in the top bits of each lane. */
-SPECIALISED words header_field(const words *first, int64_t index, const int bytes) {
-    int64_t at = index * bytes;
-    return first[(at >> 2) * VECTORS] >> (int)(8 * (at & 3)) << (32 - 8 * bytes);
+SPECIALISED int scales_in_word(const gs_weight_header kind) {
+    if (kind == GS_HEADER_NONE || kind == GS_HEADER_FLOAT32) return 1;
+    return kind == GS_HEADER_FLOAT16 || kind == GS_HEADER_ZERO_POINTS ? 2 : 4;
 }
 
-SPECIALISED floats load_scale(const gs_weight_header kind, const words *header, const words *first,
-                              int64_t block) {
+/* Scale i of those in a word, without the superblock's own scale, which Q4_K and Q6_K have. */
+SPECIALISED floats load_scale(const gs_weight_header kind, const words *word, const int i) {
     if (kind == GS_HEADER_NONE) return 1 - (floats){0};
-    if (kind == GS_HEADER_FLOAT32) return (floats)header_field(first, block, 4);
-    if (kind == GS_HEADER_FLOAT16 || kind == GS_HEADER_ZERO_POINTS)
-        return small_floats(header_field(first, block, 2), 5);
-    words byte = header_field(first, block, 1);
-    if (kind == GS_HEADER_E4M3) return small_floats(byte, 4);
-    if (kind != GS_HEADER_E8M0)
-        return small_floats(*header << 16, 5) * to_floats((words)((ints)byte >> 24));
+    if (kind == GS_HEADER_FLOAT32) return (floats)*word;
+    if (scales_in_word(kind) == 2) return FROM_FLOAT16(*word, i);
+    words byte = *word >> 8 * i & 255;
+    if (kind == GS_HEADER_Q4_K) return to_floats(byte);
+    if (kind == GS_HEADER_Q6_K) return to_floats((words)((ints)(byte << 24) >> 24));
+    if (kind == GS_HEADER_E4M3) return small_floats(byte << 24, 4);
     /* The least code is a subnormal float, and the greatest is NaN. */
-    return (floats)(byte >> 1 | ((words)((byte == 0) | (byte == 0xFF000000)) & 0x400000));
+    return (floats)(byte << 23 | ((words)((byte == 0) | (byte == 0xFF)) & 0x400000));
 }
 
-/* Decodes the header of a superblock of k values. `added` is what the caller adds to each code. */
-TARGET __attribute__((noinline, unused)) static void load_header(const gs_weight_format *weights,
-                                                                 const words *header, int64_t k,
-                                                                 int added,
-                                                                 block_scales *restrict out) {
-    const gs_weight_format format = *weights;
-    const float unit = format.code == GS_CODE_E2M1 ? 0.5F : 1;
-    const float zero = (float)(added + (format.code == GS_CODE_E2M1 ? E2M1_ZERO : format.zero));
-    for (int v = 0; v < VECTORS; v++, header++) {
-        const words *scales = header + (ptrdiff_t)format.first_scale * VECTORS;
-        const words *zeros = header + (ptrdiff_t)format.first_zero * VECTORS;
-        for (int64_t block = 0; block * format.block_k < k; block++) {
-            floats scale = unit * load_scale(format.header, header, scales, block);
-            floats offset = -zero * scale;
-            if (format.header_words > format.first_zero) {
-                floats step =
-                    format.header == GS_HEADER_Q4_K ? small_floats(*header >> 16 << 16, 5) : scale;
-                offset -= step * to_floats(header_field(zeros, block, 1) >> 24);
-            }
-            out[block].scale[v] = scale;
-            out[block].offset[v] = offset;
+/* One vector of columns. It decodes whole words, and so may fill blocks past the last. */
+SPECIALISED void decode_header(const gs_weight_header kind, const gs_weight_format *format,
+                               const words *header, const int v, int64_t blocks, float zero,
+                               block_scales *restrict out) {
+    const int in_word = scales_in_word(kind);
+    floats unit = (format->code == GS_CODE_E2M1 ? 0.5F : 1) - (floats){0};
+    if (kind == GS_HEADER_Q4_K || kind == GS_HEADER_Q6_K) unit = FROM_FLOAT16(header[v], 0);
+    const words *word = header + (ptrdiff_t)format->first_scale * VECTORS + v;
+    ROLLED for (int64_t block = 0; block < blocks; block += in_word, word += VECTORS) {
+        UNROLLED for (int i = 0; i < in_word; i++) {
+            floats scale = load_scale(kind, word, i);
+            if (in_word == 4) scale *= unit;
+            out[block + i].scale[v] = scale;
+        }
+    }
+    if (kind != GS_HEADER_Q4_K && kind != GS_HEADER_ZERO_POINTS) {
+        if (zero == 0) return;
+        ROLLED for (int64_t block = 0; block < blocks; block++) {
+            out[block].offset[v] = -zero * out[block].scale[v];
+        }
+        return;
+    }
+    word = header + (ptrdiff_t)format->first_zero * VECTORS + v;
+    ROLLED for (int64_t block = 0; block < blocks; block += 4, word += VECTORS) {
+        UNROLLED for (int i = 0; i < 4; i++) {
+            if (block + i == blocks) break;
+            floats scale = out[block + i].scale[v];
+            floats step = scale;
+            if (kind == GS_HEADER_Q4_K) step = FROM_FLOAT16(header[v], 1);
+            out[block + i].offset[v] =
+                WEIGHT_MADD(-zero * scale, -step, to_floats(*word >> 8 * i & 255));
         }
     }
 }
 
-/* A tile's rows of A. Three rows are multiplied as four, with the last one twice. */
-SPECIALISED void find_rows(const int rows, const gs_ukernel_args *args, int64_t *offsets) {
-    UNROLLED for (int r = 0; r < rows; r++) offsets[r] = gs_min(r, args->rows - 1) * args->lda;
+/* Decodes the header of a superblock of k values, for a caller that subtracts `taken_off` from each
+ * code. If that leaves all the offsets 0, they are not written. */
+TARGET __attribute__((noinline, unused)) static void load_header(const gs_weight_format *weights,
+                                                                 const words *header, int64_t k,
+                                                                 int taken_off, block_scales *out) {
+    const gs_weight_format format = *weights;
+    const int zero = (format.code == GS_CODE_E2M1 ? GS_E2M1_ZERO : format.zero) - taken_off;
+    const int64_t blocks = (k + format.block_k - 1) >> __builtin_ctz((unsigned)format.block_k);
+    UNROLLED for (gs_weight_header kind = 0; kind < GS_WEIGHT_HEADERS; kind++) {
+        if (kind != format.header) continue;
+        ROLLED for (int v = 0; v < VECTORS; v++) {
+            decode_header(kind, &format, header, v, blocks, (float)zero, out);
+        }
+    }
 }
 
-SPECIALISED void store_tile(const int rows, const gs_ukernel_args *args, int64_t col,
-                            floats sums[][VECTORS]) {
-    UNROLLED for (int r = 0; r < rows; r++) {
-        if (r >= args->rows) continue;
+/* What multiplying one slice of one panel reads. */
+typedef struct slice {
+    const char *a;
+    int64_t lda;
+    const words *b;
+    const block_scales *block;
+    int64_t k;
+} slice;
+
+/* The sums of some rows, for one panel. */
+typedef floats row_sums[VECTORS];
+
+SPECIALISED void start_sums(const gs_ukernel_args *args, int64_t col, int64_t rows,
+                            row_sums *sums) {
+    for (int64_t r = 0; r < rows; r++) {
+        UNROLLED for (int v = 0; v < VECTORS; v++) sums[r][v] = (floats){0};
+        if (r < args->rows) __builtin_prefetch(args->c + r * args->ldc + col * 4, 1);
+    }
+}
+
+SPECIALISED void store_sums(const gs_ukernel_args *args, int64_t col, row_sums *sums) {
+    for (int64_t r = 0; r < args->rows; r++) {
         floats *c = (floats *)(args->c + r * args->ldc + col * 4);
         UNROLLED for (int v = 0; v < VECTORS; v++) {
             if (args->accumulate) sums[r][v] += c[v];

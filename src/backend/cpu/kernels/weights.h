@@ -22,6 +22,7 @@ enum {
     GS_WEIGHT_K_MULTIPLE = 32,
     GS_WEIGHT_MR = 4,        /* Rows of the tile of a microkernel that reads weight panels. */
     GS_DEQUANTISED_ROWS = 8, /* With more rows, it pays to expand a block once for all of them. */
+    GS_INTEGER_MR = 64,      /* The most rows of one call of an integer microkernel. */
 };
 
 /* Integer codes are unsigned: int8 is stored with 128 added. */
@@ -45,6 +46,7 @@ typedef enum gs_weight_header {
     /* These two begin with one word of the superblock's own float16 scales: see model/gguf.h. */
     GS_HEADER_Q4_K, /* A byte for the sub-scale, and one for the sub-minimum. */
     GS_HEADER_Q6_K, /* A signed byte for the sub-scale. */
+    GS_WEIGHT_HEADERS
 } gs_weight_header;
 
 typedef struct gs_weight_format {
@@ -67,11 +69,35 @@ static inline int64_t gs_weight_column_bytes(const gs_weight_format *format, int
                 gs_round_up(k, GS_WEIGHT_K_MULTIPLE) / GS_RUN_K * gs_run_words(format->code));
 }
 
-/* A row of a quantised A has this for each block of B, followed by the block's int8 codes. */
-typedef struct gs_a_block {
+/* An e2m1 value becomes the integer 2 * value + GS_E2M1_ZERO. */
+enum { GS_E2M1_ZERO = 12 };
+
+/* The middle of the range of integer codes, which is the code of 0 unless the header has zeros. */
+static inline int gs_middle_code(gs_weight_code code) {
+    return code == GS_CODE_4_BITS   ? 8
+           : code == GS_CODE_6_BITS ? 32
+           : code == GS_CODE_8_BITS ? 128
+                                    : GS_E2M1_ZERO;
+}
+
+static inline bool gs_has_zeros(const gs_weight_format *format) {
+    return format->header_words > format->first_zero;
+}
+
+/* Microkernels multiply a slice of one or two runs at a time, which never spans two blocks. */
+static inline int64_t gs_slice_k(const gs_weight_format *format) {
+    return gs_min(format->block_k, GS_WEIGHT_K_MULTIPLE);
+}
+
+/* A row of a quantised A has this for each slice, followed by the slice's int8 codes. */
+typedef struct gs_a_slice {
     float scale;
-    float sum; /* Of the codes. B's zero is taken off after multiplying. */
-} gs_a_block;
+    float sum; /* Of the rounded values, for the offsets of a B that has zeros. */
+    /* Minus B's middle code times the sum of A's codes. Dot products start from it, and so come out
+     * as if B's codes were signed. */
+    int32_t start;
+    int16_t pair_starts[2]; /* The same for the first two bytes of each quad, and the last two. */
+} gs_a_slice;
 
 /* Turns `cols` columns of weight panels into packed panels of float32, or of bfloat16 pairs. cols
  * is a multiple of nr, and k of GS_WEIGHT_K_MULTIPLE. */

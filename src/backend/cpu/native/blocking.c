@@ -8,9 +8,11 @@ enum {
     PAGE = 4096,
     KC_MULTIPLE = 16,   /* Whole vectors, so that stored rows stay aligned. */
     DEFAULT_KC = 512,   /* Long enough that updating C costs little. */
+    INTEGER_KC = 2048,  /* As many bytes of a quantised A. */
     TRANSPOSED_MC = 96, /* A multiple of every mr, and of the rows of a transpose. */
     SKINNY_SIZE = 256,
-    WIDENED_ROWS = 32, /* With more rows, it pays to widen a block once for all of them. */
+    STREAMED_NARROW_ROWS = 4, /* With more rows, widening and multiplying take the time. */
+    WIDENED_ROWS = 32,        /* With more rows, it pays to widen a block once for all of them. */
 };
 
 static bool is_b_k_major(const gs_gemm *gemm, bool swapped) {
@@ -30,6 +32,10 @@ static bool is_blocked_axpy(const gs_blocking *blocking) {
     return blocking->kind == GS_AXPY && !is_streamed_axpy(blocking);
 }
 
+static bool quantises_a(const gs_native_problem *problem) {
+    return problem->weights && problem->weights->math == GS_INT8;
+}
+
 static int64_t halves_of(const gs_gemm *gemm) {
     return gemm->activation == GS_SWIGLU ? 2 : 1;
 }
@@ -38,12 +44,28 @@ static int threads_of(const gs_native_problem *problem) {
     return problem->group_tasks ? problem->group_tasks : problem->topology->threads;
 }
 
+static bool has_narrow_panels(const gs_native_problem *problem) {
+    return problem->weights || (problem->gemm->packed && problem->kernel->format->converts);
+}
+
+/* Whether B's last panel is padded to nr columns, as all but the packed microkernel need. A matrix
+ * unit has no other microkernel, and with few columns the padding would waste too much. */
+static bool has_whole_panels(const gs_native_problem *problem) {
+    int64_t n = problem->gemm->n / halves_of(problem->gemm), nr = problem->kernel->format->nr;
+    return has_narrow_panels(problem) ||
+           (problem->gemm->packed && problem->kernel->tile->speedup == 1 &&
+            (n % nr == 0 || n > 16 * nr));
+}
+
 static gs_ukernel_kind kind_for_fixed_panels(const gs_native_problem *problem) {
     int64_t rows = problem->gemm->m;
-    if (!problem->weights)
-        return problem->kernel->format->converts && rows <= WIDENED_ROWS ? GS_WIDENING
-                                                                         : GS_PACKED_GEMM;
-    if (problem->weights->math == GS_INT8) return GS_INTEGER_DOT;
+    if (!problem->weights) {
+        bool converts = problem->kernel->format->converts;
+        if (has_whole_panels(problem) && rows <= (converts ? STREAMED_NARROW_ROWS : GS_MR))
+            return GS_STREAMING;
+        return converts && rows <= WIDENED_ROWS ? GS_WIDENING : GS_PACKED_GEMM;
+    }
+    if (quantises_a(problem)) return GS_INTEGER_DOT;
     return problem->kernel->math == GS_FLOAT32 && rows <= GS_DEQUANTISED_ROWS ? GS_DEQUANT
                                                                               : GS_PACKED_GEMM;
 }
@@ -85,9 +107,11 @@ static int64_t kc_for_l1(const gs_native_problem *problem) {
 /* It must not depend on M, since it is part of a prepacked B's layout. */
 static int64_t fixed_kc(const gs_native_problem *problem) {
     const gs_pack_format *format = problem->kernel->format;
-    int64_t longest = gs_min(kc_for_l1(problem), gs_thread_budget(problem->topology) / 2 /
-                                                     (format->nr * lane_bytes_of(problem->kernel)));
-    if (problem->weights) longest = gs_min(longest, DEFAULT_KC / format->kr);
+    int64_t longest = kc_for_l1(problem);
+    if (problem->weights)
+        longest = quantises_a(problem) ? INTEGER_KC : gs_min(longest, DEFAULT_KC / format->kr);
+    longest = gs_min(longest, gs_thread_budget(problem->topology) / 2 /
+                                  (format->nr * lane_bytes_of(problem->kernel)));
     return even_kc(gs_ceil_div(problem->gemm->k, format->kr), longest,
                    problem->weights ? GS_SUPERBLOCK_K / format->kr : KC_MULTIPLE);
 }
@@ -128,8 +152,13 @@ static void choose_kc_and_nc(const gs_native_problem *problem, gs_blocking *bloc
                                  max_kc(problem, blocking, block_lanes), multiple);
     int64_t padded_steps = gs_round_up(blocking->kc, KC_MULTIPLE);
     int64_t packed_steps = gs_reads_b_in_place(blocking->kind) ? KC_MULTIPLE : padded_steps;
-    int64_t widest = gs_max(1, block_lanes / packed_steps / format->nr) * format->nr;
+    /* The integer microkernel's weights take at most a byte each. */
+    int64_t column_lanes =
+        quantises_a(problem) ? packed_steps / blocking->lane_bytes : packed_steps;
     int64_t cols = gs_round_up(blocking->cols.size, blocking->col_multiple);
+    int64_t widest = blocking->streams_b
+                         ? cols
+                         : gs_max(1, block_lanes / column_lanes / format->nr) * format->nr;
     blocking->nc = partition(cols, gs_ceil_div(cols, widest), format->nr).size;
     int64_t packed_lanes = packed_steps * blocking->nc;
     if (blocking->kind == GS_AXPY) packed_lanes = gs_max(packed_lanes, padded_steps * format->nr);
@@ -150,6 +179,7 @@ static void lay_out_workspace(const gs_native_problem *problem, gs_blocking *blo
     bool unpacked = gs_reads_b_in_place(blocking->kind);
     blocking->mc = blocking->mr;
     if (blocking->swapped || !blocking->a_k_major || widens(problem)) blocking->mc = TRANSPOSED_MC;
+    if (blocking->kind == GS_INTEGER_DOT) blocking->mc = blocking->call_rows;
     if (unpacked) blocking->mc = GS_MAX_MR;
     int64_t mc = gs_min(blocking->mc, blocking->rows.size);
     blocking->keeps_a = blocking->packs_a && blocking->cols.size > blocking->nc;
@@ -179,6 +209,7 @@ static bool a_conflicts_in_l1(const gs_native_problem *problem, const gs_blockin
     enum { WAYS_FOR_B = 2, MIN_COLS_TO_PACK = 512 };
     int64_t rows = blocking->mr;
     if (gs_reads_b_in_place(blocking->kind)) return is_blocked_axpy(blocking);
+    if (blocking->kind == GS_STREAMING) return false;
     if (rows > GS_MR) return blocking->cols.total > rows;
     int64_t ld = blocking->swapped ? problem->gemm->ldb : problem->gemm->lda;
     return ld * gs_dtypes[problem->kernel->input].bits / 8 % PAGE == 0 &&
@@ -191,7 +222,6 @@ gs_blocking gs_blocking_of(const gs_native_problem *problem, const gs_strategy *
     const gs_gemm *gemm = problem->gemm;
     bool swapped = strategy->swapped;
     bool reads_weights = strategy->kind == GS_DEQUANT || strategy->kind == GS_INTEGER_DOT;
-    bool has_whole_panels = problem->weights || (gemm->packed && kernel->format->converts);
     int64_t mr = reads_weights ? GS_WEIGHT_MR : kernel->tile->mr;
     int64_t n = gemm->n / halves_of(gemm);
     int64_t step_multiple = gs_has_fixed_panels(problem) ? fixed_kc(problem) : KC_MULTIPLE;
@@ -200,16 +230,21 @@ gs_blocking gs_blocking_of(const gs_native_problem *problem, const gs_strategy *
         .swapped = swapped,
         .a_k_major = is_b_k_major(gemm, !swapped),
         .b_k_major = is_b_k_major(gemm, swapped),
-        .expands_b = has_whole_panels && strategy->kind == GS_PACKED_GEMM,
+        .expands_b = has_narrow_panels(problem) && strategy->kind == GS_PACKED_GEMM,
         .rows = partition(swapped ? n : gemm->m, strategy->row_splits, mr),
         .cols = partition(swapped ? gemm->m : n, strategy->col_splits, kernel->format->nr),
         .k = partition(gemm->k, strategy->k_splits, step_multiple * kernel->format->kr),
         .lane_bytes = lane_bytes_of(kernel),
         .halves = halves_of(gemm),
         .mr = mr,
-        .col_multiple = has_whole_panels ? kernel->format->nr : kernel->format->lanes,
+        .call_rows = strategy->kind == GS_INTEGER_DOT ? GS_INTEGER_MR : mr,
+        .col_multiple = has_whole_panels(problem) ? kernel->format->nr : kernel->format->lanes,
     };
     blocking.tasks = gemm->batch * blocking.rows.count * blocking.cols.count * blocking.k.count;
+    blocking.streams_b = gemm->packed && (reads_weights || blocking.kind == GS_STREAMING) &&
+                         blocking.rows.size <= blocking.call_rows;
+    blocking.prefetches_b =
+        !blocking.streams_b && (gemm->packed || !problem->weights || !blocking.b_k_major);
     blocking.threads = (int)gs_min(threads_of(problem), blocking.tasks);
     blocking.packs_a = widens(problem) || !blocking.a_k_major || kernel->format->converts ||
                        blocking.kind == GS_INTEGER_DOT || a_conflicts_in_l1(problem, &blocking);
@@ -227,6 +262,7 @@ enum {
     READ_COST = 4,
     COPY_COST = 10,
     TRANSPOSE_COST = 30,
+    QUANTISE_COST = 30,
     REDUCE_COST = 60,
     /* For a stored row. */
     ROW_START_COST = 40,     /* Starting to read a segment of the row. */
@@ -253,7 +289,9 @@ static double cost_of_multiplying(const gs_native_problem *problem, const gs_blo
 static double cost_of_b(const gs_native_problem *problem, const gs_blocking *blocking) {
     bool packs = !problem->gemm->packed && !gs_reads_b_in_place(blocking->kind);
     if (packs) return blocking->b_k_major ? TRANSPOSE_COST : COPY_COST;
-    return blocking->expands_b ? COPY_COST : READ_COST;
+    if (blocking->expands_b) return COPY_COST;
+    /* A quantised B is a quarter of the size, or less. */
+    return problem->weights ? READ_COST / 4.0 : READ_COST;
 }
 
 static double task_time(const gs_native_problem *problem, const gs_blocking *blocking) {
@@ -266,6 +304,7 @@ static double task_time(const gs_native_problem *problem, const gs_blocking *blo
 
     double per_a = READ_COST * nc_blocks;
     if (blocking->packs_a) per_a += blocking->a_k_major ? COPY_COST : TRANSPOSE_COST;
+    if (quantises_a(problem)) per_a += QUANTISE_COST;
     double per_b = cost_of_b(problem, blocking);
     double per_c =
         2 * kc_blocks + TRANSPOSE_COST * blocking->swapped + REDUCE_COST * (blocking->k.count > 1);

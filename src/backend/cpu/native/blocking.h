@@ -17,6 +17,7 @@ typedef enum gs_ukernel_kind {
     GS_PACKED_GEMM,
     GS_AXPY,
     GS_DOT,
+    GS_STREAMING,
     GS_WIDENING,
     GS_DEQUANT,
     GS_INTEGER_DOT,
@@ -55,9 +56,11 @@ typedef struct gs_blocking {
     bool swapped;
     bool a_k_major, b_k_major; /* Stored with k contiguous. */
     bool expands_b;    /* Narrow or weight panels are expanded for the packed microkernel. */
+    bool streams_b;    /* One call takes all the rows, and reads B straight from memory. */
     bool packs_a;      /* If false, A is read in place, unless a block's k needs padding. */
     bool keeps_a;      /* A is packed once for each kc block, and reused by all nc blocks. */
     bool prefetches_a; /* If false, A is left to the hardware prefetcher. */
+    bool prefetches_b; /* The microkernel prefetches the next block. */
     bool keeps_sums;   /* The workspace holds the sums of the whole task, not just of mc rows. */
     gs_partition rows, cols, k;
     int64_t tasks;
@@ -66,6 +69,7 @@ typedef struct gs_blocking {
      * its rectangle twice: for the gate, and for the columns that lie n / 2 further. */
     int64_t halves;
     int64_t mr, col_multiple; /* What the microkernel takes. */
+    int64_t call_rows;        /* The most rows of one call. Some kinds take several tiles. */
     int64_t kc, nc;           /* In steps, and in columns. */
     int64_t mc;               /* The rows that are packed, and written to C, together. */
     int64_t lda;              /* Of packed A, in bytes. */

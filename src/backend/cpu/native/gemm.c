@@ -79,12 +79,7 @@ static inline gs_prefetch_region b_bytes(const gemm_task *task, const block *at)
             b + gs_prepacked_offset(plan, matrix, at->k, task->first_col + at->col),
             gs_round_up(at->cols, task->blocking->col_multiple), bytes, bytes};
     }
-    gs_region region = b_region(task, at, 0);
-    gs_dtype type = task->b.shape->type;
-    if (!gs_is_gguf(type)) return gs_stored_bytes(&task->b, region);
-    return (gs_prefetch_region){
-        b + gs_bytes_of(type, task->b.item * task->b.stride + region.mn * task->b.ld + region.k),
-        region.mn_count, gs_bytes_of(type, region.k_count), gs_bytes_of(type, task->b.ld)};
+    return gs_stored_bytes(&task->b, b_region(task, at, 0));
 }
 
 /* Points args at the block's panels, and first makes them unless they are ready. */
@@ -149,13 +144,6 @@ static block block_after(const gemm_task *task, const block *at) {
                                            : block_at(task, at->k + at->k_count, 0);
 }
 
-/* The rows for the next microkernel call. A last call of one or two rows would leave the
- * multipliers idle, so the call before it takes two rows fewer. */
-static int64_t next_rows(int64_t left, int64_t max_rows) {
-    return max_rows == GS_MR && left > max_rows && left < max_rows + 4 ? max_rows - 2
-                                                                       : gs_min(max_rows, left);
-}
-
 /* Divides the rows of a region among microkernel calls, each of which prefetches its portion. */
 typedef struct prefetch_plan {
     gs_prefetch_region *current;
@@ -181,7 +169,7 @@ static inline void advance_prefetch(prefetch_plan *from) {
 /* For a last panel that overhangs the right edge of C: its sums go through a scratch tile. */
 static void multiply_with_edge(const gemm_task *task, gs_ukernel_args *args, int64_t cols) {
     const gs_kernel *kernel = task->kernel;
-    alignas(64) char scratch[GS_MAX_MR][GS_MAX_PANEL_ROW_BYTES];
+    alignas(64) char scratch[GS_INTEGER_MR][GS_MAX_PANEL_ROW_BYTES];
     int64_t whole = cols - cols % kernel->format->nr;
     int64_t lane_bytes = task->blocking->lane_bytes;
     gs_ukernel_args edge = *args;
@@ -222,7 +210,7 @@ static void multiply_unpacked(const gemm_task *task, const block *at,
  * place: copying it for each call would stall on the previous call's stores. */
 static inline void macrokernel(const gemm_task *task, const block *at, gs_ukernel_args *args,
                                gs_prefetch_region a_prefetch, prefetch_plan *b_prefetch) {
-    int64_t max_rows = task->blocking->mr;
+    int64_t max_rows = task->blocking->call_rows;
     int64_t left = args->rows;
     bool unpacked = at->unpacked_cols > 0;
     prefetch_plan next_a =
@@ -236,7 +224,7 @@ static inline void macrokernel(const gemm_task *task, const block *at, gs_ukerne
         args->c += at->unpacked_cols * task->blocking->lane_bytes;
     }
     for (; left > 0 && cols > 0; left -= args->rows) {
-        args->rows = next_rows(left, max_rows);
+        args->rows = gs_next_rows(left, max_rows);
         advance_prefetch(&next_a);
         advance_prefetch(b_prefetch);
         if (args->cols == cols || task->blocking->ld_sums)
@@ -254,7 +242,7 @@ static inline gs_prefetch_region a_to_prefetch(const gemm_task *task, const bloc
                                                int64_t row) {
     const gs_blocking *blocking = task->blocking;
     if (at->k_count == 0 || !blocking->prefetches_a) return (gs_prefetch_region){0};
-    int64_t rows = next_rows(task->rows - row, blocking->mc);
+    int64_t rows = gs_next_rows(task->rows - row, blocking->mc);
     if (!blocking->keeps_a || at->col == 0)
         return gs_stored_bytes(&task->a, a_region(task, at, row, rows));
     return (gs_prefetch_region){task->packed_a + row * blocking->lda, rows, blocking->lda,
@@ -272,14 +260,14 @@ static void multiply_block(const gemm_task *task, const block *at, const block *
         .accumulate = at->k > task->first_k,
         .weights = &plan->weight_format};
     prepare_b(task, at, &args);
-    prefetch_plan next_b =
-        plan_prefetch(&args.prefetch[1], b_bytes(task, next),
-                      at->unpacked_cols > 0 ? 1 : gs_ceil_div(task->rows, blocking->mr));
+    prefetch_plan next_b = plan_prefetch(
+        &args.prefetch[1], blocking->prefetches_b ? b_bytes(task, next) : (gs_prefetch_region){0},
+        at->unpacked_cols > 0 ? 1 : gs_ceil_div(task->rows, blocking->call_rows));
     bool packs_a = blocking->packs_a || args.steps * task->kernel->format->kr != at->k_count;
     bool writes = blocking->ld_sums && at->k_count + at->k == task->end_k &&
                   blocking->k.count == 1 && task->half == blocking->halves - 1;
     for (int64_t row = 0, rows = 0; row < task->rows; row += rows) {
-        rows = next_rows(task->rows - row, blocking->mc);
+        rows = gs_next_rows(task->rows - row, blocking->mc);
         gs_prefetch_region a = gs_stored_bytes(&task->a, a_region(task, at, row, rows));
         char *packed = task->packed_a + (blocking->keeps_a ? row * blocking->lda : 0);
         if (packs_a && (!blocking->keeps_a || at->col == 0))
@@ -330,6 +318,7 @@ static const gs_native_part *part_with_task(const gs_native_plan *plan, int64_t 
 
 static gs_ukernel_fn *panel_ukernel(const gs_native_plan *plan, gs_ukernel_kind kind) {
     if (kind == GS_DEQUANT || kind == GS_INTEGER_DOT) return plan->weights->ukernel;
+    if (kind == GS_STREAMING) return plan->kernel->format->streaming;
     return kind == GS_WIDENING ? plan->kernel->format->widening : plan->kernel->ukernel;
 }
 

@@ -42,12 +42,17 @@ typedef struct gs_region {
     int64_t mn, mn_count, k, k_count;
 } gs_region;
 
-/* The memory that holds a region, for any type but GGUF's. */
+/* The memory that holds a region. */
 static inline gs_prefetch_region gs_stored_bytes(const gs_stored_operand *from, gs_region region) {
-    int64_t bits = gs_dtypes[from->shape->type].bits;
+    const gs_dtype type = from->shape->type;
+    int64_t bits = gs_dtypes[type].bits;
     bool k_major = gs_is_k_major(from->shape);
     int64_t first = from->item * from->stride +
                     (k_major ? region.mn * from->ld + region.k : region.k * from->ld + region.mn);
+    if (gs_is_gguf(type))
+        return (gs_prefetch_region){(const char *)from->elements + gs_bytes_of(type, first),
+                                    region.mn_count, gs_bytes_of(type, region.k_count),
+                                    gs_bytes_of(type, from->ld)};
     return (gs_prefetch_region){
         (const char *)from->elements + first * bits / 8, k_major ? region.mn_count : region.k_count,
         (k_major ? region.k_count : region.mn_count) * bits / 8, from->ld * bits / 8};

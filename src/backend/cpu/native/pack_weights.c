@@ -216,8 +216,13 @@ static void pack_columns(const gs_kernel *kernel, const packing *job, int64_t co
                               ? gs_weight_column_bytes(job->format, job->k_count) / 4
                               : job->format->header_words;
     if (cols < nr) memset(out, 0, (size_t)(words * nr * 4));
-    for (int64_t j = 0; j < cols; j++)
+    for (int64_t j = 0; j < cols; j++) {
+        /* Packing takes longer than multiplying few rows, so it is here that reading overlaps. */
+        if (gs_is_k_major(job->from->shape) && col + j + nr < job->from->shape->cols)
+            gs_prefetch_all(
+                gs_stored_bytes(job->from, (gs_region){col + j + nr, 1, job->k, job->k_count}));
         pack_column(job, col + j, columns[j]);
+    }
     kernel->converter->transpose_32(columns, MAX_WORDS, cols, words, out, nr);
 }
 

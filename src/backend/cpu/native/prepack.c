@@ -44,6 +44,10 @@ int64_t gs_prepacked_bytes(const gs_native_plan *plan) {
 
 /* Undoes what packing did to widen the elements of some lanes, which loses nothing. */
 static void narrow_lanes(const gs_kernel *kernel, const char *lanes, int64_t count, char *out) {
+    if (!kernel->format->converts) {
+        memcpy(out, lanes, (size_t)(count * stored_lane_bytes(kernel)));
+        return;
+    }
     if (kernel->input != GS_INT8) {
         (kernel->input == GS_BFLOAT16 ? kernel->converter->to_bf16 : kernel->converter->to_f16)(
             (const float *)lanes, count, (uint16_t *)out);
@@ -54,9 +58,9 @@ static void narrow_lanes(const gs_kernel *kernel, const char *lanes, int64_t cou
         out[i] = lanes[i * (4 / kr)]; /* The low byte. */
 }
 
-/* The region is one panel. */
-static void pack_narrow_panel(const gs_kernel *kernel, const gs_stored_operand *from,
-                              gs_region region, char *out) {
+/* The region is one panel, which is padded to nr columns. */
+static void pack_whole_panel(const gs_kernel *kernel, const gs_stored_operand *from,
+                             gs_region region, char *out) {
     alignas(64) char wide[CHUNK_STEPS * GS_MAX_PANEL_ROW_BYTES];
     const gs_pack_format *format = kernel->format;
     int64_t width = gs_round_up(region.mn_count, format->lanes);
@@ -68,7 +72,7 @@ static void pack_narrow_panel(const gs_kernel *kernel, const gs_stored_operand *
         int64_t steps = gs_packed_steps(kernel, region.k_count);
         if (width < format->nr) memset(out, 0, (size_t)(steps * step_bytes));
         for (int64_t step = 0; step < steps; step++, out += step_bytes)
-            narrow_lanes(kernel, wide + step * width * 4, width, out);
+            narrow_lanes(kernel, wide + step * width * gs_dtypes[kernel->sum].bits / 8, width, out);
     }
 }
 
@@ -103,8 +107,8 @@ static void pack_columns(void *context, int64_t index, int thread) {
             char *out = all->packed + gs_prepacked_offset(plan, matrix, k, col);
             if (plan->weights)
                 gs_pack_weights(kernel, &plan->weight_format, &b, &panel, out);
-            else if (kernel->format->converts)
-                pack_narrow_panel(kernel, &b, panel, out);
+            else if (layout->col_multiple == kernel->format->nr)
+                pack_whole_panel(kernel, &b, panel, out);
             else
                 gs_pack(kernel, &b, panel, (gs_pack_target){GS_B, out, 0});
         }

@@ -173,18 +173,36 @@ static gs_status describe(gs_ggml *ggml, const gs_ggml_graph *graph, gs_plan_inf
     return GS_OK;
 }
 
-static gs_status make_plan(void *state, const gs_gemm *gemm, gs_plan_info *info, void **plan,
-                           gs_error *err) {
+static gs_status plan_graph(gs_ggml *ggml, const gs_gemm *gemm, bool repacks, gs_plan_info *info,
+                            void **plan, gs_error *err) {
     gs_ggml_graph *graph = NULL;
-    GS_TRY(check_case(state, gemm, err));
-    GS_TRY(make_best_graph(state, gemm, &graph, err));
-    return gs_keep_if_ok(describe(state, graph, info, err), graph, gs_ggml_free_graph, plan);
+    GS_TRY(check_case(ggml, gemm, err));
+    GS_TRY(repacks ? make_best_graph(ggml, gemm, &graph, err)
+                   : gs_ggml_make_graph(ggml, gemm, NULL, &graph, err));
+    return gs_keep_if_ok(describe(ggml, graph, info, err), graph, gs_ggml_free_graph, plan);
 }
 
-const gs_provider gs_ggml_provider = {
-    GS_PROVIDER_SLOTS(gs_ggml_open, make_plan, gs_ggml_launch, gs_ggml_free_graph),
-    .close = gs_ggml_close, .pack = gs_ggml_pack,
-    .features = GS_FEATURE_TRANSPOSED | GS_FEATURE_BATCH | GS_FEATURE_MIXED_TYPES |
-                GS_FEATURE_SCALES | GS_FEATURE_PADDING | GS_FEATURE_WEIGHT_ONLY |
-                GS_FEATURE_ALPHA_BETA | GS_FEATURE_BIAS | GS_FEATURE_ACTIVATION |
-                GS_FEATURE_GROUPS};
+static gs_status plan_repacked(void *state, const gs_gemm *gemm, gs_plan_info *info, void **plan,
+                               gs_error *err) {
+    return plan_graph(state, gemm, true, info, plan, err);
+}
+
+static gs_status plan_stored(void *state, const gs_gemm *gemm, gs_plan_info *info, void **plan,
+                             gs_error *err) {
+    return plan_graph(state, gemm, false, info, plan, err);
+}
+
+#define PROVIDER(plan)                                                                             \
+    {                                                                                              \
+        GS_PROVIDER_SLOTS(gs_ggml_open, plan, gs_ggml_launch, gs_ggml_free_graph),                 \
+            .close = gs_ggml_close, .pack = gs_ggml_pack,                                          \
+            .features = GS_FEATURE_TRANSPOSED | GS_FEATURE_BATCH | GS_FEATURE_MIXED_TYPES |        \
+                        GS_FEATURE_SCALES | GS_FEATURE_PADDING | GS_FEATURE_WEIGHT_ONLY |          \
+                        GS_FEATURE_ALPHA_BETA | GS_FEATURE_BIAS | GS_FEATURE_ACTIVATION |          \
+                        GS_FEATURE_GROUPS                                                          \
+    }
+
+const gs_provider gs_ggml_provider = PROVIDER(plan_repacked);
+
+/* As llama.cpp runs under --no-repack. */
+const gs_provider gs_ggml_stored_provider = PROVIDER(plan_stored);

@@ -21,11 +21,9 @@ static bool can_write(const gs_kernel *kernel, gs_dtype output) {
 }
 
 static void describe(const gs_native_plan *plan, gs_plan_info *info) {
-    static const char *const endings[GS_UKERNEL_KINDS] = {[GS_AXPY] = "axpy",
-                                                          [GS_DOT] = "dot",
-                                                          [GS_WIDENING] = "widening",
-                                                          [GS_DEQUANT] = "dequant",
-                                                          [GS_INTEGER_DOT] = "integer"};
+    static const char *const endings[GS_UKERNEL_KINDS] = {
+        [GS_AXPY] = "axpy",         [GS_DOT] = "dot",         [GS_STREAMING] = "streaming",
+        [GS_WIDENING] = "widening", [GS_DEQUANT] = "dequant", [GS_INTEGER_DOT] = "integer"};
     const gs_kernel *kernel = plan->kernel;
     gs_ukernel_kind kind = gs_main_kind(plan);
     if (kind == GS_PACKED_GEMM)

@@ -125,11 +125,9 @@ static void describe_handicap(const gs_vendor_lib *vendor, const variable_effect
 static const struct {
     const gs_provider *provider;
     const gs_vendor_lib *vendor;
-} vendors[] = {{&gs_openblas_provider, &gs_openblas_lib},
-               {&gs_blis_provider, &gs_blis_lib},
-               {&gs_mkl_provider, &gs_mkl_lib},
-               {&gs_onednn_provider, &gs_onednn_lib},
-               {&gs_ggml_provider, &gs_ggml_lib}};
+} vendors[] = {{&gs_openblas_provider, &gs_openblas_lib}, {&gs_blis_provider, &gs_blis_lib},
+               {&gs_mkl_provider, &gs_mkl_lib},           {&gs_onednn_provider, &gs_onednn_lib},
+               {&gs_ggml_provider, &gs_ggml_lib},         {&gs_ggml_stored_provider, &gs_ggml_lib}};
 
 gs_status gs_locate_vendor_lib(const gs_provider_entry *entry, const char *path,
                                char folder[PATH_MAX], gs_error *err) {
