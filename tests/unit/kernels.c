@@ -62,6 +62,8 @@ static gs_blocking random_blocking(const gs_native_problem *problem) {
     gs_strategy strategy = {.swapped = !gs_has_fixed_panels(problem) && draw(0, 1), .k_splits = 1};
     bool is_integer = problem->weights && problem->weights->math == GS_INT8;
     if (is_integer || draw(0, 2)) strategy.kind = gs_special_kind(problem, strategy.swapped);
+    if (problem->kernel->skinny && !gs_has_fixed_panels(problem) && !draw(0, 2))
+        strategy.kind = GS_SKINNY;
     strategy.row_splits = draw(0, 1) ? 1 : draw(2, 3);
     strategy.col_splits = draw(0, 1) ? 1 : draw(2, 3);
     int64_t most = problem->topology->threads / gs_blocking_of(problem, &strategy).tasks;

@@ -81,6 +81,27 @@ MODEL __m512i _mm512_loadu_si512(const void *address) {
     return loaded;
 }
 
+/* A lane whose bit is clear is not touched in memory. */
+MODEL __m512i _mm512_maskz_loadu_epi32(uint16_t mask, const void *address) {
+    uint32_t lanes[16] = {0};
+    for (size_t i = 0; i < 16; i++)
+        if (mask >> i & 1) memcpy(lanes + i, (const char *)address + 4 * i, 4);
+    return _mm512_loadu_si512(lanes);
+}
+
+MODEL __m512i _mm512_add_epi16(__m512i a, __m512i b) {
+    typedef uint16_t halves __attribute__((vector_size(64)));
+    return (__m512i)((halves)a + (halves)b);
+}
+
+/* Keeps the low half of each lane. */
+MODEL __m256i _mm512_cvtepi32_epi16(__m512i a) {
+    uint16_t halves __attribute__((vector_size(32))) = {0};
+    for (int i = 0; i < 16; i++)
+        halves[i] = (uint16_t)((model_u32)a)[i];
+    return (__m256i)halves;
+}
+
 MODEL __m256i _mm256_loadu_si256(const void *address) {
     __m256i loaded;
     memcpy(&loaded, address, sizeof loaded);

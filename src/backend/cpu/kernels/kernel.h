@@ -14,6 +14,7 @@ enum {
     GS_MR = 6,                 /* Rows of a vector microkernel's tile. */
     GS_MAX_MR = 32,            /* The most rows of any microkernel, axpy included. */
     GS_STREAMED_AXPY_ROWS = 4, /* Up to this many rows, axpy streams B and wants a large kc. */
+    GS_DOT_MR = 3,             /* Rows of a tile of dot, which has a column for each stream. */
     GS_AXPY_STEPS = 12,
     GS_MAX_PANEL_ROW_BYTES = 256,
 };
@@ -26,6 +27,7 @@ typedef struct gs_ukernel_args {
     const char *b;
     char *c; /* Sums; read only if accumulate is set. */
     int64_t lda, ldb, ldc;
+    int64_t a_step, b_step;         /* For the skinny microkernel: from one step to the next. */
     gs_prefetch_region prefetch[2]; /* What to prefetch into L2 during the call. */
     bool accumulate;
     const gs_weight_format *weights; /* If b is weight panels. */
@@ -82,6 +84,7 @@ typedef struct gs_kernel {
     gs_dtype input, math, sum;
     unsigned needs; /* A mask of gs_feature. */
     gs_ukernel_fn *ukernel;
+    gs_ukernel_fn *skinny; /* NULL if ukernel uses a matrix unit. */
     const gs_pack_format *format;
     const gs_converter *converter;
     const gs_tile_shape *tile;

@@ -34,6 +34,13 @@ AVX2 GS_INLINE __m256 fused_f32(__m256 sums, __m256 a, __m256 b) {
 #define load_f16_as_f32(p) _mm256_cvtph_ps(load_half(p))
 #define load_i8_as_i16(p) _mm256_cvtepi8_epi16(load_half(p))
 
+AVX2 GS_INLINE __m256i load_part(const char *address, int64_t bytes) {
+    static const int32_t masks[16] = {-1, -1, -1, -1, -1, -1, -1, -1};
+    return _mm256_maskload_epi32((const int *)address, load((const char *)masks + 32 - bytes));
+}
+
+#define LOAD_PART load_part
+
 AVX2 GS_INLINE void load_i16_pairs(const char *source, int64_t ld, __m256i *out) {
     out[0] = _mm256_cvtepi8_epi16(_mm_unpacklo_epi8(load_half(source), load_half(source + ld)));
     out[1] = _mm256_cvtepi8_epi16(_mm_unpackhi_epi8(load_half(source), load_half(source + ld)));

@@ -34,6 +34,8 @@ typedef uint32_t u32x16 __attribute__((vector_size(64)));
 #define load_f16_as_f32(p) _mm512_cvtph_ps(load_half(p))
 #define load_i8_as_i16(p) _mm512_cvtepi8_epi16(load_half(p))
 
+#define LOAD_PART(p, bytes) _mm512_maskz_loadu_epi32((1U << (bytes) / 4) - 1, p)
+
 /* Unpack instructions work within each 16 bytes, so the next two functions permute columns
  * first. */
 AVX512 GS_INLINE void make_pairs(__m512i first, __m512i second, __m512i *out) {

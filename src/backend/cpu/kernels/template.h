@@ -4,6 +4,10 @@
  *   VECTORS        the vectors in one row of a panel
  *   REGISTER       the type that LOAD_MN_MAJOR fills
  *
+ * and if it can do better than copying through memory,
+ *
+ *   LOAD_PART(p, bytes)  a vector of that many bytes from p, which are whole lanes, and then zeros
+ *
  * and before each inclusion of a template, which undefines them,
  *
  *   NAME, TARGET   the name of what the template defines, and its functions' attributes
@@ -35,6 +39,20 @@
      : (rows) == 2 ? function(2, __VA_ARGS__)                                                      \
                    : function(1, __VA_ARGS__))
 
+#ifndef LOAD_PART
+typedef char part __attribute__((vector_size(VECTOR_BYTES)));
+
+GS_INLINE part load_part(const char *address, int64_t bytes) {
+    part lanes = {0};
+    if (bytes == VECTOR_BYTES) memcpy(&lanes, address, VECTOR_BYTES);
+    for (int64_t at = 0; bytes < VECTOR_BYTES && at < bytes; at += 4)
+        memcpy((char *)&lanes + at, address + at, 4);
+    return lanes;
+}
+
+#define LOAD_PART load_part
+#endif
+
 typedef SUM_TYPE VECTOR __attribute__((vector_size(VECTOR_BYTES)));
 typedef SUM_TYPE UNALIGNED __attribute__((vector_size(VECTOR_BYTES), aligned(1), may_alias));
 
@@ -52,9 +70,9 @@ SPECIALISED SUM_TYPE LOCAL(sum_lanes)(VECTOR sums) {
     } split = {sums};
     vector128 folded = split.pieces[0];
     UNROLLED for (int i = 1; i < VECTOR_BYTES / 16; i++) folded += split.pieces[i];
-    SUM_TYPE total = 0;
-    UNROLLED for (size_t i = 0; i < 16 / sizeof(SUM_TYPE); i++) total += folded[i];
-    return total;
+    typedef uint64_t halves __attribute__((vector_size(16)));
+    folded += (vector128)(halves){((halves)folded)[1], ((halves)folded)[1]};
+    return sizeof(SUM_TYPE) == 8 ? folded[0] : folded[0] + folded[1];
 }
 
 /* The initial value of a row's sums. It cancels the 128 that was added to every byte of B. */

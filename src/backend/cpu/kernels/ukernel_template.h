@@ -1,8 +1,10 @@
-/* The packed microkernel for vector instructions. See template.h for what the includer defines. */
+/* The packed and skinny microkernels, NAME and NAME_skinny. See template.h for what the includer
+ * defines. */
 #define LOAD_B(address) (*(const VECTOR *)(address))
 #define B_BYTES ((int64_t)VECTOR_BYTES)
 #include "backend/cpu/kernels/template.h"
 
+#include "backend/cpu/kernels/skinny_template.h"
 #include "backend/cpu/kernels/tile_template.h"
 
 TARGET void NAME(const gs_ukernel_args *args) {

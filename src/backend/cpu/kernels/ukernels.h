@@ -5,24 +5,29 @@
 
 #include <string.h>
 
-gs_ukernel_fn gs_ukernel_f64_portable, gs_ukernel_f32_portable, gs_ukernel_i32_portable;
+#define WITH_SKINNY(name) name, name##_skinny
+
+gs_ukernel_fn WITH_SKINNY(gs_ukernel_f64_portable), WITH_SKINNY(gs_ukernel_f32_portable),
+    WITH_SKINNY(gs_ukernel_i32_portable);
 extern const gs_pack_format gs_format_f64_portable, gs_format_f32_portable,
     gs_format_bf16_as_f32_portable, gs_format_f16_as_f32_portable, gs_format_i8_as_i32_portable;
 
-gs_ukernel_fn gs_ukernel_f64_avx2, gs_ukernel_f32_avx2, gs_ukernel_i16_avx2, gs_ukernel_i8_avx2;
+gs_ukernel_fn WITH_SKINNY(gs_ukernel_f64_avx2), WITH_SKINNY(gs_ukernel_f32_avx2),
+    WITH_SKINNY(gs_ukernel_i16_avx2), WITH_SKINNY(gs_ukernel_i8_avx2);
 extern const gs_pack_format gs_format_f64_avx2, gs_format_f32_avx2, gs_format_bf16_as_f32_avx2,
     gs_format_f16_as_f32_avx2, gs_format_i8_as_i16_avx2, gs_format_i8_avx2;
 
-gs_ukernel_fn gs_ukernel_f64_avx512, gs_ukernel_f32_avx512, gs_ukernel_i16_avx512,
-    gs_ukernel_bf16_avx512, gs_ukernel_i8_avx512;
+gs_ukernel_fn WITH_SKINNY(gs_ukernel_f64_avx512), WITH_SKINNY(gs_ukernel_f32_avx512),
+    WITH_SKINNY(gs_ukernel_i16_avx512), WITH_SKINNY(gs_ukernel_bf16_avx512),
+    WITH_SKINNY(gs_ukernel_i8_avx512);
 extern const gs_pack_format gs_format_f64_avx512, gs_format_f32_avx512,
     gs_format_bf16_as_f32_avx512, gs_format_f16_as_f32_avx512, gs_format_i8_as_i16_avx512,
     gs_format_bf16_avx512, gs_format_i8_avx512;
 
 gs_ukernel_fn gs_ukernel_bf16_amx, gs_ukernel_i8_amx;
 
-gs_ukernel_fn gs_ukernel_f64_neon, gs_ukernel_f32_neon, gs_ukernel_i8_neon, gs_ukernel_bf16_mmla,
-    gs_ukernel_i8_mmla;
+gs_ukernel_fn WITH_SKINNY(gs_ukernel_f64_neon), WITH_SKINNY(gs_ukernel_f32_neon),
+    WITH_SKINNY(gs_ukernel_i8_neon), gs_ukernel_bf16_mmla, gs_ukernel_i8_mmla;
 extern const gs_pack_format gs_format_f64_neon, gs_format_f32_neon, gs_format_bf16_as_f32_neon,
     gs_format_f16_as_f32_neon, gs_format_bf16_neon, gs_format_i8_neon;
 void gs_interleave_steps(char *panel, int64_t steps, int64_t width);

@@ -138,29 +138,71 @@ TARGET static void LOCAL(axpy)(const gs_ukernel_args *args) {
         LOCAL(axpy_blocked)(args, compensation);
 }
 
+/* The dot products of some rows with one column of each stream. With several tiles of rows, each
+ * prefetches its share of the next columns, from `ahead` on. */
+SPECIALISED void LOCAL(dot_tile)(const int rows, const gs_ukernel_args *args, int64_t row,
+                                 const SUM_TYPE *compensation, int64_t col, int64_t stream_stride,
+                                 int64_t ahead, int64_t pace) {
+    const char *a = args->a + row * args->lda, *b[GS_STREAMS];
+    VECTOR sums[GS_DOT_MR][GS_STREAMS];
+    UNROLLED for (int s = 0; s < GS_STREAMS; s++) {
+        b[s] = args->b + gs_min(col + s * stream_stride, args->cols - 1) * args->ldb;
+        UNROLLED for (int r = 0; r < rows; r++) sums[r][s] = (VECTOR){0};
+    }
+    int64_t p = 0;
+    ROLLED for (; p + LANES <= args->steps; p += LANES, ahead += pace) {
+        VECTOR values[GS_DOT_MR];
+        UNROLLED for (int r = 0; r < rows; r++) {
+            values[r] = *(const UNALIGNED *)(a + r * args->lda + p * (int64_t)sizeof(SUM_TYPE));
+        }
+        UNROLLED for (int s = 0; s < GS_STREAMS; s++) {
+            if (rows > 1) __builtin_prefetch(b[s] + ahead, 0, 2);
+            VECTOR stored = LOCAL(apply_xor)(LOAD_B(b[s] + p * KR * ELEMENT_BYTES), XOR_MASK);
+            UNROLLED for (int r = 0; r < rows; r++) sums[r][s] =
+                MADD(sums[r][s], values[r], stored);
+        }
+    }
+    if (ELEMENT_BYTES == sizeof(SUM_TYPE) && p < args->steps) {
+        const int64_t at = p * ELEMENT_BYTES, bytes = args->steps * ELEMENT_BYTES - at;
+        UNROLLED for (int i = 0; i < rows * GS_STREAMS; i++) {
+            const int r = i / GS_STREAMS, s = i % GS_STREAMS;
+            sums[r][s] = MADD(sums[r][s], (VECTOR)LOAD_PART(a + r * args->lda + at, bytes),
+                              (VECTOR)LOAD_PART(b[s] + at, bytes));
+        }
+    }
+    UNROLLED for (int s = 0; s < GS_STREAMS; s++) {
+        if (col + s * stream_stride >= args->cols) continue;
+        UNROLLED for (int r = 0; r < rows; r++) {
+            SUM_TYPE *c = (SUM_TYPE *)(args->c + (row + r) * args->ldc) + col + s * stream_stride;
+            *c = LOCAL(sum_lanes)(sums[r][s]) + compensation[row + r] + (args->accumulate ? *c : 0);
+        }
+    }
+}
+
 TARGET static void LOCAL(dot)(const gs_ukernel_args *in) {
     const gs_ukernel_args args = *in;
-    const SUM_TYPE compensation = LOCAL(compensation)(args.a, args.steps);
-    /* Odd, so that the streams are not a large power of two apart. */
-    const int64_t stream_stride = gs_ceil_div(args.cols, GS_STREAMS) | 1;
+    SUM_TYPE compensation[GS_MAX_MR];
+    for (int64_t r = 0; r < args.rows; r++)
+        compensation[r] = LOCAL(compensation)(args.a + r * args.lda, args.steps);
+    /* Odd, so that long streams are not a large power of two apart. */
+    const int64_t stream_stride = gs_stream_length(args.cols) | (args.cols >= 128);
+    if (args.rows == 1) {
+        for (int64_t col = 0; col < stream_stride; col++)
+            LOCAL(dot_tile)(1, &args, 0, compensation, col, stream_stride, 0, 0);
+        return;
+    }
+    const int64_t tiles = gs_ceil_div(args.rows, GS_DOT_MR), pace = gs_ceil_div(B_BYTES, tiles);
     for (int64_t col = 0; col < stream_stride; col++) {
-        const char *b[GS_STREAMS];
-        VECTOR sums[GS_STREAMS];
-        UNROLLED for (int s = 0; s < GS_STREAMS; s++) {
-            b[s] = args.b + gs_min(col + s * stream_stride, args.cols - 1) * args.ldb;
-            sums[s] = (VECTOR){0};
-        }
-        for (int64_t p = 0; p < args.steps; p += LANES) {
-            VECTOR values = *(const UNALIGNED *)(args.a + p * (int64_t)sizeof(SUM_TYPE));
-            UNROLLED for (int s = 0; s < GS_STREAMS; s++) {
-                VECTOR stored = (VECTOR)LOAD_K_MAJOR(b[s] + p * KR * ELEMENT_BYTES);
-                sums[s] = MADD(sums[s], values, LOCAL(apply_xor)(stored, XOR_MASK));
-            }
-        }
-        UNROLLED for (int s = 0; s < GS_STREAMS; s++) {
-            if (col + s * stream_stride >= args.cols) continue;
-            SUM_TYPE *c = (SUM_TYPE *)args.c + col + s * stream_stride;
-            *c = LOCAL(sum_lanes)(sums[s]) + compensation + (args.accumulate ? *c : 0);
+        int64_t ahead = tiles > 1 ? args.ldb : 4 * GS_LINE_BYTES;
+        for (int64_t row = 0, rows = 0; row < args.rows;
+             row += rows, ahead += args.steps / LANES * pace) {
+            /* No tile is left with one row. */
+            rows = args.rows - row == 2 || args.rows - row == 4 ? 2 : GS_DOT_MR;
+            if (rows == 2)
+                LOCAL(dot_tile)(2, &args, row, compensation, col, stream_stride, ahead, pace);
+            else
+                LOCAL(dot_tile)
+                (GS_DOT_MR, &args, row, compensation, col, stream_stride, ahead, pace);
         }
     }
 }

@@ -2,14 +2,12 @@
 
 #include "model/matrix.h"
 
-#include <math.h>
-
 enum {
     PAGE = 4096,
-    KC_MULTIPLE = 16,   /* Whole vectors, so that stored rows stay aligned. */
-    DEFAULT_KC = 512,   /* Long enough that updating C costs little. */
-    INTEGER_KC = 2048,  /* As many bytes of a quantised A. */
-    TRANSPOSED_MC = 96, /* A multiple of every mr, and of the rows of a transpose. */
+    KC_MULTIPLE = 16,  /* Whole vectors, so that stored rows stay aligned. */
+    DEFAULT_KC = 512,  /* Long enough that updating C costs little. */
+    INTEGER_KC = 2048, /* As many bytes of a quantised A. */
+    SKINNY_MC = 2 * GS_TRANSPOSED_MC,
     SKINNY_SIZE = 256,
     STREAMED_NARROW_ROWS = 4, /* With more rows, widening and multiplying take the time. */
     WIDENED_ROWS = 32,        /* With more rows, it pays to widen a block once for all of them. */
@@ -38,10 +36,6 @@ static bool quantises_a(const gs_native_problem *problem) {
 
 static int64_t halves_of(const gs_gemm *gemm) {
     return gemm->activation == GS_SWIGLU ? 2 : 1;
-}
-
-static int threads_of(const gs_native_problem *problem) {
-    return problem->group_tasks ? problem->group_tasks : problem->topology->threads;
 }
 
 static bool has_narrow_panels(const gs_native_problem *problem) {
@@ -77,7 +71,7 @@ gs_ukernel_kind gs_special_kind(const gs_native_problem *problem, bool swapped) 
     int64_t cols = swapped ? problem->gemm->m : n;
     const gs_pack_format *format = problem->kernel->format;
     gs_ukernel_kind kind = is_b_k_major(problem->gemm, swapped) ? GS_DOT : GS_AXPY;
-    bool suits = kind == GS_DOT ? rows == 1 : rows <= GS_MAX_MR && cols >= format->nr;
+    bool suits = rows <= GS_MAX_MR && (kind == GS_DOT || cols >= format->nr);
     return suits && !widens(problem) && problem->gemm->k >= gs_unpacked_k_multiple(format, kind)
                ? kind
                : GS_PACKED_GEMM;
@@ -118,7 +112,7 @@ static int64_t fixed_kc(const gs_native_problem *problem) {
 
 static int64_t max_kc(const gs_native_problem *problem, const gs_blocking *blocking,
                       int64_t block_lanes) {
-    if (blocking->kind == GS_DOT) return block_lanes / 2;
+    if (blocking->kind == GS_DOT) return block_lanes / (blocking->rows.size + 1);
     if (is_streamed_axpy(blocking)) return block_lanes / problem->kernel->format->nr;
     if (is_blocked_axpy(blocking)) return problem->kernel->format->axpy_kc;
     int64_t longest = kc_for_l1(problem);
@@ -126,7 +120,8 @@ static int64_t max_kc(const gs_native_problem *problem, const gs_blocking *block
     int64_t cols = gs_round_up(blocking->cols.total, problem->kernel->format->lanes);
     if (!blocking->packs_a) longest = gs_max(longest, block_lanes / cols);
     /* With few rows, reading B takes the time, and a small kc leaves room for long rows of B. */
-    if (!blocking->b_k_major) longest = gs_min(longest, gs_max(64, 2 * blocking->rows.total));
+    if (!blocking->b_k_major && !blocking->b_in_place && cols > problem->kernel->format->nr)
+        longest = gs_min(longest, gs_max(64, 2 * blocking->rows.total));
     return gs_min(longest, block_lanes / gs_min(cols, problem->kernel->format->nr));
 }
 
@@ -162,7 +157,8 @@ static void choose_kc_and_nc(const gs_native_problem *problem, gs_blocking *bloc
     blocking->nc = partition(cols, gs_ceil_div(cols, widest), format->nr).size;
     int64_t packed_lanes = packed_steps * blocking->nc;
     if (blocking->kind == GS_AXPY) packed_lanes = gs_max(packed_lanes, padded_steps * format->nr);
-    if (gs_has_fixed_panels(problem) && !blocking->expands_b) packed_lanes = 0;
+    if (blocking->b_in_place || (gs_has_fixed_panels(problem) && !blocking->expands_b))
+        packed_lanes = 0;
     blocking->weights_offset = gs_round_up(packed_lanes * blocking->lane_bytes, PAGE);
     /* A weight and its share of a header take less than 10 bits. */
     int64_t weights =
@@ -178,9 +174,11 @@ static int64_t padded(int64_t bytes) {
 static void lay_out_workspace(const gs_native_problem *problem, gs_blocking *blocking) {
     bool unpacked = gs_reads_b_in_place(blocking->kind);
     blocking->mc = blocking->mr;
-    if (blocking->swapped || !blocking->a_k_major || widens(problem)) blocking->mc = TRANSPOSED_MC;
+    if (blocking->swapped || !blocking->a_k_major || widens(problem))
+        blocking->mc = GS_TRANSPOSED_MC;
     if (blocking->kind == GS_INTEGER_DOT) blocking->mc = blocking->call_rows;
     if (unpacked) blocking->mc = GS_MAX_MR;
+    if (blocking->kind == GS_SKINNY) blocking->mc = blocking->call_rows;
     int64_t mc = gs_min(blocking->mc, blocking->rows.size);
     blocking->keeps_a = blocking->packs_a && blocking->cols.size > blocking->nc;
     blocking->lda = padded(blocking->kc * blocking->lane_bytes);
@@ -189,7 +187,8 @@ static void lay_out_workspace(const gs_native_problem *problem, gs_blocking *blo
 
     /* The blocked axpy visits all its rows for each panel, so it needs the workspace's padded
      * rows. */
-    bool in_c = !blocking->swapped && blocking->k.count == 1 && !gs_has_epilogue(problem->gemm) &&
+    bool lies_as_c = !blocking->swapped || (problem->gemm->n == 1 && problem->gemm->ldc == 1);
+    bool in_c = lies_as_c && blocking->k.count == 1 && !gs_has_epilogue(problem->gemm) &&
                 problem->gemm->c_type == problem->kernel->sum && !is_blocked_axpy(blocking);
     blocking->keeps_sums =
         unpacked || blocking->halves > 1 ||
@@ -217,6 +216,16 @@ static bool a_conflicts_in_l1(const gs_native_problem *problem, const gs_blockin
            blocking->cols.total >= MIN_COLS_TO_PACK;
 }
 
+/* Whether the skinny microkernel may walk down an operand whose values of k lie ld elements apart.
+ * Few rows, or short ones, stay in the cache and are prefetched by the hardware. */
+static bool can_step_in_place(const gs_native_problem *problem, int64_t ld) {
+    enum { FEW_ROWS = 32, SHORT_ROW_BYTES = 512 };
+    if (widens(problem) || !gs_stores_lanes(problem->kernel->format)) return false;
+    int64_t bytes = ld * lane_bytes_of(problem->kernel), k = problem->gemm->k;
+    return k <= FEW_ROWS || bytes <= SHORT_ROW_BYTES ||
+           (bytes * k <= problem->topology->l2_bytes / 2 && bytes % 1024 != 0);
+}
+
 gs_blocking gs_blocking_of(const gs_native_problem *problem, const gs_strategy *strategy) {
     const gs_kernel *kernel = problem->kernel;
     const gs_gemm *gemm = problem->gemm;
@@ -237,155 +246,29 @@ gs_blocking gs_blocking_of(const gs_native_problem *problem, const gs_strategy *
         .lane_bytes = lane_bytes_of(kernel),
         .halves = halves_of(gemm),
         .mr = mr,
-        .call_rows = strategy->kind == GS_INTEGER_DOT ? GS_INTEGER_MR : mr,
+        .call_rows = strategy->kind == GS_INTEGER_DOT ? GS_INTEGER_MR
+                     : strategy->kind == GS_SKINNY    ? SKINNY_MC
+                                                      : mr,
         .col_multiple = has_whole_panels(problem) ? kernel->format->nr : kernel->format->lanes,
     };
     blocking.tasks = gemm->batch * blocking.rows.count * blocking.cols.count * blocking.k.count;
     blocking.streams_b = gemm->packed && (reads_weights || blocking.kind == GS_STREAMING) &&
                          blocking.rows.size <= blocking.call_rows;
-    blocking.prefetches_b =
-        !blocking.streams_b && (gemm->packed || !problem->weights || !blocking.b_k_major);
-    blocking.threads = (int)gs_min(threads_of(problem), blocking.tasks);
-    blocking.packs_a = widens(problem) || !blocking.a_k_major || kernel->format->converts ||
-                       blocking.kind == GS_INTEGER_DOT || a_conflicts_in_l1(problem, &blocking);
+    blocking.prefetches_b = !blocking.streams_b && blocking.kind != GS_SKINNY &&
+                            (gemm->packed || !problem->weights || !blocking.b_k_major);
+    blocking.threads = (int)gs_min(gs_threads_of_problem(problem), blocking.tasks);
+    bool is_skinny = blocking.kind == GS_SKINNY;
+    blocking.b_in_place = is_skinny && !blocking.b_k_major &&
+                          can_step_in_place(problem, swapped ? gemm->lda : gemm->ldb);
+    bool steps_through_a = is_skinny && can_step_in_place(problem, swapped ? gemm->ldb : gemm->lda);
+    blocking.packs_a =
+        widens(problem) || kernel->format->converts || blocking.kind == GS_INTEGER_DOT ||
+        (blocking.a_k_major ? a_conflicts_in_l1(problem, &blocking) : !steps_through_a);
     /* If B is one narrow panel, A's rows are long streams that the hardware prefetches better. */
     blocking.prefetches_a = blocking.packs_a || blocking.cols.total > kernel->format->nr ||
                             kernel->format->nr * blocking.lane_bytes > GS_LINE_BYTES;
+    if (is_skinny) blocking.prefetches_a = false;
     choose_kc_and_nc(problem, &blocking);
     lay_out_workspace(problem, &blocking);
     return blocking;
-}
-
-/* The cost model. The unit is one vector multiply-add. */
-enum {
-    /* For one vector. */
-    READ_COST = 4,
-    COPY_COST = 10,
-    TRANSPOSE_COST = 30,
-    QUANTISE_COST = 30,
-    REDUCE_COST = 60,
-    /* For a stored row. */
-    ROW_START_COST = 40,     /* Starting to read a segment of the row. */
-    SHARED_READ_COST = 200,  /* Sharing the row with a core that prefetches our cache lines. */
-    SHARED_WRITE_COST = 600, /* The same, when both cores write. */
-    /* For a launch. */
-    TASK_COST = 2000,
-    DISPATCH_COST = 3200,
-    THREAD_COST = 60,
-};
-
-/* Cores differ in speed, so the last one finishes late by about this fraction of a task. */
-static const double tail_fraction = 0.03;
-
-static double cost_of_multiplying(const gs_native_problem *problem, const gs_blocking *blocking) {
-    if (blocking->kind == GS_PACKED_GEMM) return 1.0 / problem->kernel->tile->speedup;
-    if (blocking->kind == GS_INTEGER_DOT) return 0.5;
-    /* axpy reads and writes all its sums for every kc block. */
-    int64_t sums_bytes = blocking->rows.size * blocking->cols.size * blocking->lane_bytes;
-    return blocking->kind == GS_AXPY && sums_bytes > problem->topology->l2_bytes / 4 ? 3 : 1.1;
-}
-
-/* For one vector of B, before it can be multiplied. */
-static double cost_of_b(const gs_native_problem *problem, const gs_blocking *blocking) {
-    bool packs = !problem->gemm->packed && !gs_reads_b_in_place(blocking->kind);
-    if (packs) return blocking->b_k_major ? TRANSPOSE_COST : COPY_COST;
-    if (blocking->expands_b) return COPY_COST;
-    /* A quantised B is a quarter of the size, or less. */
-    return problem->weights ? READ_COST / 4.0 : READ_COST;
-}
-
-static double task_time(const gs_native_problem *problem, const gs_blocking *blocking) {
-    const gs_pack_format *format = problem->kernel->format;
-    double rows = (double)blocking->rows.size;
-    double vectors = (double)gs_ceil_div(blocking->cols.size, format->lanes);
-    double steps = (double)gs_ceil_div(blocking->k.size, format->kr);
-    double nc_blocks = (double)gs_ceil_div(blocking->cols.size, blocking->nc);
-    double kc_blocks = ceil(steps / (double)blocking->kc);
-
-    double per_a = READ_COST * nc_blocks;
-    if (blocking->packs_a) per_a += blocking->a_k_major ? COPY_COST : TRANSPOSE_COST;
-    if (quantises_a(problem)) per_a += QUANTISE_COST;
-    double per_b = cost_of_b(problem, blocking);
-    double per_c =
-        2 * kc_blocks + TRANSPOSE_COST * blocking->swapped + REDUCE_COST * (blocking->k.count > 1);
-    double row_starts = blocking->b_k_major ? (double)blocking->cols.size * kc_blocks
-                                            : (double)blocking->k.size * nc_blocks;
-    if (problem->gemm->packed) row_starts = 0;
-    /* Whole stored rows are read as one stream, which splitting K breaks. */
-    if (blocking->kind == GS_DOT && blocking->k.count > 1) row_starts *= 2;
-    if (!gs_reads_b_in_place(blocking->kind)) row_starts += rows * kc_blocks * nc_blocks;
-    double sharing = 0;
-    if (blocking->cols.count > 1 && !blocking->swapped)
-        sharing = SHARED_WRITE_COST * rows * (blocking->ld_sums ? 1 : kc_blocks);
-    if (blocking->cols.count > 1 && blocking->kind == GS_AXPY)
-        sharing = SHARED_READ_COST * (double)blocking->k.size;
-
-    double half = cost_of_multiplying(problem, blocking) * rows * vectors * steps +
-                  per_a * rows * steps / format->lanes + per_b * vectors * steps +
-                  per_c * rows * vectors + ROW_START_COST * row_starts + sharing;
-    return (double)blocking->halves * half + TASK_COST;
-}
-
-static double estimated_time(const gs_native_problem *problem, const gs_blocking *blocking) {
-    double waves = (double)gs_ceil_div(blocking->tasks, blocking->threads);
-    if (blocking->threads == 1) return waves * task_time(problem, blocking);
-    double dispatches = blocking->k.count > 1 ? 2 : 1;
-    return (waves + tail_fraction) * task_time(problem, blocking) +
-           dispatches * (DISPATCH_COST + THREAD_COST * blocking->threads);
-}
-
-typedef struct candidate {
-    gs_blocking blocking;
-    double time;
-} candidate;
-
-/* False if the blocking does not fit the workspace. */
-static bool consider(const gs_native_problem *problem, const gs_blocking *blocking,
-                     candidate *best) {
-    if (blocking->thread_bytes > gs_thread_budget(problem->topology)) return false;
-    double time = estimated_time(problem, blocking);
-    if (time < best->time) *best = (candidate){*blocking, time};
-    return true;
-}
-
-/* The count of the next finer partition, or 0 if there is none. Once every thread has a task, the
- * count grows in larger steps. */
-static int64_t next_split_count(const gs_partition *split, int threads) {
-    if (split->size <= split->multiple) return 0;
-    int64_t count =
-        gs_ceil_div(split->total, gs_round_up(split->size, split->multiple) - split->multiple);
-    return split->count < threads ? count
-                                  : gs_max(count, gs_round_up(split->count * 9 / 8 + 1, threads));
-}
-
-static void try_splits(const gs_native_problem *problem, gs_ukernel_kind kind, bool swapped,
-                       candidate *best) {
-    enum { ENOUGH_WAVES = 8 };
-    const int threads = threads_of(problem);
-    gs_blocking blocking;
-    for (int64_t rows = 1; rows > 0; rows = next_split_count(&blocking.rows, threads)) {
-        for (int64_t cols = 1; cols > 0; cols = next_split_count(&blocking.cols, threads)) {
-            blocking = gs_blocking_of(problem, &(gs_strategy){kind, swapped, rows, cols, 1});
-            if (consider(problem, &blocking, best) && blocking.tasks / threads >= ENOUGH_WAVES)
-                break;
-            if (problem->group_tasks || threads / blocking.tasks < 2) continue;
-            blocking = gs_blocking_of(
-                problem, &(gs_strategy){kind, swapped, rows, cols, threads / blocking.tasks});
-            consider(problem, &blocking, best);
-        }
-    }
-}
-
-gs_blocking gs_choose_blocking(const gs_native_problem *problem) {
-    candidate best = {.time = INFINITY};
-    if (gs_has_fixed_panels(problem)) {
-        try_splits(problem, kind_for_fixed_panels(problem), false, &best);
-        return best.blocking;
-    }
-    for (int swapped = 0; swapped < 2; swapped++) {
-        try_splits(problem, GS_PACKED_GEMM, swapped, &best);
-        gs_ukernel_kind unpacked = gs_special_kind(problem, swapped);
-        if (unpacked != GS_PACKED_GEMM) try_splits(problem, unpacked, swapped, &best);
-    }
-    return best.blocking;
 }

@@ -11,10 +11,14 @@
 /* Shared by all threads, to keep within the 128 MiB that a run may use beyond its operands. */
 enum { GS_WORKSPACE_BUDGET = 88 << 20 };
 
+/* The rows that are transposed together: a multiple of every mr, and of a transpose's block. */
+enum { GS_TRANSPOSED_MC = 96 };
+
 /* The microkernel that does the bulk; kernel.h describes them. The edges that axpy and dot leave go
  * to the packed one. */
 typedef enum gs_ukernel_kind {
     GS_PACKED_GEMM,
+    GS_SKINNY,
     GS_AXPY,
     GS_DOT,
     GS_STREAMING,
@@ -57,6 +61,7 @@ typedef struct gs_blocking {
     bool a_k_major, b_k_major; /* Stored with k contiguous. */
     bool expands_b;    /* Narrow or weight panels are expanded for the packed microkernel. */
     bool streams_b;    /* One call takes all the rows, and reads B straight from memory. */
+    bool b_in_place;   /* The skinny microkernel reads B as it is stored. */
     bool packs_a;      /* If false, A is read in place, unless a block's k needs padding. */
     bool keeps_a;      /* A is packed once for each kc block, and reused by all nc blocks. */
     bool prefetches_a; /* If false, A is left to the hardware prefetcher. */
@@ -79,6 +84,10 @@ typedef struct gs_blocking {
     int64_t up_offset; /* From a sum of the gate to that of the other half. */
 } gs_blocking;
 
+static inline int gs_threads_of_problem(const gs_native_problem *problem) {
+    return problem->group_tasks ? problem->group_tasks : problem->topology->threads;
+}
+
 static inline int64_t gs_thread_budget(const gs_topology *topology) {
     return gs_min(16 << 20, GS_WORKSPACE_BUDGET / topology->threads);
 }
@@ -93,8 +102,14 @@ static inline bool gs_has_fixed_panels(const gs_native_problem *problem) {
     return problem->weights || problem->gemm->packed;
 }
 
+/* Whether each stored element is a lane as it stands, in either storage order. */
+static inline bool gs_stores_lanes(const gs_pack_format *format) {
+    return format->kr == 1 && !format->converts;
+}
+
 /* Axpy and dot take k in multiples of this. */
 static inline int64_t gs_unpacked_k_multiple(const gs_pack_format *format, gs_ukernel_kind kind) {
+    if (kind == GS_DOT && gs_stores_lanes(format)) return 1;
     return (int64_t)format->kr * (kind == GS_DOT ? format->lanes : GS_AXPY_STEPS);
 }
 
@@ -102,7 +117,3 @@ static inline int64_t gs_unpacked_k_multiple(const gs_pack_format *format, gs_uk
 gs_ukernel_kind gs_special_kind(const gs_native_problem *problem, bool swapped);
 
 gs_blocking gs_blocking_of(const gs_native_problem *problem, const gs_strategy *strategy);
-
-/* Picks the strategy that a rough cost model finds fastest; nothing is timed. The result has no
- * tasks if no strategy fits the workspace. */
-gs_blocking gs_choose_blocking(const gs_native_problem *problem);

@@ -54,7 +54,7 @@ typedef struct block {
 
 /* Under swiglu, the second half is further along the GEMM's own B, which may be A here. */
 static int64_t start_of_half(const gemm_task *task, const gs_stored_operand *operand) {
-    return task->half && operand->shape->is_b ? task->plan->gemm->n / 2 : 0;
+    return task->half && operand->shape->is_b ? task->plan->gemm.n / 2 : 0;
 }
 
 static gs_region a_region(const gemm_task *task, const block *at, int64_t row, int64_t rows) {
@@ -72,7 +72,7 @@ static inline gs_prefetch_region b_bytes(const gemm_task *task, const block *at)
     const gs_native_plan *plan = task->plan;
     const char *b = (const char *)task->b.elements;
     if (at->k_count == 0) return (gs_prefetch_region){0};
-    if (plan->gemm->packed) {
+    if (plan->gemm.packed) {
         int64_t matrix = task->b.item * task->blocking->halves + task->half;
         int64_t bytes = gs_column_bytes(plan, at->k_count);
         return (gs_prefetch_region){
@@ -88,7 +88,14 @@ static inline void prepare_b(const gemm_task *task, const block *at, gs_ukernel_
     const gs_pack_format *format = task->kernel->format;
     args->b = task->packed_b;
     args->ldb = args->steps * task->blocking->lane_bytes;
-    if (!plan->gemm->packed && !plan->weights) {
+    if (task->blocking->b_in_place) {
+        gs_prefetch_region stored = b_bytes(task, at);
+        args->b = stored.first;
+        args->b_step = stored.ld;
+        args->ldb = task->blocking->lane_bytes;
+        return;
+    }
+    if (!plan->gemm.packed && !plan->weights) {
         if (at->unpacked_cols < at->cols)
             gs_pack(task->kernel, &task->b, b_region(task, at, at->unpacked_cols),
                     (gs_pack_target){GS_B, task->packed_b, 0});
@@ -96,9 +103,9 @@ static inline void prepare_b(const gemm_task *task, const block *at, gs_ukernel_
     }
     char *weights = task->packed_b + task->blocking->weights_offset;
     gs_region region = b_region(task, at, 0);
-    if (!plan->gemm->packed)
+    if (!plan->gemm.packed)
         gs_pack_weights(task->kernel, &plan->weight_format, &task->b, &region, weights);
-    const char *panels = plan->gemm->packed ? b_bytes(task, at).first : weights;
+    const char *panels = plan->gemm.packed ? b_bytes(task, at).first : weights;
     if (!task->blocking->expands_b) {
         args->b = panels;
         args->ldb = gs_column_bytes(plan, at->k_count);
@@ -212,6 +219,11 @@ static inline void macrokernel(const gemm_task *task, const block *at, gs_ukerne
                                gs_prefetch_region a_prefetch, prefetch_plan *b_prefetch) {
     int64_t max_rows = task->blocking->call_rows;
     int64_t left = args->rows;
+    if (task->blocking->kind == GS_SKINNY) {
+        args->cols = at->cols;
+        task->ukernel(args);
+        return;
+    }
     bool unpacked = at->unpacked_cols > 0;
     prefetch_plan next_a =
         plan_prefetch(&args->prefetch[0], a_prefetch,
@@ -256,7 +268,7 @@ static void multiply_block(const gemm_task *task, const block *at, const block *
     gs_ukernel_args args = {
         .cols = gs_round_up(at->cols - at->unpacked_cols, blocking->col_multiple),
         .steps = gs_packed_steps(task->kernel, padded_k),
-        .ldc = blocking->ld_sums ? blocking->ld_sums : plan->gemm->ldc * blocking->lane_bytes,
+        .ldc = blocking->ld_sums ? blocking->ld_sums : plan->gemm.ldc * blocking->lane_bytes,
         .accumulate = at->k > task->first_k,
         .weights = &plan->weight_format};
     prepare_b(task, at, &args);
@@ -277,7 +289,8 @@ static void multiply_block(const gemm_task *task, const block *at, const block *
             sums += row * args.ldc + at->col * blocking->lane_bytes;
         args.rows = rows;
         args.a = packs_a ? packed : a.first;
-        args.lda = packs_a ? blocking->lda : a.ld;
+        args.lda = packs_a ? blocking->lda : blocking->a_k_major ? a.ld : blocking->lane_bytes;
+        args.a_step = packs_a || blocking->a_k_major ? blocking->lane_bytes : a.ld;
         args.c = sums + task->half * blocking->up_offset;
         bool last = row + rows == task->rows;
         macrokernel(task, at, &args, a_to_prefetch(task, last ? next : at, last ? 0 : row + rows),
@@ -318,6 +331,7 @@ static const gs_native_part *part_with_task(const gs_native_plan *plan, int64_t 
 
 static gs_ukernel_fn *panel_ukernel(const gs_native_plan *plan, gs_ukernel_kind kind) {
     if (kind == GS_DEQUANT || kind == GS_INTEGER_DOT) return plan->weights->ukernel;
+    if (kind == GS_SKINNY) return plan->kernel->skinny;
     if (kind == GS_STREAMING) return plan->kernel->format->streaming;
     return kind == GS_WIDENING ? plan->kernel->format->widening : plan->kernel->ukernel;
 }
@@ -333,7 +347,7 @@ static int64_t take_start(const gs_partition *split, int64_t *index) {
 
 static void find_task(const launch *call, int64_t index, int64_t thread, gemm_task *task) {
     const gs_native_plan *plan = call->plan;
-    const gs_gemm *gemm = plan->gemm;
+    const gs_gemm *gemm = &plan->gemm;
     const gs_native_part *part = part_with_task(plan, index);
     const gs_blocking *blocking = &part->blocking;
     const gs_offsets *starts = part->group.offsets;

@@ -4,7 +4,7 @@
 #include <string.h>
 
 /* A source that needs transposing is first packed into a chunk of this size. */
-enum { CHUNK_ROWS = 16, CHUNK_COLS = 256, CHUNK_LD = CHUNK_COLS + 16 };
+enum { CHUNK_ROWS = 16, CHUNK_COLS = 256, CHUNK_LD = CHUNK_COLS + 16, SHORT_ROW = 128 };
 
 /* Panels are filled this many steps at a time, so that stored rows are read in order. */
 enum { STEP_BLOCK = 8 };
@@ -51,7 +51,18 @@ static void pack_mn_major(const packing *job, int64_t mn, int64_t step, int64_t 
                               ldo);
 }
 
+/* Whether the source is already lanes, in rows so short that copying each would cost more than it
+ * gains. */
+static bool has_short_rows_of_lanes(const packing *job, int64_t lanes) {
+    return job->element_bytes == job->lane_bytes && lanes < SHORT_ROW;
+}
+
 static void transpose_into_rows(const packing *job, char *out, int64_t lda) {
+    if (has_short_rows_of_lanes(job, job->source.ld / job->lane_bytes)) {
+        job->transpose(job->source.data, job->source.ld / job->lane_bytes, job->steps,
+                       job->source.mn_count, out, lda / job->lane_bytes);
+        return;
+    }
     alignas(64) char chunk[CHUNK_ROWS * CHUNK_LD * 8];
     for (int64_t mn = 0; mn < job->source.mn_count; mn += CHUNK_COLS) {
         int64_t mn_count = gs_min(CHUNK_COLS, job->source.mn_count - mn);
@@ -88,6 +99,11 @@ static void transpose_into_panel(const packing *job, int64_t first_mn, char *out
     int64_t used = gs_min(width, job->source.mn_count - first_mn);
     /* Left-over bytes could be subnormal numbers, which are slow. */
     if (used < width) memset(out, 0, (size_t)(job->steps * width * job->lane_bytes));
+    if (has_short_rows_of_lanes(job, job->steps)) {
+        job->transpose(job->source.data + first_mn * job->source.ld,
+                       job->source.ld / job->lane_bytes, used, job->steps, out, width);
+        return;
+    }
     for (int64_t mn = 0; mn < used; mn += CHUNK_ROWS) {
         int64_t mn_count = gs_min(CHUNK_ROWS, used - mn);
         for (int64_t step = 0; step < job->steps; step += CHUNK_COLS) {

@@ -21,13 +21,31 @@ static int group_tasks(const gs_native_problem *whole, int64_t hit, int64_t rows
     return (int)gs_min(threads, 1 + (int64_t)(share * TASKS_PER_THREAD * threads));
 }
 
+/* A dense vector lies in memory as its transpose does. This names the layout that reads faster. */
+static gs_gemm with_plainest_layout(const gs_gemm *given) {
+    gs_gemm gemm = *given;
+    if (gemm.groups || gemm.packed || gemm.scaling || gemm.a_type != gemm.b_type) return gemm;
+    if (gemm.k == 1) {
+        if (!gemm.a_transposed && gemm.lda == 1) gemm.a_transposed = true, gemm.lda = gemm.m;
+        if (gemm.b_transposed && gemm.ldb == 1) gemm.b_transposed = false, gemm.ldb = gemm.n;
+        return gemm;
+    }
+    if (gemm.m == 1 && gemm.a_transposed && gemm.lda == 1)
+        gemm.a_transposed = false, gemm.lda = gemm.k;
+    if (gemm.n == 1 && !gemm.b_transposed && gemm.ldb == 1)
+        gemm.b_transposed = true, gemm.ldb = gemm.k;
+    return gemm;
+}
+
 gs_native_plan *gs_plan_native(const gs_native_problem *problem, gs_blocking_fn *choose,
                                gs_pool *pool) {
-    const gs_gemm *gemm = problem->gemm;
-    const gs_product shapes = gs_product_of(gemm);
-    int64_t hit = gs_groups_with_rows(gemm);
+    int64_t hit = gs_groups_with_rows(problem->gemm);
     gs_native_plan *plan = gs_allocate(1, sizeof *plan + (size_t)hit * sizeof plan->parts[0]);
-    *plan = (gs_native_plan){problem->kernel, problem->weights, gemm, pool, .b = shapes.b};
+    *plan = (gs_native_plan){problem->kernel, problem->weights, with_plainest_layout(problem->gemm),
+                             .pool = pool};
+    const gs_gemm *gemm = &plan->gemm;
+    const gs_product shapes = gs_product_of(gemm);
+    plan->b = shapes.b;
     if (plan->weights) plan->weight_format = gs_weight_format_of(&shapes.b);
     for (gs_row_group group = {0}; gs_next_row_group(gemm, &shapes, &group);) {
         gs_gemm plain = gs_group_gemm(gemm, group.rows);

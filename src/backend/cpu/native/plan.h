@@ -1,7 +1,7 @@
 /* What the native GEMM decides before its launches. */
 #pragma once
 
-#include "backend/cpu/native/blocking.h"
+#include "backend/cpu/native/strategy.h"
 #include "base/pool.h"
 #include "model/matrix.h"
 
@@ -16,7 +16,7 @@ typedef struct gs_native_part {
 typedef struct gs_native_plan {
     const gs_kernel *kernel;
     const gs_weight_kernel *weights; /* NULL unless B goes through weight panels. */
-    const gs_gemm *gemm;
+    gs_gemm gemm;
     gs_pool *pool;
     int64_t tasks;        /* Of all the parts. */
     int64_t thread_bytes; /* Of the workspace. */

@@ -34,8 +34,8 @@ int64_t gs_column_bytes(const gs_native_plan *plan, int64_t k) {
 
 int64_t gs_prepacked_offset(const gs_native_plan *plan, int64_t matrix, int64_t k, int64_t col) {
     int64_t cols = gs_round_up(layout_of(plan)->cols.total, layout_of(plan)->col_multiple);
-    return cols * (matrix * gs_column_bytes(plan, plan->gemm->k) + gs_column_bytes(plan, k)) +
-           col * gs_column_bytes(plan, gs_min(block_k(plan), plan->gemm->k - k));
+    return cols * (matrix * gs_column_bytes(plan, plan->gemm.k) + gs_column_bytes(plan, k)) +
+           col * gs_column_bytes(plan, gs_min(block_k(plan), plan->gemm.k - k));
 }
 
 int64_t gs_prepacked_bytes(const gs_native_plan *plan) {
@@ -96,14 +96,14 @@ static void pack_columns(void *context, int64_t index, int thread) {
                            .elements = all->operands->b,
                            .scales = all->operands->b_scales,
                            .zero_points = all->operands->b_zero_points,
-                           .ld = plan->gemm->ldb,
-                           .stride = plan->gemm->stride_b,
+                           .ld = plan->gemm.ldb,
+                           .stride = plan->gemm.stride_b,
                            .item = matrix / layout->halves};
-    for (int64_t k = 0; k < plan->gemm->k; k += block_k(plan)) {
+    for (int64_t k = 0; k < plan->gemm.k; k += block_k(plan)) {
         for (int64_t col = first; col < end; col += kernel->format->nr) {
             gs_region panel = {matrix % layout->halves * layout->cols.total + col,
                                gs_min(kernel->format->nr, end - col), k,
-                               gs_min(block_k(plan), plan->gemm->k - k)};
+                               gs_min(block_k(plan), plan->gemm.k - k)};
             char *out = all->packed + gs_prepacked_offset(plan, matrix, k, col);
             if (plan->weights)
                 gs_pack_weights(kernel, &plan->weight_format, &b, &panel, out);

@@ -22,8 +22,9 @@ static bool can_write(const gs_kernel *kernel, gs_dtype output) {
 
 static void describe(const gs_native_plan *plan, gs_plan_info *info) {
     static const char *const endings[GS_UKERNEL_KINDS] = {
-        [GS_AXPY] = "axpy",         [GS_DOT] = "dot",         [GS_STREAMING] = "streaming",
-        [GS_WIDENING] = "widening", [GS_DEQUANT] = "dequant", [GS_INTEGER_DOT] = "integer"};
+        [GS_SKINNY] = "skinny",       [GS_AXPY] = "axpy",         [GS_DOT] = "dot",
+        [GS_STREAMING] = "streaming", [GS_WIDENING] = "widening", [GS_DEQUANT] = "dequant",
+        [GS_INTEGER_DOT] = "integer"};
     const gs_kernel *kernel = plan->kernel;
     gs_ukernel_kind kind = gs_main_kind(plan);
     if (kind == GS_PACKED_GEMM)
@@ -34,7 +35,7 @@ static void describe(const gs_native_plan *plan, gs_plan_info *info) {
                   endings[kind]);
     info->math = kind == GS_INTEGER_DOT ? GS_INT8 : kernel->math;
     info->workspace_bytes = (uint64_t)(plan->threads * plan->thread_bytes);
-    if (plan->gemm->packed) info->packed_bytes = (uint64_t)gs_prepacked_bytes(plan);
+    if (plan->gemm.packed) info->packed_bytes = (uint64_t)gs_prepacked_bytes(plan);
 }
 
 static gs_status native_plan(void *state, const gs_gemm *gemm, gs_plan_info *info, void **out,
