@@ -130,9 +130,10 @@ static gs_status time_launch(controls *c, gs_filling filling, double *time_us, g
         if (buffer && rotation->rotates[operand]) GS_TRY(backend->evict(buffer, c->view.set, err));
     }
     if (backend->wait) GS_TRY(backend->wait(bench->worker->device, err));
-    /* Packing has let the helpers rest. Whether they are asleep by now depends on how long the fill
-     * took, and so on the values, and native's launch would have to wake them. */
-    if (bench->packed) gs_pool_run(gs_worker_pool(bench->worker), GS_MAX_THREADS, do_nothing, NULL);
+    /* Whether the pool's helpers are spinning, yielding or asleep by now depends on how long the
+     * fill took, and so on the values, and native's launch would wait for them. A task for each
+     * leaves them all in the same state. */
+    gs_pool_run(gs_worker_pool(bench->worker), GS_MAX_THREADS, do_nothing, NULL);
     gs_pool_rest(gs_worker_pool(bench->worker));
     int64_t before = c->request->launch_us < LONG_LAUNCH_US
                          ? gs_min(priming_launches(c), rotation->sets - 1)
