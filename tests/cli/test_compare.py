@@ -124,6 +124,14 @@ def test_one_rows_low_peak_is_not_another_machine(compare):
     assert compare(old, [row(2000, reference_us=1000, peak_tflops=495), old[1]], code=0)
 
 
+def test_the_higher_peak_of_narrow_codes_is_not_another_machine(compare):
+    plain = {"dtype": "int8", "math": "int8", "peak_tflops": 1000}
+    narrow = {"b_dtype": "mxfp4", "act_quant": "int8", "math": "int8", "peak_tflops": 1600}
+    new = [row(2000, reference_us=1000, **plain), row(reference_us=1000, **narrow)]
+    judged = compare([row(reference_us=500, **plain)], new, code=None).rows[0]
+    assert (judged["verdict"], judged["ratio_basis"]) == ("same", "net")
+
+
 def labelled(**times_us):
     return [row(time_us, label=label) for label, time_us in times_us.items()]
 

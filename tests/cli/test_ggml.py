@@ -63,6 +63,16 @@ def test_quantised_weights_packed_and_as_stored(verified):
         assert bool(row["packed_bytes"]) == bool(layout or row["b_dtype"] == "mxfp4")
 
 
+def test_ggml_stored_never_repacks(gemmscope, config):
+    cases = config({**W8, **SHAPE, "b_dtype": ["q4_k", "mxfp4"], "packed": True})
+    args = ("--provider", "ggml,ggml-stored", "--threads", 1)
+    rows = gemmscope.measure(cases, *args, code=None).rows
+    assert not [row for row in rows if row["status"] != "ok" and "learned" not in row["reason"]]
+    assert [row["kernel"].split()[-1] for row in rows[1::2]] == ["q4_K", "mxfp4"]
+    needs_plain_avx2()
+    assert all(row["kernel"].endswith("(CPU_REPACK)") for row in rows[::2])
+
+
 def test_math_says_whether_a_is_rounded(verified):
     needs_plain_avx2()
     shapes = {"M.N.K": [[1, 260, 1024], [9, 260, 512]], "layout": "NT"}

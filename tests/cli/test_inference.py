@@ -2,6 +2,8 @@
 planted fault is caught."""
 
 import pytest
+from conftest import cpu_has
+from suites import cannot_run_here
 
 ONCE = ("--warmup", "0", "--prof-iter", "1")
 TYPES = ["float32", "bfloat16"]
@@ -320,3 +322,15 @@ def test_a_switch_can_be_turned_off_or_swept(gemmscope, tmp_path):
         (True, False, "list.csv, packed, no bias"),
         (True, True, "list.csv, packed, bias"),
     ]
+
+
+def test_narrow_codes_are_graded_against_a_peak_of_their_own(gemmscope):
+    """Without VNNI, their products can be summed in 16 bits, faster than those of two bytes."""
+    args = ("--shape", "64x256x256", "--b-dtype", "q8_0,q4_0", "--act-quant", "int8", "--packed")
+    if not cpu_has("avx2"):
+        cannot_run_here("this CPU has no AVX2")
+    wide, narrow = gemmscope.measure(*args, "--threads", 1).rows
+    assert (wide["math"], narrow["math"]) == ("int8", "int8")
+    assert "vpaddw" not in wide["peak_basis"]
+    if "vpmadd" in wide["peak_basis"]:
+        assert narrow["peak_basis"].endswith("vpmaddubsw, vpaddw")

@@ -72,6 +72,14 @@ def test_a_shortcut_that_only_saves_time(race, shortcut, shape, cache):
     assert row["status"] == "wrong" and row["reason"].startswith(SLOWER)
 
 
+def test_two_threads_are_not_accused_after_a_fill_of_microseconds(gemmscope):
+    """The time of such a fill once decided whether the second thread was ready for the launch."""
+    shapes = "431x172x1,431x176x1,400x400x1,300x300x2"
+    args = ("--shape", shapes, "--layout", "TT", "--cache", "warm", "--max-time", "0.05")
+    rows = gemmscope("run", *args, "--format", "jsonl").rows
+    assert [row["status"] for row in rows] == ["ok"] * 4
+
+
 def test_a_bias_does_not_hide_strassens_errors(race):
     row = race("strassen", "64x64x64", "warm", "--bias")
     assert row["status"] == "wrong" and NEW_VALUES in row["reason"]

@@ -108,7 +108,9 @@ TEST(axpy_and_dot_are_not_chosen_if_k_is_too_short_for_them) {
         for (gs_layout layout = GS_NN; layout <= GS_NT; layout++) {
             gs_case c = gs_make_case(kernel->input, 1, 5000, 1);
             c.layout = layout;
-            assert_int_equal(choose(kernel, &c, 1).kind, GS_PACKED_GEMM);
+            gs_ukernel_kind kind = choose(kernel, &c, 1).kind;
+            assert_int_not_equal(kind, GS_AXPY);
+            if (!gs_stores_lanes(kernel->format)) assert_int_not_equal(kind, GS_DOT);
         }
     }
 }
@@ -127,6 +129,47 @@ static gs_native_plan *plan_for(const gs_gemm *gemm, unsigned features, int thre
     assert_non_null(plan);
     assert_in_range(plan->threads * plan->thread_bytes, 0, GS_WORKSPACE_BUDGET);
     return plan;
+}
+
+static gs_ukernel_kind kind_for(gs_case c, unsigned features) {
+    gs_gemm gemm = gs_case_gemm(&c);
+    gs_native_plan *plan = plan_for(&gemm, features, 2);
+    gs_ukernel_kind kind = gs_main_kind(plan);
+    free(plan);
+    return kind;
+}
+
+TEST(a_product_with_two_tiny_sizes_is_skinny_and_a_cube_is_not) {
+    for (unsigned features = 0, i = 0; i < 2; i++, features = ~0U) {
+        assert_int_equal(kind_for(gs_make_case(GS_FLOAT32, 2073600, 3, 3), features), GS_SKINNY);
+        assert_int_equal(kind_for(gs_make_case(GS_FLOAT32, 32, 1, 1), features), GS_SKINNY);
+        for (int64_t size = 256; size <= 4096; size *= 4)
+            assert_int_equal(kind_for(gs_make_case(GS_FLOAT32, size, size, size), features),
+                             GS_PACKED_GEMM);
+    }
+}
+
+TEST(a_dense_vector_is_read_along_k_in_every_layout) {
+    for (gs_layout layout = GS_NN; layout <= GS_TT; layout++) {
+        gs_case c = gs_make_case(GS_FLOAT32, 1, 1, 100000);
+        c.layout = layout;
+        assert_int_equal(kind_for(c, ~0U), GS_DOT);
+    }
+}
+
+TEST(few_rows_stream_a_packed_b_in_one_call_for_each_block_of_k) {
+    static const gs_dtype b_types[] = {GS_FLOAT32, GS_Q4_0};
+    for (size_t i = 0; i < GS_COUNT(b_types); i++) {
+        gs_case c = gs_make_case(GS_FLOAT32, 4, 4099, 4096);
+        c.b_dtype = b_types[i];
+        c.layout = GS_NT;
+        c.packed = true;
+        gs_gemm gemm = gs_case_gemm(&c);
+        gs_native_plan *plan = plan_for(&gemm, ~0U, 2);
+        assert_int_equal(gs_main_kind(plan), i ? GS_DEQUANT : GS_STREAMING);
+        assert_true(plan->parts[0].blocking.nc >= plan->parts[0].blocking.cols.size);
+        free(plan);
+    }
 }
 
 /* An inference engine packs its weights before it knows how many tokens will come. */
@@ -178,6 +221,9 @@ int main(void) {
         cmocka_unit_test(dot_does_not_split_k_if_there_are_enough_columns),
         cmocka_unit_test(axpy_and_dot_are_not_chosen_if_k_is_too_short_for_them),
         cmocka_unit_test(a_tiny_product_stays_on_one_thread),
+        cmocka_unit_test(a_product_with_two_tiny_sizes_is_skinny_and_a_cube_is_not),
+        cmocka_unit_test(a_dense_vector_is_read_along_k_in_every_layout),
+        cmocka_unit_test(few_rows_stream_a_packed_b_in_one_call_for_each_block_of_k),
         cmocka_unit_test(the_layout_of_a_packed_b_does_not_depend_on_m),
         cmocka_unit_test(a_few_groups_have_a_task_for_every_thread),
     };

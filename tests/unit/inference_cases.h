@@ -81,9 +81,12 @@ static void draw_axes(drawn_gemm *out) {
     g->stride_c = g->m * g->ldc;
 }
 
+/* If it is not negative, this is every byte of B's codes, and A's codes are all 127. */
+static int repeated_byte = -1;
+
 static void draw_bytes(void *data, int64_t count) {
     for (int64_t i = 0; i < count; i++)
-        ((uint8_t *)data)[i] = (uint8_t)draw(0, 255);
+        ((uint8_t *)data)[i] = (uint8_t)(repeated_byte < 0 ? draw(0, 255) : repeated_byte);
 }
 
 static uint16_t draw_half(int exponent) {
@@ -124,6 +127,7 @@ static void draw_scales(const gs_matrix *matrix) {
  * times its own power of two. */
 static double draw_quantisable(int64_t row, int64_t k, int64_t shared) {
     double code = k % shared ? (double)draw(-127, 127) : draw(0, 1) ? 127 : -127;
+    if (repeated_byte >= 0) code = 127;
     return ldexp(code, -7 - (int)((row + k / shared) % 3));
 }
 
@@ -141,6 +145,7 @@ static void draw_matrix(const gs_matrix *matrix, int64_t shared) {
                             shared                    ? draw_quantisable(row, col, shared)
                             : matrix->type == GS_INT4 ? (double)draw(0, 15)
                                                       : draw_element(matrix->type));
+    if (matrix->is_b && repeated_byte >= 0) draw_bytes(matrix->data, gs_element_bytes(matrix));
     draw_scales(matrix);
 }
 
@@ -286,13 +291,24 @@ static void check_plain_types(const gs_kernel *kernel, gs_pool *pool) {
                      .packed = i % 5 < 2}};
         check_drawn(kernel, NULL, &drawn, pool);
     }
+    /* A packed B in whole panels, for each height of tile, with streams of unequal length. */
+    for (int64_t m = 1; m <= GS_MR + 1; m++) {
+        int64_t nr = kernel->format->nr;
+        drawn_gemm drawn = {.gemm = {.m = m,
+                                     .n = m % 3 ? draw(1, 7) * nr : 16 * nr + draw(1, nr),
+                                     .k = draw(1, (m % 3 ? 50 : 10) * (int64_t)kernel->format->kr),
+                                     .a_type = kernel->input,
+                                     .b_type = kernel->input,
+                                     .c_type = random_output(kernel),
+                                     .packed = true},
+                            .keeps_rows = true};
+        check_drawn(kernel, NULL, &drawn, pool);
+    }
 }
 
 /* With `rows` of 0 the case is larger, and has any number of rows. */
-static void check_weight_type(const gs_kernel *kernel, const gs_weight_kernel *weights,
-                              const weight_type *b, int64_t rows, gs_pool *pool) {
-    int64_t unit = gs_max(1, gs_max(b->group_size, gs_dtypes[b->type].block_size));
-    int64_t k = gs_round_up(draw(1, rows || draw(0, 1) ? 256 : 700), unit);
+static void check_weight_shape(const gs_kernel *kernel, const gs_weight_kernel *weights,
+                               const weight_type *b, int64_t rows, int64_t k, gs_pool *pool) {
     drawn_gemm drawn = {.keeps_rows = rows > 0};
     drawn.gemm = (gs_gemm){.a_type = kernel->input,
                            .b_type = b->type,
@@ -304,6 +320,24 @@ static void check_weight_type(const gs_kernel *kernel, const gs_weight_kernel *w
     drawn.gemm.c_type = random_output(kernel);
     drawn.gemm.packed = draw(0, 1);
     check_drawn(kernel, weights, &drawn, pool);
+}
+
+static void check_weight_type(const gs_kernel *kernel, const gs_weight_kernel *weights,
+                              const weight_type *b, int64_t rows, gs_pool *pool) {
+    int64_t unit = gs_max(1, gs_max(b->group_size, gs_dtypes[b->type].block_size));
+    int64_t k = gs_round_up(draw(1, rows || draw(0, 1) ? 256 : 700), unit);
+    check_weight_shape(kernel, weights, b, rows, k, pool);
+}
+
+/* Random codes cancel, and so would never overflow a sum that is kept in 16 bits. */
+static void check_extreme_codes(const gs_kernel *kernel, const gs_weight_kernel *weights,
+                                const weight_type *b, gs_pool *pool) {
+    static const int bytes[] = {0x00, 0x77, 0x7F, 0x80, 0xFF};
+    for (size_t i = 0; i < GS_COUNT(bytes); i++) {
+        repeated_byte = bytes[i];
+        check_weight_type(kernel, weights, b, i % 2 ? 1 : GS_WEIGHT_MR + 1, pool);
+    }
+    repeated_byte = -1;
 }
 
 /* Both operands are narrow floats. Only a packed B goes through weight panels. */

@@ -265,16 +265,21 @@ static gs_pool *five_threads(void) {
     return pool;
 }
 
-/* Every three partners run each type on each height of tile, and in some random case. */
+/* Between them, the partners run each code on each height of tile, and in some random case. */
 static void check_weights_beside(const gs_kernel *kernel, int partner,
                                  const gs_weight_kernel *weights, gs_pool *pool) {
-    static const int64_t tile_rows[] = {1, 2, 7};
     bool is_integer = weights->math == GS_INT8;
     for (const weight_type *b = weight_types; b < weight_types + GS_COUNT(weight_types); b++) {
         if (is_integer && !gs_dtypes[b->type].is_integer && gs_dtypes[b->type].bits != 4) continue;
-        check_weight_type(kernel, weights, b, tile_rows[partner % 3], pool);
-        if ((b - weight_types + partner) % 2) check_weight_type(kernel, weights, b, 0, pool);
+        int64_t turn = b - weight_types + partner;
+        check_weight_type(kernel, weights, b, 1 + turn % GS_WEIGHT_MR, pool);
+        if (turn % 3 == 0) check_weight_type(kernel, weights, b, GS_WEIGHT_MR + draw(1, 4), pool);
+        if (is_integer && partner == 0) check_extreme_codes(kernel, weights, b, pool);
+        if (turn % 2) check_weight_type(kernel, weights, b, 0, pool);
     }
+    /* More rows than one call takes, and more than one block of k. */
+    if (is_integer && partner == 0)
+        check_weight_shape(kernel, weights, &weight_types[2], GS_INTEGER_MR + 3, 2304, pool);
     if (is_integer || kernel->input != kernel->math) return;
     FOR_EACH_NARROW_FORMAT(format) {
         if (kernel->math == GS_FLOAT32) check_every_weight(kernel, weights, format);

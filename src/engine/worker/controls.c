@@ -160,11 +160,14 @@ static gs_status check_new_product(controls *c, gs_error *err) {
 }
 
 static gs_status time_pair(controls *c, double *new_us, double *seen_us, gs_error *err) {
-    bool new_first = unused_seed(c->bench) & 1;
-    for (int turn = 0; turn < 2; turn++) {
+    const gs_filling fillings[2] = {new_values(c->bench), timed_values(c->bench)};
+    double *times_us[2] = {new_us, seen_us};
+    uint64_t first = unused_seed(c->bench) & 1;
+    /* Both launches are reached through the same instructions. Otherwise the CPU may predict a
+     * branch worse for one of them, in every pair. */
+    for (uint64_t turn = first; turn < first + 2; turn++) {
         GS_TRY(restore(c, err));
-        GS_TRY(new_first == (turn == 0) ? time_launch(c, new_values(c->bench), new_us, err)
-                                        : time_launch(c, timed_values(c->bench), seen_us, err));
+        GS_TRY(time_launch(c, fillings[turn % 2], times_us[turn % 2], err));
     }
     return GS_OK;
 }

@@ -98,7 +98,9 @@ GS_SHARED void gs_fill_scale(const gs_matrix *matrix, const gs_filling *filling,
 
 /* row counts within a batch item. */
 GS_SHARED double gs_row_factor(const gs_filling *filling, int64_t row) {
-    return gs_random(filling->seed, (uint64_t)row) >> 63 ? filling->row_factor : 1;
+    /* With no branch, filling takes the same path for any values, as control launches need. */
+    const double factors[2] = {1, filling->row_factor};
+    return factors[gs_random(filling->seed, (uint64_t)row) >> 63];
 }
 
 /* A stored row's or column's part in the exact pattern: an element is nonzero where the groups of

@@ -17,22 +17,22 @@ SPECIALISED floats dequantise(const gs_weight_code code, words quad, const int b
 
 SPECIALISED void LOCAL(slice)(const gs_weight_code code, const int rows, const slice *at,
                               row_sums *totals) {
-    /* One row would wait on the instruction's latency, so it alternates between two sets of sums.
-     */
+    /* One row would wait on the latency, so it alternates between two sets of sums. */
     const int chains = rows == 1 ? 2 : 1;
+    const int together = code == GS_CODE_4_BITS ? 2 : 1; /* Quads that share a word. */
     const char *a = at->a;
     const words *run = at->b;
     const block_scales *block = at->block;
     row_sums sums[GS_WEIGHT_MR] = {0};
     ROLLED for (int64_t k = 0; k < at->k; k += GS_RUN_K) {
-        ROLLED for (int64_t pair = 0; pair < QUADS / 2; pair++) {
-            UNROLLED for (int i = 0; i < 8; i++, a += sizeof(float)) {
+        ROLLED for (int64_t part = 0; part < QUADS / together; part++) {
+            UNROLLED for (int i = 0; i < 4 * together; i++, a += sizeof(float)) {
                 floats b[VECTORS];
                 if (rows > 2) RELOAD(block);
                 if (rows > 2 && i == 4) RELOAD(run);
                 UNROLLED for (int v = 0; v < VECTORS; v++) {
-                    b[v] = dequantise(code, load_quad(code, run + v, 2 * pair + i / 4), i % 4,
-                                      block->scale[v], block->offset[v]);
+                    b[v] = dequantise(code, load_quad(code, run + v, together * part + i / 4),
+                                      i % 4, block->scale[v], block->offset[v]);
                 }
                 UNROLLED for (int r = 0; r < rows; r++) {
                     floats value = (floats)broadcast_word(a + r * at->lda);
@@ -49,20 +49,18 @@ SPECIALISED void LOCAL(slice)(const gs_weight_code code, const int rows, const s
     }
 }
 
-SPECIALISED void LOCAL(header)(const int rows, const gs_weight_format *format, const slice *first,
-                               const words *header, int64_t k, block_scales *blocks,
-                               row_sums *sums) {
-    (void)rows, (void)first, (void)sums;
-    load_header(format, header, k, 0, blocks);
+SPECIALISED void LOCAL(begin)(const gs_ukernel_args *args, const superblock *at,
+                              const words *header, block_scales *scales, row_sums *sums) {
+    (void)sums;
+    load_header(args->weights, header, at->k, 0, scales);
 }
 
+#define LAST_CODE GS_CODE_E5M2
 #define A_BYTES(k) ((k) * (int64_t)sizeof(float))
 #include "backend/cpu/kernels/weight_streams_template.h"
 
 TARGET void NAME(const gs_ukernel_args *args) {
-    UNROLLED for (gs_weight_code code = 0; code <= GS_CODE_E5M2; code++) {
-        if (code == args->weights->code) LOCAL(few_rows)(code, args);
-    }
+    LOCAL(few_rows)(args);
 }
 
 /* To nearest even, in the low half of each lane. */
@@ -75,7 +73,7 @@ SPECIALISED words round_to_bfloat16(floats values) {
 SPECIALISED words *expand_run(const gs_weight_code code, const words *run,
                               const block_scales *block, bool to_bfloat16, words *out) {
     ROLLED for (int64_t quad = 0; quad < QUADS; quad++) {
-        ROLLED for (int v = 0; v < VECTORS; v++) {
+        UNROLLED for (int v = 0; v < VECTORS; v++) {
             words codes = load_quad(code, run + v, quad);
             floats values[4];
             UNROLLED for (int byte = 0; byte < 4; byte++) {
@@ -102,12 +100,15 @@ TARGET void EXPAND(const gs_weight_format *format, const char *panels, int64_t c
     words *to = (words *)out;
     for (int64_t col = 0; col < cols; col += WEIGHT_NR) {
         for (int64_t left = k; left > 0; left -= GS_SUPERBLOCK_K) {
-            block_scales blocks[GS_SUPERBLOCK_K / GS_RUN_K];
+            superblock_scales blocks;
             int64_t length = gs_min(left, GS_SUPERBLOCK_K);
             load_header(format, b, length, 0, blocks);
             b += (ptrdiff_t)format->header_words * VECTORS;
             for (int64_t at = 0; at < length; at += GS_RUN_K) {
-                to = expand_run(code, b, &blocks[at >> block_shift], to_bfloat16, to);
+                const block_scales block = blocks[at >> block_shift];
+                /* The commonest code gets a loop of its own. */
+                to = code == GS_CODE_4_BITS ? expand_run(GS_CODE_4_BITS, b, &block, to_bfloat16, to)
+                                            : expand_run(code, b, &block, to_bfloat16, to);
                 b += (ptrdiff_t)gs_run_words(code) * VECTORS;
             }
         }

@@ -67,21 +67,20 @@ SPECIALISED void LOCAL(multiply)(const gs_weight_code layout, const bool is_narr
     }
 }
 
-/* Adds each block's offset times the sum of A's values, for a superblock of `count` k. */
-SPECIALISED void LOCAL(add_offsets)(const int rows, const gs_weight_format *format,
-                                    const slice *first, int64_t count, const block_scales *blocks,
-                                    row_sums *totals) {
-    const int block_shift = __builtin_ctz((unsigned)format->block_k);
+/* Adds each block's offset times the sum of A's values. */
+SPECIALISED void LOCAL(offsets)(const int rows, const superblock *at, const block_scales *blocks,
+                                row_sums *totals) {
+    const slice *first = &at->first;
     const char *a = first->a + offsetof(gs_a_slice, sum);
     row_sums sums[GS_WEIGHT_MR];
     UNROLLED for (int r = 0; r < rows; r++) {
         UNROLLED for (int v = 0; v < VECTORS; v++) sums[r][v] = totals[r][v];
     }
-    ROLLED for (int64_t k = 0; k < count; k += first->k, a += A_BYTES(first->k)) {
+    ROLLED for (int64_t k = 0; k < at->k; k += first->k, a += A_BYTES(first->k)) {
         UNROLLED for (int r = 0; r < rows; r++) {
             floats a_sum = (floats)broadcast_word(a + r * first->lda);
             UNROLLED for (int v = 0; v < VECTORS; v++) {
-                sums[r][v] = WEIGHT_MADD(sums[r][v], blocks[k >> block_shift].offset[v], a_sum);
+                sums[r][v] = WEIGHT_MADD(sums[r][v], blocks[k >> at->block_shift].offset[v], a_sum);
             }
         }
     }
@@ -90,11 +89,10 @@ SPECIALISED void LOCAL(add_offsets)(const int rows, const gs_weight_format *form
     }
 }
 
-SPECIALISED void LOCAL(header)(const int rows, const gs_weight_format *format, const slice *first,
-                               const words *header, int64_t k, block_scales *blocks,
-                               row_sums *sums) {
-    load_header(format, header, k, gs_middle_code(format->code), blocks);
-    if (gs_has_zeros(format)) LOCAL(add_offsets)(rows, format, first, k, blocks, sums);
+SPECIALISED void LOCAL(begin)(const gs_ukernel_args *args, const superblock *at,
+                              const words *header, block_scales *scales, row_sums *sums) {
+    load_header(args->weights, header, at->k, gs_middle_code(args->weights->code), scales);
+    if (gs_has_zeros(args->weights)) WITH_WEIGHT_ROWS(args->rows, LOCAL(offsets), at, scales, sums);
 }
 
 SPECIALISED void LOCAL(slice)(const gs_weight_code code, const int rows, const slice *at,
@@ -102,6 +100,7 @@ SPECIALISED void LOCAL(slice)(const gs_weight_code code, const int rows, const s
     LOCAL(multiply)(code, code != GS_CODE_8_BITS, rows, at, sums);
 }
 
+#define LAST_CODE GS_CODE_E2M1
 #include "backend/cpu/kernels/weight_streams_template.h"
 
 SPECIALISED void LOCAL(unpack)(const gs_weight_code code, const words *run, int64_t k, words *out) {
@@ -112,83 +111,70 @@ SPECIALISED void LOCAL(unpack)(const gs_weight_code code, const words *run, int6
     }
 }
 
-/* One tile of one superblock, whose codes are bytes. */
-SPECIALISED void LOCAL(superblock)(const int rows, const bool is_narrow,
-                                   const gs_weight_format *format, slice at, int64_t count,
-                                   row_sums *sums, const char *ahead, int64_t pace) {
-    const int block_shift = __builtin_ctz((unsigned)format->block_k);
-    const block_scales *blocks = at.block;
-    if (gs_has_zeros(format)) LOCAL(add_offsets)(rows, format, &at, count, blocks, sums);
-    ROLLED for (int64_t k = 0; k < count; k += at.k, ahead += pace) {
+/* One tile of a superblock whose codes are bytes. Each slice prefetches `pace` bytes further. */
+SPECIALISED void LOCAL(tile)(const int rows, const bool is_narrow, const superblock *in,
+                             row_sums *sums, const char *ahead, int64_t pace) {
+    slice at = in->first;
+    ROLLED for (int64_t k = 0; k < in->k; k += at.k, ahead += pace) {
         for (size_t i = 0; i < (is_narrow ? 2 : 4) * sizeof(row_sums); i += GS_LINE_BYTES)
             __builtin_prefetch(ahead + i);
-        at.block = &blocks[k >> block_shift];
+        at.block = &in->first.block[k >> in->block_shift];
         LOCAL(multiply)(GS_CODE_8_BITS, is_narrow, rows, &at, sums);
         at.a += A_BYTES(at.k);
         at.b += at.k / 4 * VECTORS;
     }
 }
 
-TARGET __attribute__((noinline)) static void
-LOCAL(tile)(int64_t rows, const gs_weight_format *format, const slice *first, int64_t count,
-            row_sums *sums, const char *ahead, int64_t pace) {
-    UNROLLED for (int constant = 1; constant <= GS_WEIGHT_MR; constant++) {
-        if (rows != constant) continue;
-        if (format->code != GS_CODE_8_BITS)
-            LOCAL(superblock)(constant, true, format, *first, count, sums, ahead, pace);
-        else
-            LOCAL(superblock)(constant, false, format, *first, count, sums, ahead, pace);
-    }
+TARGET __attribute__((noinline)) static void LOCAL(any_tile)(int64_t rows,
+                                                             const gs_weight_format *format,
+                                                             const superblock *at, row_sums *sums,
+                                                             const char *ahead, int64_t pace) {
+    if (gs_has_zeros(format)) WITH_WEIGHT_ROWS(rows, LOCAL(offsets), at, at->first.block, sums);
+    if (format->code == GS_CODE_8_BITS)
+        WITH_WEIGHT_ROWS(rows, LOCAL(tile), false, at, sums, ahead, pace);
+    else
+        WITH_WEIGHT_ROWS(rows, LOCAL(tile), true, at, sums, ahead, pace);
 }
 
-/* With many rows, each superblock is unpacked once for all of them, and one stream is enough. */
-TARGET static void LOCAL(many_rows)(const gs_ukernel_args *in) {
-    const gs_ukernel_args args = *in;
-    const gs_weight_format *format = args.weights;
+/* With several tiles, each superblock is unpacked once for all of them, and each tile prefetches a
+ * share of the next. Multiplying takes so long that one stream is enough. */
+TARGET static void LOCAL(many_rows)(const gs_ukernel_args *args) {
+    const gs_weight_format *format = args->weights;
     const gs_weight_code code = format->code;
-    const int64_t slice_k = gs_slice_k(format), slices = GS_SUPERBLOCK_K / slice_k;
-    const int64_t superblock_bytes = WEIGHT_NR * gs_weight_column_bytes(format, GS_SUPERBLOCK_K);
-    const int64_t tiles = gs_ceil_div(args.rows, GS_WEIGHT_MR);
-    const int64_t share = superblock_bytes / tiles, pace = share / slices;
-    gs_prefetcher prefetcher = gs_start_prefetch(
-        in->prefetch, args.cols / WEIGHT_NR * gs_ceil_div(args.steps, GS_SUPERBLOCK_K) * tiles);
-    const words *b = (const words *)args.b;
-    for (int64_t col = 0; col < args.cols; col += WEIGHT_NR) {
+    superblock at = first_superblock(args);
+    const int64_t whole_bytes = WEIGHT_NR * gs_weight_column_bytes(format, GS_SUPERBLOCK_K);
+    const int64_t share = whole_bytes / gs_ceil_div(args->rows, GS_WEIGHT_MR),
+                  pace = share / at.slices;
+    for (int64_t col = 0; col < args->cols; col += WEIGHT_NR) {
         row_sums sums[GS_INTEGER_MR];
-        start_sums(&args, col, args.rows, sums);
-        const char *a = args.a;
-        for (int64_t left = args.steps; left > 0; left -= GS_SUPERBLOCK_K) {
-            block_scales blocks[GS_SUPERBLOCK_K / GS_RUN_K];
-            words bytes[GS_SUPERBLOCK_K / 4 * VECTORS] __attribute__((aligned(VECTOR_BYTES)));
-            const int64_t count = gs_min(left, GS_SUPERBLOCK_K);
-            const char *ahead = (const char *)b + superblock_bytes;
-            load_header(format, b, count, gs_middle_code(code), blocks);
-            b += (ptrdiff_t)format->header_words * VECTORS;
-            if (code == GS_CODE_4_BITS) LOCAL(unpack)(GS_CODE_4_BITS, b, count, bytes);
-            if (code == GS_CODE_6_BITS) LOCAL(unpack)(GS_CODE_6_BITS, b, count, bytes);
-            if (code == GS_CODE_E2M1) LOCAL(unpack)(GS_CODE_E2M1, b, count, bytes);
-            slice at = {a, args.lda, code == GS_CODE_8_BITS ? b : bytes, blocks, slice_k};
-            for (int64_t row = 0, rows = 0; row < args.rows; row += rows, ahead += share) {
-                rows = gs_min(args.rows - row, GS_WEIGHT_MR);
-                at.a = a + row * args.lda;
-                gs_prefetch_next(&prefetcher);
-                LOCAL(tile)(rows, format, &at, count, sums + row, ahead, pace);
+        start_sums(args, col, sums);
+        const char *a = args->a, *header = args->b + col * args->ldb;
+        for (int64_t left = args->steps; left > 0; left -= GS_SUPERBLOCK_K) {
+            superblock_scales scales;
+            alignas(VECTOR_BYTES) words bytes[GS_SUPERBLOCK_K / 4 * VECTORS];
+            const words *codes = (const words *)header + (ptrdiff_t)format->header_words * VECTORS;
+            at.k = gs_min(left, GS_SUPERBLOCK_K);
+            load_header(format, (const words *)header, at.k, gs_middle_code(code), scales);
+            if (code == GS_CODE_4_BITS) LOCAL(unpack)(GS_CODE_4_BITS, codes, at.k, bytes);
+            if (code == GS_CODE_6_BITS) LOCAL(unpack)(GS_CODE_6_BITS, codes, at.k, bytes);
+            if (code == GS_CODE_E2M1) LOCAL(unpack)(GS_CODE_E2M1, codes, at.k, bytes);
+            at.first.b = code == GS_CODE_8_BITS ? codes : bytes;
+            at.first.block = scales;
+            header += whole_bytes;
+            const char *ahead = header;
+            for (int64_t row = 0; row < args->rows; row += GS_WEIGHT_MR, ahead += share) {
+                at.first.a = a + row * args->lda;
+                LOCAL(any_tile)
+                (gs_min(args->rows - row, GS_WEIGHT_MR), format, &at, sums + row, ahead, pace);
             }
-            a += slices * A_BYTES(slice_k);
-            b += count / GS_RUN_K * gs_run_words(code) * VECTORS;
+            a += at.slices * A_BYTES(at.first.k);
         }
-        store_sums(&args, col, sums);
+        store_sums(args, col, sums);
     }
 }
 
 TARGET void NAME(const gs_ukernel_args *args) {
-    if (args->rows <= GS_WEIGHT_MR) {
-        UNROLLED for (gs_weight_code code = 0; code <= GS_CODE_E2M1; code++) {
-            if (code == args->weights->code) LOCAL(few_rows)(code, args);
-        }
-    } else {
-        LOCAL(many_rows)(args);
-    }
+    (args->rows <= GS_WEIGHT_MR ? LOCAL(few_rows) : LOCAL(many_rows))(args);
 }
 
 #undef NAME

@@ -11,10 +11,11 @@
 #include "backend/cpu/kernels/streams.h"
 
 enum {
-    GS_MR = 6,                 /* Rows of a vector microkernel's tile. */
-    GS_MAX_MR = 32,            /* The most rows of any microkernel, axpy included. */
-    GS_STREAMED_AXPY_ROWS = 4, /* Up to this many rows, axpy streams B and wants a large kc. */
-    GS_DOT_MR = 3,             /* Rows of a tile of dot, which has a column for each stream. */
+    GS_MR = 6,                   /* Rows of a vector microkernel's tile. */
+    GS_MAX_MR = 32,              /* The most rows of any tile, and of axpy and dot. */
+    GS_STREAMED_AXPY_ROWS = 4,   /* Up to this many rows, axpy streams B and wants a large kc. */
+    GS_STREAMED_NARROW_ROWS = 4, /* With more rows, widening and multiplying take the time. */
+    GS_DOT_MR = 3,               /* Rows of a tile of dot, which has a column for each stream. */
     GS_AXPY_STEPS = 12,
     GS_MAX_PANEL_ROW_BYTES = 256,
 };
@@ -23,12 +24,12 @@ enum {
  * bytes, and only packed panels are aligned. */
 typedef struct gs_ukernel_args {
     int64_t rows, cols, steps;
-    const char *a; /* Each row is contiguous, one lane for each step. */
+    const char *a; /* One lane for each step; contiguous, except in the skinny microkernel. */
     const char *b;
     char *c; /* Sums; read only if accumulate is set. */
     int64_t lda, ldb, ldc;
     int64_t a_step, b_step;         /* For the skinny microkernel: from one step to the next. */
-    gs_prefetch_region prefetch[2]; /* What to prefetch into L2 during the call. */
+    gs_prefetch_region prefetch[2]; /* For packed, widening and axpy to bring into L2. */
     bool accumulate;
     const gs_weight_format *weights; /* If b is weight panels. */
 } gs_ukernel_args;
@@ -40,19 +41,23 @@ static inline int64_t gs_next_rows(int64_t left, int64_t max_rows) {
                                                                        : gs_min(max_rows, left);
 }
 
-/* The kinds of microkernel differ in the layout of b:
+/* The kinds of microkernel differ in the layout of b, and in how many rows a call takes:
  *
- *   packed    Panels of nr columns, with step p of column j at lane p * width + j. The last panel
- *             may be narrower. cols is a multiple of `lanes`, and steps of `step_multiple`.
- *   axpy      B as stored, with ldb between values of k. cols is a multiple of nr, and steps of
- *             GS_AXPY_STEPS.
- *   dot       B as stored, with ldb between columns. rows is 1, and steps is a multiple of `lanes`.
- *   widening  Narrow panels: packed panels whose elements keep the stored type. cols is a multiple
- *             of nr.
- *   dequant   Weight panels, which weights.h describes. a is float32, rows is at most GS_WEIGHT_MR,
- *             cols is a multiple of nr, and steps of GS_WEIGHT_K_MULTIPLE.
- *   integer   As dequant, but each row of a is gs_a_blocks.
- */
+ *   packed     Panels of nr columns, with step p of column j at lane p * width + j. The last panel
+ *              may be narrower. rows is at most mr, cols is a multiple of `lanes`, and steps of
+ *              `step_multiple`.
+ *   skinny     Any rows and cols. Packed panels if b_step is 0, and otherwise B as stored.
+ *   axpy       B as stored, with ldb between values of k. rows is at most GS_MAX_MR, cols is a
+ *              multiple of nr, and steps of GS_AXPY_STEPS.
+ *   dot        B as stored, with ldb between columns. rows is at most GS_MAX_MR. Unless an element
+ *              is a whole lane, steps is a multiple of `lanes`.
+ *   widening   Packed panels whose elements keep the stored type. cols is a multiple of nr.
+ *   streaming  As widening, for any type. Narrow types take up to GS_STREAMED_NARROW_ROWS rows.
+ *   dequant    Weight panels, which weights.h describes. a is float32, rows is at most
+ *              GS_WEIGHT_MR, cols is a multiple of nr, and steps of GS_WEIGHT_K_MULTIPLE.
+ *   integer    As dequant, but for up to GS_INTEGER_MR rows, each made of gs_a_slices.
+ *
+ * In panels, ldb is the bytes that one column takes. */
 typedef void gs_ukernel_fn(const gs_ukernel_args *args);
 
 /* How one element type is packed into lanes on one instruction set. Both packing routines pad the

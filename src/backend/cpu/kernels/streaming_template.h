@@ -2,13 +2,18 @@
  * them in registers if they are narrow. Included by format_template.h. */
 
 #define STEP_BYTES (VECTORS * B_BYTES)
-#define TURN_STEPS (STEP_BYTES > 32 ? 4 : 8)
+#define TURN_STEPS                                                                                 \
+    (STEP_BYTES <= 32   ? 8                                                                        \
+     : STEP_BYTES <= 64 ? 4                                                                        \
+                        : 2) /* Mostly four cache lines.                                           \
+                              */
 #define TURN_BYTES (TURN_STEPS * STEP_BYTES)
 
 /* Multiplies one panel of each stream, for a multiple of TURN_STEPS. The streams take turns, and
  * their sums wait in memory in between. */
 SPECIALISED void LOCAL(take_turns)(const int rows, const gs_ukernel_args *args, gs_streams streams,
                                    VECTOR totals[][GS_MR][VECTORS]) {
+    if (B_BYTES < VECTOR_BYTES && rows > GS_STREAMED_NARROW_ROWS) return; /* Saves the code. */
     const int64_t lda = args->lda;
     const char *a = args->a;
     for (int64_t turns = args->steps / TURN_STEPS; turns > 0; turns--) {
@@ -65,8 +70,8 @@ TARGET static void LOCAL(streaming)(const gs_ukernel_args *in) {
         for (int s = 0; s < streams.count; s++)
             for (int64_t r = 0; r < args.rows; r++)
                 LOCAL(finish_row)
-                (&args, args.a + r * args.lda, streams.first + s * streams.stride, &totals[s][r],
-                 (UNALIGNED *)(args.c + r * args.ldc) + (place + s * length) * VECTORS);
+        (&args, args.a + r * args.lda, streams.first + s * streams.stride, &totals[s][r],
+         (UNALIGNED *)(args.c + r * args.ldc) + (place + s * length) * VECTORS);
     }
 }
 

@@ -11,6 +11,8 @@
 
 #include "backend/cpu/kernels/unrolling.h"
 
+#include <stdalign.h>
+
 typedef float floats __attribute__((vector_size(VECTOR_BYTES), aligned(4), may_alias));
 typedef int32_t ints __attribute__((vector_size(VECTOR_BYTES)));
 typedef uint32_t words __attribute__((vector_size(VECTOR_BYTES), aligned(4), may_alias));
@@ -64,8 +66,11 @@ SPECIALISED words load_quad(const gs_weight_code code, const words *run, int64_t
 
 /* In one block, value = scale * code + offset. */
 typedef struct block_scales {
-    floats scale[VECTORS], offset[VECTORS];
+    alignas(VECTOR_BYTES) floats scale[VECTORS], offset[VECTORS];
 } block_scales;
+
+/* With one to spare, so that those of several streams lie in different sets of L1. */
+typedef block_scales superblock_scales[GS_SUPERBLOCK_K / GS_RUN_K + 1];
 
 SPECIALISED int scales_in_word(const gs_weight_header kind) {
     if (kind == GS_HEADER_NONE || kind == GS_HEADER_FLOAT32) return 1;
@@ -145,14 +150,35 @@ typedef struct slice {
     int64_t k;
 } slice;
 
-/* The sums of some rows, for one panel. */
-typedef floats row_sums[VECTORS];
+/* A superblock of k values, of which a whole one has that many slices. */
+typedef struct superblock {
+    slice first;
+    int64_t k, slices;
+    int block_shift;
+} superblock;
 
-SPECIALISED void start_sums(const gs_ukernel_args *args, int64_t col, int64_t rows,
-                            row_sums *sums) {
-    for (int64_t r = 0; r < rows; r++) {
+SPECIALISED superblock first_superblock(const gs_ukernel_args *args) {
+    int64_t slice_k = gs_slice_k(args->weights);
+    return (superblock){.first = {.a = args->a, .lda = args->lda, .k = slice_k},
+                        .slices = GS_SUPERBLOCK_K / slice_k,
+                        .block_shift = __builtin_ctz((unsigned)args->weights->block_k)};
+}
+
+/* The sums of one row of a panel. */
+typedef float aligned_floats __attribute__((vector_size(VECTOR_BYTES)));
+typedef aligned_floats row_sums[VECTORS];
+
+/* Calls a function whose first parameter must be a constant, from 1 to GS_WEIGHT_MR. */
+#define WITH_WEIGHT_ROWS(rows, function, ...)                                                      \
+    ((rows) == 4   ? function(4, __VA_ARGS__)                                                      \
+     : (rows) == 3 ? function(3, __VA_ARGS__)                                                      \
+     : (rows) == 2 ? function(2, __VA_ARGS__)                                                      \
+                   : function(1, __VA_ARGS__))
+
+SPECIALISED void start_sums(const gs_ukernel_args *args, int64_t col, row_sums *sums) {
+    for (int64_t r = 0; r < args->rows; r++) {
         UNROLLED for (int v = 0; v < VECTORS; v++) sums[r][v] = (floats){0};
-        if (r < args->rows) __builtin_prefetch(args->c + r * args->ldc + col * 4, 1);
+        __builtin_prefetch(args->c + r * args->ldc + col * 4, 1);
     }
 }
 

@@ -9,8 +9,7 @@ enum {
     INTEGER_KC = 2048, /* As many bytes of a quantised A. */
     SKINNY_MC = 2 * GS_TRANSPOSED_MC,
     SKINNY_SIZE = 256,
-    STREAMED_NARROW_ROWS = 4, /* With more rows, widening and multiplying take the time. */
-    WIDENED_ROWS = 32,        /* With more rows, it pays to widen a block once for all of them. */
+    WIDENED_ROWS = 32, /* With more rows, it pays to widen a block once for all of them. */
 };
 
 static bool is_b_k_major(const gs_gemm *gemm, bool swapped) {
@@ -55,7 +54,7 @@ static gs_ukernel_kind kind_for_fixed_panels(const gs_native_problem *problem) {
     int64_t rows = problem->gemm->m;
     if (!problem->weights) {
         bool converts = problem->kernel->format->converts;
-        if (has_whole_panels(problem) && rows <= (converts ? STREAMED_NARROW_ROWS : GS_MR))
+        if (has_whole_panels(problem) && rows <= (converts ? GS_STREAMED_NARROW_ROWS : GS_MR))
             return GS_STREAMING;
         return converts && rows <= WIDENED_ROWS ? GS_WIDENING : GS_PACKED_GEMM;
     }
@@ -176,18 +175,18 @@ static void lay_out_workspace(const gs_native_problem *problem, gs_blocking *blo
     blocking->mc = blocking->mr;
     if (blocking->swapped || !blocking->a_k_major || widens(problem))
         blocking->mc = GS_TRANSPOSED_MC;
-    if (blocking->kind == GS_INTEGER_DOT) blocking->mc = blocking->call_rows;
+    if (blocking->call_rows > blocking->mr) blocking->mc = blocking->call_rows;
     if (unpacked) blocking->mc = GS_MAX_MR;
-    if (blocking->kind == GS_SKINNY) blocking->mc = blocking->call_rows;
     int64_t mc = gs_min(blocking->mc, blocking->rows.size);
     blocking->keeps_a = blocking->packs_a && blocking->cols.size > blocking->nc;
     blocking->lda = padded(blocking->kc * blocking->lane_bytes);
     blocking->sums_offset =
         blocking->a_offset + (blocking->keeps_a ? blocking->rows.size : mc) * blocking->lda;
 
+    /* A dense column lies in memory as its transpose does. */
+    bool lies_as_c = !blocking->swapped || (problem->gemm->n == 1 && problem->gemm->ldc == 1);
     /* The blocked axpy visits all its rows for each panel, so it needs the workspace's padded
      * rows. */
-    bool lies_as_c = !blocking->swapped || (problem->gemm->n == 1 && problem->gemm->ldc == 1);
     bool in_c = lies_as_c && blocking->k.count == 1 && !gs_has_epilogue(problem->gemm) &&
                 problem->gemm->c_type == problem->kernel->sum && !is_blocked_axpy(blocking);
     blocking->keeps_sums =
@@ -226,14 +225,42 @@ static bool can_step_in_place(const gs_native_problem *problem, int64_t ld) {
            (bytes * k <= problem->topology->l2_bytes / 2 && bytes % 1024 != 0);
 }
 
+static bool reads_weights(gs_ukernel_kind kind) {
+    return kind == GS_DEQUANT || kind == GS_INTEGER_DOT;
+}
+
+/* Which operands are read in place, and which are prefetched a block ahead. */
+static void choose_reading(const gs_native_problem *problem, gs_blocking *blocking) {
+    const gs_gemm *gemm = problem->gemm;
+    const gs_pack_format *format = problem->kernel->format;
+    bool is_skinny = blocking->kind == GS_SKINNY;
+    bool steps_through_a =
+        is_skinny && can_step_in_place(problem, blocking->swapped ? gemm->ldb : gemm->lda);
+    bool steps_through_b =
+        is_skinny && can_step_in_place(problem, blocking->swapped ? gemm->lda : gemm->ldb);
+    blocking->b_in_place = steps_through_b && !blocking->b_k_major;
+    blocking->packs_a =
+        widens(problem) || format->converts || blocking->kind == GS_INTEGER_DOT ||
+        (blocking->a_k_major ? a_conflicts_in_l1(problem, blocking) : !steps_through_a);
+    bool has_streams = reads_weights(blocking->kind) || blocking->kind == GS_STREAMING;
+    blocking->streams_b = has_streams && gemm->packed && blocking->rows.size <= blocking->call_rows;
+    blocking->prefetches_b = !has_streams && !is_skinny;
+    /* If B is one narrow panel, A's rows are long streams that the hardware prefetches better. */
+    blocking->prefetches_a =
+        !is_skinny && (blocking->packs_a || blocking->cols.total > format->nr ||
+                       format->nr * blocking->lane_bytes > GS_LINE_BYTES);
+}
+
 gs_blocking gs_blocking_of(const gs_native_problem *problem, const gs_strategy *strategy) {
     const gs_kernel *kernel = problem->kernel;
     const gs_gemm *gemm = problem->gemm;
     bool swapped = strategy->swapped;
-    bool reads_weights = strategy->kind == GS_DEQUANT || strategy->kind == GS_INTEGER_DOT;
-    int64_t mr = reads_weights ? GS_WEIGHT_MR : kernel->tile->mr;
+    int64_t mr = reads_weights(strategy->kind) ? GS_WEIGHT_MR : kernel->tile->mr;
     int64_t n = gemm->n / halves_of(gemm);
     int64_t step_multiple = gs_has_fixed_panels(problem) ? fixed_kc(problem) : KC_MULTIPLE;
+    /* Dot has no panels, so its tasks need only have cache lines of sums to themselves. */
+    int64_t split_multiple =
+        strategy->kind == GS_DOT ? GS_LINE_BYTES / lane_bytes_of(kernel) : kernel->format->nr;
     gs_blocking blocking = {
         .kind = strategy->kind,
         .swapped = swapped,
@@ -241,7 +268,7 @@ gs_blocking gs_blocking_of(const gs_native_problem *problem, const gs_strategy *
         .b_k_major = is_b_k_major(gemm, swapped),
         .expands_b = has_narrow_panels(problem) && strategy->kind == GS_PACKED_GEMM,
         .rows = partition(swapped ? n : gemm->m, strategy->row_splits, mr),
-        .cols = partition(swapped ? gemm->m : n, strategy->col_splits, kernel->format->nr),
+        .cols = partition(swapped ? gemm->m : n, strategy->col_splits, split_multiple),
         .k = partition(gemm->k, strategy->k_splits, step_multiple * kernel->format->kr),
         .lane_bytes = lane_bytes_of(kernel),
         .halves = halves_of(gemm),
@@ -252,22 +279,8 @@ gs_blocking gs_blocking_of(const gs_native_problem *problem, const gs_strategy *
         .col_multiple = has_whole_panels(problem) ? kernel->format->nr : kernel->format->lanes,
     };
     blocking.tasks = gemm->batch * blocking.rows.count * blocking.cols.count * blocking.k.count;
-    blocking.streams_b = gemm->packed && (reads_weights || blocking.kind == GS_STREAMING) &&
-                         blocking.rows.size <= blocking.call_rows;
-    blocking.prefetches_b = !blocking.streams_b && blocking.kind != GS_SKINNY &&
-                            (gemm->packed || !problem->weights || !blocking.b_k_major);
     blocking.threads = (int)gs_min(gs_threads_of_problem(problem), blocking.tasks);
-    bool is_skinny = blocking.kind == GS_SKINNY;
-    blocking.b_in_place = is_skinny && !blocking.b_k_major &&
-                          can_step_in_place(problem, swapped ? gemm->lda : gemm->ldb);
-    bool steps_through_a = is_skinny && can_step_in_place(problem, swapped ? gemm->ldb : gemm->lda);
-    blocking.packs_a =
-        widens(problem) || kernel->format->converts || blocking.kind == GS_INTEGER_DOT ||
-        (blocking.a_k_major ? a_conflicts_in_l1(problem, &blocking) : !steps_through_a);
-    /* If B is one narrow panel, A's rows are long streams that the hardware prefetches better. */
-    blocking.prefetches_a = blocking.packs_a || blocking.cols.total > kernel->format->nr ||
-                            kernel->format->nr * blocking.lane_bytes > GS_LINE_BYTES;
-    if (is_skinny) blocking.prefetches_a = false;
+    choose_reading(problem, &blocking);
     choose_kc_and_nc(problem, &blocking);
     lay_out_workspace(problem, &blocking);
     return blocking;

@@ -217,13 +217,13 @@ static void multiply_unpacked(const gemm_task *task, const block *at,
  * place: copying it for each call would stall on the previous call's stores. */
 static inline void macrokernel(const gemm_task *task, const block *at, gs_ukernel_args *args,
                                gs_prefetch_region a_prefetch, prefetch_plan *b_prefetch) {
-    int64_t max_rows = task->blocking->call_rows;
-    int64_t left = args->rows;
     if (task->blocking->kind == GS_SKINNY) {
         args->cols = at->cols;
         task->ukernel(args);
         return;
     }
+    int64_t max_rows = task->blocking->call_rows;
+    int64_t left = args->rows;
     bool unpacked = at->unpacked_cols > 0;
     prefetch_plan next_a =
         plan_prefetch(&args->prefetch[0], a_prefetch,

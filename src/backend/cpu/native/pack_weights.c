@@ -236,10 +236,12 @@ static void interleave_rows(const packing *job, int64_t k, int64_t col, int64_t 
     const int count = gs_dtypes[type].bits == 4 ? 8 : 4;
     for (int i = 0; i < count; i++) {
         int64_t read = k + i < job->k_count ? cols : 0;
-        if (read)
-            read_codes(type, from->elements,
-                       from->item * from->stride + (job->k + k + i) * from->ld + col, read,
-                       rows[i]);
+        int64_t first = from->item * from->stride + (job->k + k + i) * from->ld + col;
+        /* The piece that the next block will read. */
+        for (int64_t at = read; at < 2 * read; at += GS_LINE_BYTES)
+            __builtin_prefetch(from->elements + ((first + at) >> count / 8) + GS_LINE_BYTES / 2, 0,
+                               2);
+        if (read) read_codes(type, from->elements, first, read, rows[i]);
         if (read < padded_cols) memset(rows[i] + read, 0, (size_t)(padded_cols - read));
     }
     for (int i = 4; i < count; i++)

@@ -3,8 +3,8 @@
  * It holds one matrix for each batch item or group, or two under swiglu: the gate's columns and
  * then the others. A matrix is its blocks of kc steps in order, and a block is its panels in order,
  * so a task reads long streams. The layout does not depend on M, or on how rows are shared among
- * groups. The panels are weight panels for a quantised B, narrow panels if the format converts, and
- * otherwise those of the packed microkernel. */
+ * groups. The panels are weight panels for a quantised B, and otherwise packed panels whose
+ * elements keep their stored type. */
 #pragma once
 
 #include "backend/cpu/native/plan.h"

@@ -12,13 +12,13 @@ enum {
     COPY_COST = 14,
     TRANSPOSE_COST = 26,
     QUANTISE_COST = 30,
-    SUM_LANES_COST = 38,
+    SUM_LANES_COST = 30,
     REDUCE_COST = 50,
     /* For one element that a transpose moves alone. */
     LANE_COST = 5,
     /* For a stored row. */
     WRITE_ROW_COST = 80,     /* Starting to move a segment of sums to C. */
-    ROW_START_COST = 190,    /* Starting to read a segment of B in place. */
+    ROW_START_COST = 90,     /* Starting to read a segment of B in place. */
     SHARED_READ_COST = 310,  /* Sharing the row with a core that prefetches our cache lines. */
     SHARED_WRITE_COST = 430, /* The same, when both cores write. */
     /* For a microkernel. */
@@ -121,8 +121,9 @@ static double cost_of_b(const extent *task) {
     const gs_blocking *blocking = task->blocking;
     double vectors = vectors_in_row(task) * task->steps;
     if (blocking->kind == GS_AXPY)
-        return (ROW_START_COST * task->nc_blocks + SHARED_READ_COST * (blocking->cols.count > 1)) *
-               (double)blocking->k.size;
+        return READ_B_COST * vectors +
+               (ROW_START_COST * task->nc_blocks + SHARED_READ_COST * (blocking->cols.count > 1)) *
+                   (double)blocking->k.size;
     /* Whole stored rows are read as one stream, which blocks and splits of K break. */
     if (blocking->kind == GS_DOT)
         return ROW_START_COST * task->cols * (task->kc_blocks - 1 + (blocking->k.count > 1));
