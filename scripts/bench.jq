@@ -119,9 +119,11 @@ def share_targets:
      "\($count); worst: \(name)\(if .against then ", against \(.against)" else "" end)",
      verdict(.percent >= .least)];
 
+def case_tables: "", peer_table, "", (pairs | case_table);
+
 def tables:
   pairs as $pairs | ($pairs | map(select(.status != "ok")) | length) as $lost
-  | "", peer_table, "", ($pairs | case_table), "",
+  | case_tables, "",
     "| Measure | Target | Reached (95% interval in this run) | Cases | Verdict |", "|---|--:|---|---|---|",
     ( ($pairs | peer_targets), ($pairs | share_targets)
       | if $lost > 0 then .[-1] = "void: native has no figure for \($lost)" else . end | line );

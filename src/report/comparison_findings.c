@@ -249,12 +249,16 @@ void gs_find_other_math(const gs_report_model *model, gs_finding_list *list) {
             continue;
         last = r;
         bool narrower = gs_dtypes[math].precision < gs_dtypes[r->problem.dtype].precision;
+        bool is_measured = r->peak_source && strcmp(r->peak_source, "measured") == 0;
         gs_string *f = gs_new_finding(list, narrower);
         if (f)
             GS_ADD_SENTENCE(
-                f, "%s%s is multiplied in %s, which %s. Its MFU is against the peak for %s.",
+                f, "%s%s is multiplied in %s, which %s. Its MFU is against the peak for %s%s.",
                 gs_series_types_text(&r->problem).text, gs_setup_suffix(model, r), r->math,
                 narrower ? "keeps fewer bits" : "gains no arithmetic speed from the narrow type",
-                r->math);
+                r->math,
+                is_measured && gs_multiplies_narrow_codes(math, r->problem.b_dtype)
+                    ? " times narrower weights"
+                    : "");
     }
 }

@@ -69,6 +69,13 @@ static gs_summary_group *group_of(gs_summary *summary, const json_t *row) {
     return &summary->groups[summary->group_count - 1];
 }
 
+/* Such a peak may be higher than the one that `devices` lists for the row's math. */
+static bool has_peak_of_its_own(const json_t *row) {
+    gs_dtype math = GS_FLOAT32, b = GS_FLOAT32;
+    return GS_GET(row, peak_tflops) > 0 && gs_parse_dtype(GS_GET(row, math), &math) &&
+           gs_parse_dtype(GS_GET(row, b_dtype), &b) && gs_multiplies_narrow_codes(math, b);
+}
+
 void gs_summary_add(gs_summary *summary, const json_t *row) {
     const char *status = GS_GET(row, status);
     summary->wrong += strcasecmp(status, "wrong") == 0;
@@ -82,7 +89,7 @@ void gs_summary_add(gs_summary *summary, const json_t *row) {
     if (tflops > group->tflops.most) group->best_shape = gs_row_shape_text(row);
     const char *source = GS_GET(row, peak_source);
     const char *basis = GS_GET(row, peak_basis);
-    if (source[0] && strcmp(source, "measured") != 0)
+    if (source[0] && (strcmp(source, "measured") != 0 || has_peak_of_its_own(row)))
         GS_FORMAT(group->peak, "%.5g TFLOPS (%s%s%s)", GS_GET(row, peak_tflops), source,
                   basis[0] ? "; " : "", basis);
     extend_range(&group->tflops, tflops);

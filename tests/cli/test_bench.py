@@ -43,7 +43,9 @@ def target(table, measure):
 def test_native_is_held_against_the_best_peer_of_each_case():
     rows = rows_of(case(1), mkl=0.1, blis=0.25) + rows_of(case(2), mkl=2, blis=1) + rows_of(case(3))
     table = bench("tables", rows + rows_of(case(1, run="warm"), mkl=1))
-    assert "| float32 1x4096x4096 NN | cold | k | 1000.0 | - | blis | 4.00 (3.64 to 4.40) |" in table
+    assert (
+        "| float32 1x4096x4096 NN | cold | k | 1000.0 | - | blis | 4.00 (3.64 to 4.40) |" in table
+    )
     assert "| float32 3x4096x4096 NN | cold | k | 1000.0 | - | none | - |" in table
     # Two errors of 10% leave their mean a factor of 1.1 ** (1 / sqrt(2)).
     mean = ["1.30", "1.414 (1.322 to 1.513)", "2 of 3: float32 1.41", "met"]
@@ -81,7 +83,11 @@ def test_each_size_of_batch_is_held_to_its_own_limit():
     figures = {**ROOF, "bandwidth_gbps": 18, "peak_gbps": 40, "mfu_percent": 93}
     rows = [rows_of(case(m, run="inference", **figures))[0] for m in (4, 16, 512)]
     table = bench("tables", rows)
-    measures = ["4: share of the streaming read", "16: share of the roofline", "512: share of the peak"]
+    measures = [
+        "4: share of the streaming read",
+        "16: share of the roofline",
+        "512: share of the peak",
+    ]
     found = [target(table, f"Inference, plain, M={measure}") for measure in measures]
     assert [(least, reached[:5], verdict) for least, reached, _, verdict in found] == [
         ("90%", "45.0%", "missed"),
@@ -93,7 +99,9 @@ def test_each_size_of_batch_is_held_to_its_own_limit():
 def test_odd_shapes_follow_their_seed():
     def draw(seed):
         program = f'include "odd_shapes"; odd_shapes({seed})'
-        return json.loads(subprocess.check_output(["jq", "-n", "-L", ROOT / "scripts", program]))["cases"]
+        return json.loads(subprocess.check_output(["jq", "-n", "-L", ROOT / "scripts", program]))[
+            "cases"
+        ]
 
     first, second = draw(1), draw(2)
     assert first == draw(1) and len({json.dumps(one) for one in first}) == 102
@@ -105,7 +113,8 @@ def test_odd_shapes_follow_their_seed():
 def test_the_suites_hold_the_agreed_cases(gemmscope, name):
     agreed = shared_data("") / "../bench" / name
     ours, theirs = [
-        gemmscope("shapes", path, "--format", "jsonl").rows for path in (ROOT / "configs" / name, agreed)
+        gemmscope("shapes", path, "--format", "jsonl").rows
+        for path in (ROOT / "configs" / name, agreed)
     ]
     assert ours == theirs and len(ours) >= 60
 
@@ -154,9 +163,34 @@ def test_peers_run_without_the_variables_that_choose_their_kernels(build, openbl
     (tmp_path / "build/gemmscope").symlink_to(build / "gemmscope")
     (tmp_path / "suite.json").write_text('{"cases": [{"M": 8, "N": 8, "K": 8}]}')
     chosen = ("OPENBLAS_CORETYPE", "BLIS_ARCH_TYPE", "MKL_CBWR", "ONEDNN_MAX_CPU_ISA")
-    env = {**os.environ, **dict.fromkeys(chosen, "Haswell"), "SUITE": "suite.json", "RUNS": "warm"}
+    env = {
+        **os.environ,
+        **dict.fromkeys(chosen, "Haswell"),
+        "SUITE": str(tmp_path / "suite.json"),
+        "RUNS": "warm",
+    }
     env |= {"LD_LIBRARY_PATH": openblas_in("lib"), "SCRIPTED_ENVIRONMENT": "seen"}
     command = [tmp_path / "scripts/bench", "--warmup", "1", "--prof-iter", "6"]
     table = subprocess.check_output(command, env=env, text=True)
     assert "| openblas | OpenBLAS | cblas_sgemm (Newest) |" in table
+    assert "Verdict" not in table
     assert not [name for name in chosen if f"{name}=" in (tmp_path / "seen").read_text()]
+
+
+@pytest.mark.parametrize(
+    "env,args,message",
+    [
+        ({"RUNS": "warm cld"}, [], "no run called cld"),
+        ({"SEED": "abc"}, [], "SEED must be a whole number"),
+        ({"SUITE": "absent.json"}, [], "SUITE names no file"),
+        ({}, ["--cache=cold"], "each run sets --cache itself"),
+    ],
+)
+def test_a_mistake_is_refused_before_any_run(tmp_path, env, args, message):
+    shutil.copytree(ROOT / "scripts", tmp_path / "scripts")
+    command = [tmp_path / "scripts/bench", *args]
+    done = subprocess.run(
+        command, env=os.environ | env, capture_output=True, text=True, check=False
+    )
+    assert done.returncode == 2 and message in done.stderr
+    assert not (tmp_path / "build").exists()

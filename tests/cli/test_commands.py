@@ -36,7 +36,10 @@ OLD_COLUMNS = (
         ("--cache hot", "cold, warm or weights"),
         ("--device gpu", "expected cpu, cuda:N"),
         ("--device cpu --isa mmx", "amx, avx512, avx_vnni, avx2, neon or portable"),
-        ("--device cpu --provider atlas", "native, openblas, blis, mkl, onednn, ggml, ggml-stored, cblas:PATH"),
+        (
+            "--device cpu --provider atlas",
+            "native, openblas, blis, mkl, onednn, ggml, ggml-stored, cblas:PATH",
+        ),
         ("--device cpu --provider cblas", "cblas:PATH"),
         ("--device cpu --provider native,NATIVE", "named twice"),
         ("--device cpu --timer trace", "use --timer host"),

@@ -329,8 +329,13 @@ def test_narrow_codes_are_graded_against_a_peak_of_their_own(gemmscope):
     args = ("--shape", "64x256x256", "--b-dtype", "q8_0,q4_0", "--act-quant", "int8", "--packed")
     if not cpu_has("avx2"):
         cannot_run_here("this CPU has no AVX2")
-    wide, narrow = gemmscope.measure(*args, "--threads", 1).rows
+    result = gemmscope.measure(*args, "--threads", 1)
+    wide, narrow = result.rows
     assert (wide["math"], narrow["math"]) == ("int8", "int8")
     assert "vpaddw" not in wide["peak_basis"]
     if "vpmadd" in wide["peak_basis"]:
         assert narrow["peak_basis"].endswith("vpmaddubsw, vpaddw")
+    assert (
+        result.err.count("'s MFU is against") == 1
+        and "q4_0 act-quant int8 packed's MFU" in result.err
+    )

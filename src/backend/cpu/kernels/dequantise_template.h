@@ -20,12 +20,13 @@ SPECIALISED void LOCAL(slice)(const gs_weight_code code, const int rows, const s
     /* One row would wait on the latency, so it alternates between two sets of sums. */
     const int chains = rows == 1 ? 2 : 1;
     const int together = code == GS_CODE_4_BITS ? 2 : 1; /* Quads that share a word. */
+    const int parts = QUADS / together;
     const char *a = at->a;
     const words *run = at->b;
     const block_scales *block = at->block;
     row_sums sums[GS_WEIGHT_MR] = {0};
     ROLLED for (int64_t k = 0; k < at->k; k += GS_RUN_K) {
-        ROLLED for (int64_t part = 0; part < QUADS / together; part++) {
+        ROLLED for (int64_t part = 0; part < parts; part++) {
             UNROLLED for (int i = 0; i < 4 * together; i++, a += sizeof(float)) {
                 floats b[VECTORS];
                 if (rows > 2) RELOAD(block);

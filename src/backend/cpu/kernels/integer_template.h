@@ -13,9 +13,9 @@
 
 /* `layout` is how the run is stored: as its codes are, or in bytes once they are unpacked. */
 SPECIALISED void LOCAL(run)(const gs_weight_code layout, const bool is_narrow, const int rows,
-                            const slice *at, const int run, words dots[][VECTORS]) {
+                            const slice *at, const int64_t run, words dots[][VECTORS]) {
     (void)is_narrow;
-    const words *first = at->b + (ptrdiff_t)run * gs_run_words(layout) * VECTORS;
+    const words *first = at->b + run * gs_run_words(layout) * VECTORS;
     const char *a = at->a + A_BYTES(run * GS_RUN_K);
     UNROLLED for (int64_t q = 0; q < QUADS; q++) {
         words b[VECTORS];

@@ -47,6 +47,8 @@ GS_INLINE void load_quads(const char *source, int64_t ld, uint8x16_t *out) {
 #define LOAD_MN_MAJOR load_quads
 #include "backend/cpu/kernels/format_template.h"
 
+#include "backend/cpu/kernels/weight_decoding.h"
+
 #define NAME gs_ukernel_integer_neon
 #define TARGET
 #define DOT_QUAD(is_narrow, s, a, b) madd_i8(s, a, b)

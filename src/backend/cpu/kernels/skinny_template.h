@@ -26,7 +26,7 @@ SPECIALISED void LOCAL(skinny_store)(const int rows, const int vectors, const gs
                                      VECTOR sums[][VECTORS], char *c, int64_t bytes) {
     if (args->accumulate) {
         UNROLLED for (int i = 0; i < rows * vectors; i++) {
-            const char *old = c + i / vectors * args->ldc + i % vectors * VECTOR_BYTES;
+            const char *old = c + i / vectors * args->ldc + i % vectors * B_BYTES;
             sums[i / vectors][i % vectors] += LOCAL(load_columns)(vectors, old, bytes);
         }
     }

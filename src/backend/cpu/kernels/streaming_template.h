@@ -2,11 +2,8 @@
  * them in registers if they are narrow. Included by format_template.h. */
 
 #define STEP_BYTES (VECTORS * B_BYTES)
-#define TURN_STEPS                                                                                 \
-    (STEP_BYTES <= 32   ? 8                                                                        \
-     : STEP_BYTES <= 64 ? 4                                                                        \
-                        : 2) /* Mostly four cache lines.                                           \
-                              */
+/* A turn is four cache lines, or eight where one step is already four. */
+#define TURN_STEPS (STEP_BYTES <= 32 ? 8 : STEP_BYTES <= 64 ? 4 : 2)
 #define TURN_BYTES (TURN_STEPS * STEP_BYTES)
 
 /* Multiplies one panel of each stream, for a multiple of TURN_STEPS. The streams take turns, and

@@ -193,7 +193,7 @@ TARGET static void LOCAL(dot)(const gs_ukernel_args *in) {
     }
     const int64_t tiles = gs_ceil_div(args.rows, GS_DOT_MR), pace = gs_ceil_div(B_BYTES, tiles);
     for (int64_t col = 0; col < stream_stride; col++) {
-        int64_t ahead = tiles > 1 ? args.ldb : 4 * GS_LINE_BYTES;
+        int64_t ahead = tiles > 1 ? args.ldb : 4L * GS_LINE_BYTES;
         for (int64_t row = 0, rows = 0; row < args.rows;
              row += rows, ahead += args.steps / LANES * pace) {
             /* No tile is left with one row. */
@@ -202,7 +202,7 @@ TARGET static void LOCAL(dot)(const gs_ukernel_args *in) {
                 LOCAL(dot_tile)(2, &args, row, compensation, col, stream_stride, ahead, pace);
             else
                 LOCAL(dot_tile)
-                (GS_DOT_MR, &args, row, compensation, col, stream_stride, ahead, pace);
+            (GS_DOT_MR, &args, row, compensation, col, stream_stride, ahead, pace);
         }
     }
 }

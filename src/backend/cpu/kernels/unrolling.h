@@ -21,7 +21,7 @@
 #ifdef __clang__ /* Given a count, Clang would unroll before it knows the bounds. */
 #define UNROLLED _Pragma("clang loop unroll(full)")
 #else
-#define UNROLLED _Pragma("GCC unroll 16")
+#define UNROLLED _Pragma("GCC unroll 24")
 #endif
 #define SPECIALISED TARGET GS_INLINE
 #endif

@@ -41,8 +41,8 @@ static bool has_narrow_panels(const gs_native_problem *problem) {
     return problem->weights || (problem->gemm->packed && problem->kernel->format->converts);
 }
 
-/* Whether B's last panel is padded to nr columns, as all but the packed microkernel need. A matrix
- * unit has no other microkernel, and with few columns the padding would waste too much. */
+/* Whether B's last panel is padded to nr columns, as the streaming microkernel needs. A matrix
+ * unit has none, and with few columns the padding would waste too much. */
 static bool has_whole_panels(const gs_native_problem *problem) {
     int64_t n = problem->gemm->n / halves_of(problem->gemm), nr = problem->kernel->format->nr;
     return has_narrow_panels(problem) ||
@@ -100,11 +100,12 @@ static int64_t kc_for_l1(const gs_native_problem *problem) {
 /* It must not depend on M, since it is part of a prepacked B's layout. */
 static int64_t fixed_kc(const gs_native_problem *problem) {
     const gs_pack_format *format = problem->kernel->format;
-    int64_t longest = kc_for_l1(problem);
-    if (problem->weights)
-        longest = quantises_a(problem) ? INTEGER_KC : gs_min(longest, DEFAULT_KC / format->kr);
-    longest = gs_min(longest, gs_thread_budget(problem->topology) / 2 /
-                                  (format->nr * lane_bytes_of(problem->kernel)));
+    int64_t affordable =
+        gs_thread_budget(problem->topology) / 2 / (format->nr * lane_bytes_of(problem->kernel));
+    int64_t longest = gs_min(kc_for_l1(problem), affordable);
+    /* M chooses the kernel beside weight panels, so their limits count k, not its steps. */
+    if (problem->weights) longest = gs_min(longest, gs_min(DEFAULT_KC, affordable) / format->kr);
+    if (quantises_a(problem)) longest = gs_min(INTEGER_KC, affordable);
     return even_kc(gs_ceil_div(problem->gemm->k, format->kr), longest,
                    problem->weights ? GS_SUPERBLOCK_K / format->kr : KC_MULTIPLE);
 }
