@@ -6,7 +6,7 @@ WITH_PEERS = LD_LIBRARY_PATH="$(CURDIR)/build/peers/lib$${LD_LIBRARY_PATH:+:$$LD
 WITH_NVCC = PATH="$$PATH:$(CURDIR)/build/cuda/bin:/usr/local/cuda/bin"
 TRITON_SOURCES = $(wildcard examples/triton/*.py examples/triton/*.txt)
 TILELANG_SOURCES = $(wildcard examples/tilelang/*.py examples/tilelang/*.txt)
-EXPORT_TILELANG = $(WITH_NVCC) build/tilelang/bin/python examples/tilelang/export.py $(@D) --jobs $(JOBS)
+EXPORT_TILELANG = $(WITH_NVCC) build/torch/bin/python examples/tilelang/export.py $(@D) --jobs $(JOBS)
 PACKED = build/pack/contenders
 
 # $(call build,FOLDER,CMAKE OPTIONS)
@@ -34,7 +34,7 @@ test-all: test test-extended
 
 # The second build finds nvcc and the plugins' headers, and with them has more unit tests.
 test-extended:
-	@scripts/need build test extended python peers plugins cuda disassemblers
+	@scripts/need build test extended python peers plugins cuda disassemblers torch
 	@$(call build,build/test,-DGS_TESTS=ON -DGS_WERROR=ON)
 	@$(call build,build/sanitized,-DGS_TESTS=ON -DGS_SANITIZE=ON -DCMAKE_BUILD_TYPE=Release -DCMAKE_C_FLAGS_RELEASE=-O1)
 	$(CTEST) build/test --parallel $(JOBS)

@@ -7,7 +7,7 @@ from conftest import HERE, ROOT, SAMPLES, expected_map, foreign_needs, json_line
 
 FOLDER = SAMPLES / "tilelang"
 SOURCES = ROOT / "examples/tilelang"
-PYTHON = ROOT / "build/tilelang/bin/python"
+PYTHON = ROOT / "build/torch/bin/python"
 OWN = ("--kernels", HERE / "own_tilelang_kernels.py")
 ADDRESSES = {"a": 1 << 36, "b": 2 << 36, "c": 3 << 36, "stream": 4 << 36}
 
