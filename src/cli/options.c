@@ -2,6 +2,7 @@
 
 #include "cli/cli.h"
 #include "cli/outputs.h"
+#include "formats/workload/models/model.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -89,6 +90,25 @@ static gs_status parse_dims(const gs_option *option, const char *text, void *dim
     return gs_parse_items(option, text, add_dim, dims, err);
 }
 
+static gs_status add_quantize(const gs_option *option, const char *item, void *member,
+                              gs_error *err) {
+    (void)option;
+    gs_requantisation own, earlier;
+    const json_t *list = *(json_t **)member;
+    GS_TRY(gs_parse_quantize(item, &own, err));
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        GS_TRY(gs_parse_quantize(json_string_value(json_array_get(list, i)), &earlier, err));
+        if (strcmp(own.name, earlier.name) == 0) return gs_refuse_text(item, "each type once", err);
+    }
+    gs_add_to_list(member, gs_text_json(item));
+    return GS_OK;
+}
+
+static gs_status parse_quantize(const gs_option *option, const char *text, void *list,
+                                gs_error *err) {
+    return gs_parse_items(option, text, add_quantize, list, err);
+}
+
 static gs_status parse_rank(const gs_option *option, const char *text, void *member,
                             gs_error *err) {
     (void)option;
@@ -103,7 +123,7 @@ static gs_status finish_cases(void *target, const gs_io_options *io, gs_error *e
     gs_case_options *cases = target;
     const json_t *op = json_array_get(cases->overrides.values[GS_AXIS_OP], 0);
     if (op) GS_TRY(gs_read_op(op, &cases->op, err));
-    cases->workload.model_flag = gs_given_among(io, "--tp --phase --assume");
+    cases->workload.model_flag = gs_given_among(io, "--tp --phase --assume --quantize");
     const char *flag = gs_given_among(io, "--packed --bias");
     if (flag && cases->config &&
         (!strcasecmp(cases->config, "true") || !strcasecmp(cases->config, "false")))
@@ -111,7 +131,8 @@ static gs_status finish_cases(void *target, const gs_io_options *io, gs_error *e
                        cases->config);
     if ((cases->config != NULL) + (cases->shapes != NULL) + cases->quick > 1)
         return gs_fail(err, GS_INVALID, "give only one of a config, --shape and --quick");
-    const char *file_flag = gs_given_among(io, "--from --dim --rank --tp --phase --assume");
+    const char *file_flag =
+        gs_given_among(io, "--from --dim --rank --tp --phase --assume --quantize");
     if (!cases->config && file_flag) return gs_fail(err, GS_INVALID, "%s needs a file", file_flag);
     if (cases->workload.largest && !cases->config && !cases->shapes)
         return gs_fail(err, GS_INVALID, "--largest needs a file, or --shape");
@@ -224,7 +245,7 @@ static const gs_option workload_options[] = {
         gs_text_option, CASES(config), .traits = GS_NAMES_INPUT, .expected = "only one config"},
     {"--quick", NULL, "a short sweep sized for the device (the default)",
         gs_switch_option, CASES(quick)},
-    {"--from", "KIND", "what the file is, if its content does not tell: config, model, onnx, "
+    {"--from", "KIND", "what the file is, if its content does not tell: config, model, gguf, safetensors, onnx, "
         "stablehlo, hlo, torch, xla, cublaslt, hipblaslt, rocblas, tunableop, onednn, mkl, log or list",
         gs_text_option, CASES(workload.from), .expected = "one kind of file"},
     {"--largest", "N", "keep the N cases with the most FLOPs in all",
@@ -235,6 +256,9 @@ static const gs_option workload_options[] = {
         gs_integer_option, CASES(workload.tp), .least = 1, .most = INT32_MAX},
     {"--phase", "NAME", "a model's phase: decode (default), prefill or train",
         gs_choice_option, CASES(workload.phase), GS_CHOICES(gs_phase_names)},
+    {"--quantize", "TYPE,...", "a model as a checkpoint in that type would be, with its routers and lm_head "
+        "left wide: fp8, int8, int4, nvfp4, mxfp4, q4_k...; fp8-w8a16 for weights alone",
+        parse_quantize, CASES(workload.quantize), .traits = GS_HOLDS_JSON},
     {"--assume", "llama", "read a model of an unknown family as a Llama",
         gs_choice_option, CASES(workload.assume_llama), GS_CHOICES(families), .least = 1},
     {"--dim", "NAME=VALUE", "a symbolic size in an ONNX graph; repeatable",

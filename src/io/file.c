@@ -85,7 +85,7 @@ static gs_status copy_as_strict(const char *text, gs_string *out, gs_error *err)
     return GS_OK;
 }
 
-static gs_status parse(const char *text, json_t **root, gs_error *err) {
+gs_status gs_parse_json(const char *text, json_t **root, gs_error *err) {
     GS_STRING(strict);
     GS_TRY(copy_as_strict(text, &strict, err));
     json_error_t cause;
@@ -98,7 +98,7 @@ gs_status gs_read_json(const char *path, size_t most_bytes, json_t **root, gs_er
     gs_source *source = NULL;
     gs_status status = gs_open_source(path, &source, err);
     if (status == GS_OK) status = read_json_text(source, most_bytes, err);
-    if (status == GS_OK) status = parse(gs_skip_bom(source->value), root, err);
+    if (status == GS_OK) status = gs_parse_json(gs_skip_bom(source->value), root, err);
     gs_close_source(source);
     /* As for gs_read_text, a file that cannot be read is bad input. */
     return status == GS_IO ? (err->status = GS_INVALID) : status;

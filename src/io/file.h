@@ -15,6 +15,9 @@ gs_status gs_read_text(const char *path, size_t most_bytes, const char *what, ch
  * releases *root. */
 gs_status gs_read_json(const char *path, size_t most_bytes, json_t **root, gs_error *err);
 
+/* The same for text in memory. */
+gs_status gs_parse_json(const char *text, json_t **root, gs_error *err);
+
 enum { GS_MAX_CONFIG_BYTES = 16 << 20 };
 
 /* For one of our configs, or a model's. */

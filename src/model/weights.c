@@ -31,8 +31,10 @@ const gs_case *gs_main_weights_case(const gs_case *first, const gs_case *end) {
 double gs_weight_bytes(const gs_weights *weights, int index, const gs_case *main_case) {
     const struct gs_weights_split *split = &weights->splits[index];
     double each = gs_bytes_per_weight(main_case);
-    if (weights->retyped) return split->elements * each;
-    if (!has_quantised_b(main_case)) return split->bytes;
+    if (weights->retyped || (weights->is_requantised && !has_quantised_b(main_case)))
+        return split->elements * each;
+    if (!weights->is_requantised && (int)main_case->b_dtype != weights->quantised_type)
+        return split->bytes;
     return split->bytes - split->quantised_bytes + split->quantised_elements * each;
 }
 
@@ -65,12 +67,21 @@ json_t *gs_weights_json(const gs_weights *weights) {
         }
         json_array_append_new(splits, entry);
     }
-    return json_pack("{s:I, s:o}", "tp", (json_int_t)weights->tp, "splits", splits);
+    json_t *model = json_pack("{s:I, s:o}", "tp", (json_int_t)weights->tp, "splits", splits);
+    if (weights->is_requantised) json_object_set_new(model, "requantised", json_true());
+    if (!weights->retyped && weights->quantised_type >= 0)
+        gs_set_text(model, "quantised_type", gs_dtype_name((gs_dtype)weights->quantised_type));
+    return model;
 }
 
 gs_status gs_read_weights(const json_t *model, gs_weights *out, gs_error *err) {
     const json_t *splits = json_object_get(model, "splits");
-    *out = (gs_weights){.tp = json_integer_value(json_object_get(model, "tp"))};
+    gs_dtype type = GS_BFLOAT16;
+    *out = (gs_weights){.tp = json_integer_value(json_object_get(model, "tp")),
+                        .is_requantised = json_is_true(json_object_get(model, "requantised")),
+                        .quantised_type =
+                            gs_parse_dtype(gs_get_text(model, "quantised_type"), &type) ? (int)type
+                                                                                        : -1};
     bool has_own = false, is_sound = json_array_size(splits) <= GS_MOST_SPLITS;
     for (size_t i = 0; i < json_array_size(splits) && is_sound; i++) {
         const json_t *entry = json_array_get(splits, i);

@@ -12,12 +12,15 @@ enum { GS_MOST_SPLITS = 32 };
 typedef struct gs_weights {
     int64_t tp;   /* The --tp that the cases were made for. */
     bool retyped; /* A flag has replaced the model's types, so the cases' types set the size. */
+    /* Each step has a type of its own from --quantize, for the weights that count as quantised. */
+    bool is_requantised;
+    int quantised_type; /* A gs_dtype: the one that most quantised weights have; or -1. */
     int count;
     /* One device's share at each --tp that divides the model, from 1 upwards. */
     struct gs_weights_split {
         int64_t tp;
         double elements, bytes;
-        /* The part of those that the checkpoint quantised, whose scales a flag may change. */
+        /* The part of those that is in quantised_type, whose scales a flag may change. */
         double quantised_elements, quantised_bytes;
     } splits[GS_MOST_SPLITS];
 } gs_weights;

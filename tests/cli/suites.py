@@ -9,7 +9,7 @@ import pytest
 
 # These files need more software as a whole. The quick suite does not even import them.
 EXTENDED_FILES = """bench check_gpu check_steps check_tpu cluster_jobs codecs ggml inspect_binaries
-    logs_live onnx peers_inference real_cublaslt real_plugins torch_profiles xla_graphs"""
+    logs_live model_families model_headers onnx peers_inference real_cublaslt real_plugins torch_profiles xla_graphs"""
 
 # So does any test that uses one of these.
 EXTENDED_FIXTURES = {"browser", "cpu_plugin", "cuda_libraries", "offline", "peer", "unpacked"}
@@ -17,7 +17,7 @@ EXTENDED_FIXTURES = {"browser", "cpu_plugin", "cuda_libraries", "offline", "peer
 SANITIZED_FILES = """accelerator commands compare configs contenders device_table faults
     faulty_workloads fit fleet fleet_files fleet_output fleet_devices fleet_soaks golden inference
     input_limits inspect inspect_corpus libraries lists log_files log_ranks logs lost_files models
-    onnx pjrt pjrt_inference released report result_files roofline steps timers_profiler
+    model_headers quantised_models onnx pjrt pjrt_inference released report result_files roofline steps timers_profiler
     torch_profiles trace trace_real xla_graphs axes_in_results"""
 
 UNAVOIDABLE = "cannot run here: "

@@ -18,6 +18,8 @@ READ = {
     "ranks-torchrun.log": ["40x768x512 NT bf16"],
 }
 SAID = {
+    "bert-assumed.json": "0.335 billion",
+    "eagle3-draft.json": "a draft model of EAGLE-3",
     "fused-moe-profile.json": "vllm::moe_forward took 95.00 us",
     "gzipped-config.json.gz": "0.374 billion",
     "infinity.json": "0.374 billion",
@@ -25,8 +27,6 @@ SAID = {
     "sparse-2of4.json": "2:4 sparse, and replay as dense",
 }
 REFUSED = {
-    "bert-assumed.json": "an encoder",
-    "eagle3-draft.json": "a draft model",
     "no-backend-config.hlo": "lacks its backend_config",
     "rocprofv3.json.gz": "no GEMM found",
     "shapes-in-code.h": "no GEMM found",

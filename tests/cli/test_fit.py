@@ -89,6 +89,21 @@ def test_the_group_size_changes_only_the_quantised_weights(predict, gemmscope, t
     assert f"{LEAST} 32" in predict("--group-size", 64, target="tpu-v5e").out
 
 
+def test_each_value_of_quantize_has_its_own_weights(predict, gemmscope):
+    expected = [671.025 * 2, 669.07 + 1.96 * 2, 669.07 * 4.5 / 8 + 1.96 * 2]
+    flag = "--quantize=bf16,fp8,nvfp4"
+    assert gigabytes(predict(flag).out) == pytest.approx(expected, rel=3e-4)
+    gemmscope("shapes", "model.json", flag, "--output", "saved.json")
+    assert gigabytes(predict(file="saved.json").out) == pytest.approx(expected, rel=3e-4)
+
+
+def test_mixed_schemes_each_count_at_their_own_size(predict, tmp_path):
+    (tmp_path / "model.json").write_text(json.dumps({**DEEPSEEK, "expert_dtype": "fp4"}))
+    experts = 58 * 256 * 3 * 7168 * 2048e-9
+    expected = [experts * 4.25 / 8 + (669.07 - experts) + 1.96 * 2]
+    assert gigabytes(predict().out) == pytest.approx(expected, rel=3e-4)
+
+
 def test_gpt_oss_has_a_whole_total_wherever_it_fits(predict):
     model, targets = shared_data("workloads") / "models/gpt-oss-120b.json", "h100-sxm,b200,tpu-v6e"
     alone = predict(file=model, target=targets).out

@@ -6,20 +6,7 @@ import math
 
 import pytest
 from conftest import read_rows, shared_data
-
-LLAMA = {
-    "model_type": "llama",
-    "hidden_size": 256,
-    "intermediate_size": 704,
-    "num_hidden_layers": 3,
-    "num_attention_heads": 8,
-    "num_key_value_heads": 2,
-    "vocab_size": 1001,
-    "torch_dtype": "float16",
-}
-MIXTRAL = {**LLAMA, "model_type": "mixtral", "num_local_experts": 8, "num_experts_per_tok": 2}
-AWQ = {"quant_method": "awq", "bits": 4, "group_size": 64, "zero_point": True, "version": "gemm"}
-GPTQ = {"quant_method": "gptq", "bits": 4, "group_size": 64, "desc_act": False, "sym": False}
+from models import LLAMA, MIXTRAL, by_label, shapes_of, sizes
 
 # Billions, as each model's makers give them, less the norms and biases.
 PARAMETERS = {
@@ -39,20 +26,7 @@ TYPES = {"": "bfloat16", "bf16": "bfloat16", "e4m3": "float8_e4m3fn", "mxfp4": "
 
 @pytest.fixture
 def shapes(gemmscope, tmp_path):
-    def of(model, *flags, code=0):
-        (tmp_path / "tiny").mkdir(exist_ok=True)
-        (tmp_path / "tiny/config.json").write_text(json.dumps(model))
-        return gemmscope("shapes", "tiny", "--format", "jsonl", *flags, code=code)
-
-    return of
-
-
-def sizes(result):
-    return [(r["label"], r["m"], r["n"], r["k"], r["count"]) for r in result.rows]
-
-
-def by_label(result, *keys):
-    return {r["label"]: tuple(r[key] for key in keys) for r in result.rows}
+    return shapes_of(gemmscope, tmp_path)
 
 
 @pytest.mark.parametrize("name", PARAMETERS)
@@ -178,178 +152,15 @@ def test_only_the_input_gradient_of_experts_is_grouped(shapes):
     assert "each is a plain GEMM" in result.err
 
 
-def scheme(bits, kind, strategy, activations=True, **more):
-    numbers = {"num_bits": bits, "type": kind, "strategy": strategy, **more}
-    group = {"targets": ["Linear"], "weights": numbers}
-    group["input_activations"] = numbers if activations else None
-    return {"quant_method": "compressed-tensors", "config_groups": {"group_0": group}}
-
-
-@pytest.mark.parametrize(
-    "quantisation, types",
-    [
-        ({"quant_method": "fp8", "weight_block_size": [128, 128]}, ("float8_e4m3fn", "block128")),
-        ({"quant_method": "fp8", "ignored_layers": ["lm_head"]}, ("float8_e4m3fn", "tensor")),
-        ({"quant_method": "fbgemm_fp8"}, ("float8_e4m3fn", "row")),
-        (scheme(8, "float", "channel"), ("float8_e4m3fn", "row")),
-        (scheme(8, "int", "channel"), ("int8", None)),
-        (scheme(4, "float", "tensor_group", group_size=16), ("nvfp4", "block16")),
-    ],
-)
-def test_quantisation_spares_the_router_and_the_head(shapes, quantisation, types):
-    found = by_label(shapes({**MIXTRAL, "quantization_config": quantisation}), "dtype", "scaling")
-    assert found["qkv"] == found["expert_down"] == types
-    assert found["router"] == found["lm_head"] == ("float16", None)
-
-
-@pytest.mark.parametrize(
-    "quantisation",
-    [
-        {"quant_method": "bitsandbytes", "load_in_4bit": True},
-        {"quant_method": "gptq", "bits": 3, "group_size": 64},
-        {"quant_method": "gptq", "group_size": 64},
-        {**GPTQ, "dynamic": {r"+:.*\.1\..*": {"bits": 8}}},
-        {**GPTQ, "dynamic": {r"-:.*\.1\.self_attn.*": {}}},
-        {**GPTQ, "modules_in_block_to_quantize": [["self_attn.q_proj", "self_attn.o_proj"]]},
-        {**AWQ, "modules_to_not_convert": ["model.layers.1.self_attn"]},
-        {"quant_method": "fp8", "weight_block_size": [64, 64]},
-        {"quant_method": "fp8", "ignored_layers": ["model.layers.0.mlp.down_proj"]},
-        scheme(8, "int", "tensor", activations=False),
-        scheme(6, "float", "group", activations=False, group_size=32),
-        scheme(4, "int", "group", group_size=64),
-    ],
-)
-def test_a_quantisation_that_no_case_follows_needs_a_dtype(shapes, quantisation):
-    model = {**LLAMA, "quantization_config": quantisation}
-    assert "--dtype" in shapes(model, code=2).err
-    rows = shapes(model, "--dtype", "bf16").rows
-    assert {(r["dtype"], r["workload"]["name"]) for r in rows} == {
-        ("bfloat16", "tiny decode, as bfloat16")
-    }
-
-
-@pytest.mark.parametrize(
-    "quantisation, weights",
-    [
-        (AWQ, ("int4", None, 64)),
-        ({**GPTQ, "bits": 8, "group_size": 32}, ("int8", None, 32)),
-        ({**GPTQ, "group_size": -1}, ("int4", None, 704)),
-        (scheme(4, "int", "group", False, group_size=32), ("int4", None, 32)),
-        (scheme(8, "int", "channel", False, group_size=None), ("int8", None, 704)),
-        (scheme(8, "float", "channel", False), ("float8_e4m3fn", "row", None)),
-        (scheme(4, "float", "tensor_group", False, group_size=16), ("nvfp4", None, None)),
-        ({"quant_method": "mxfp4"}, ("mxfp4", None, None)),
-    ],
-)
-def test_weights_alone_are_quantised_beside_the_models_own_type(
-    shapes, gemmscope, quantisation, weights
-):
-    model = {**MIXTRAL, "quantization_config": quantisation}
-    result = shapes(model, "--output", "saved.json")
-    assert {(r["dtype"], r["out_dtype"]) for r in result.rows} == {("float16", "float16")}
-    found = by_label(result, "b_dtype", "scaling", "group_size")
-    assert found["expert_down"] == weights
-    assert found["router"] == found["lm_head"] == ("float16", None, None)
-    assert gemmscope("shapes", "saved.json", "--format", "jsonl").rows == result.rows
-    # Nothing of the checkpoint's scheme stays with another type.
-    other = by_label(shapes(model, "--b-dtype", "q4_0"), "b_dtype", "scaling", "group_size")
-    assert set(other.values()) == {("q4_0", None, None)}
-
-
-@pytest.mark.parametrize(
-    "name, sidecar",
-    [
-        ("quant_config.json", {"w_bit": 4, "q_group_size": 32, "zero_point": True}),
-        ("quantize_config.json", {"bits": 4, "group_size": 32, "damp_percent": 0.01}),
-    ],
-)
-def test_awq_and_gptq_are_read_from_a_file_beside_the_config(shapes, tmp_path, name, sidecar):
-    shapes(LLAMA)
-    (tmp_path / "tiny" / name).write_text(json.dumps(sidecar))
-    assert by_label(shapes(LLAMA), "b_dtype", "group_size")["down"] == ("int4", 32)
-    (tmp_path / "tiny" / name).write_text("{")
-    assert name in shapes(LLAMA, code=2).err
-
-
-LATENT = {"q_a", "kv_a", "q_b", "kv_b", "o"}
-DENSE, SHARED = {"gate_up", "down"}, {"shared_gate_up", "shared_down"}
-EXPERT_MODULES = [
-    f"mlp.experts.{i}.{name}_proj" for i in range(8) for name in ("gate", "up", "down")
-]
-
-
-@pytest.mark.parametrize(
-    "lists, spared",
-    [
-        ({"modules_to_not_convert": ["gate", "self_attn.kv_a_proj_with_mqa"]}, {"kv_a"}),
-        (
-            {"ignore": ["re:.*self_attn.*", r"re:.*mlp\.(gate|up|gate_up|down)_proj.*"]},
-            LATENT | DENSE,
-        ),
-        ({"modules_to_not_convert": ["language_model.layers.*.self_attn"]}, LATENT),
-        ({"dynamic": {"-:.*shared_expert.*": {}}}, SHARED),
-        ({"modules_in_block_to_quantize": [EXPERT_MODULES]}, LATENT | DENSE | SHARED),
-    ],
-)
-def test_exceptions_spare_their_projections(shapes, lists, spared):
-    model = {"model_type": "deepseek_v3", "n_routed_experts": 8}
-    rows = shapes({**model, "quantization_config": {**GPTQ, **lists}}).rows
-    assert {r["label"] for r in rows if r["b_dtype"] != "int4"} == spared | {"router", "lm_head"}
-
-
-def test_a_fused_module_stands_for_its_projections(shapes):
-    lists = {"modules_in_block_to_quantize": [["self_attn.qkv_proj"], ["self_attn.o_proj"]]}
-    rows = shapes({**LLAMA, "model_type": "phi3", "quantization_config": {**GPTQ, **lists}}).rows
-    assert {r["label"] for r in rows if r["b_dtype"] == "int4"} == {"qkv", "o"}
-
-
-def test_gptq_may_quantise_the_head_and_reorder_k(shapes):
-    result = shapes({**LLAMA, "quantization_config": {**GPTQ, "lm_head": True, "desc_act": True}})
-    assert {r["b_dtype"] for r in result.rows} == {"int4"} and "act-order" in result.err
-    assert "act-order" not in shapes({**LLAMA, "quantization_config": GPTQ}).err
-
-
-def test_tensor_parallelism_cuts_no_group(shapes):
-    model = {**LLAMA, "quantization_config": AWQ}
-    assert "at --tp 2 its down has a K of 352" in shapes(model, "--tp", 2, code=2).err
-    found = by_label(shapes(model, "--tp", 2, "--group-size", 32), "k", "group_size")
-    assert (found["down"], found["lm_head"]) == ((352, 32), (256, None))
-
-
-def test_no_gradient_has_packed_or_quantised_weights(shapes):
-    rows = shapes({**LLAMA, "quantization_config": AWQ}, "--phase", "train", "--tokens", 50).rows
-    assert {r["label"] for r in rows if r["b_dtype"] == "int4"} == {"qkv", "o", "gate_up", "down"}
-    for flags in (["--packed"], ["--b-dtype", "q4_0"]):
-        assert "holds activations" in shapes(LLAMA, "--phase", "train", *flags, code=2).err
-
-
 def test_the_table_shows_groups_and_strides(gemmscope):
     groups = ("--op", "grouped-gemm", "--group-rows", "5,0,3")
     out = gemmscope("shapes", "--shape", "8x16x32", *groups, "--ldb", 24).out
     assert "ldb 24 groups 3 rows 5,0,3, 2 hit" in out
 
 
-def test_scaling_spares_what_is_not_quantised(shapes):
-    model = {**MIXTRAL, "quantization_config": {"quant_method": "fp8"}}
-    found = by_label(shapes(model, "--scaling", "row"), "scaling")
-    assert (found["qkv"], found["router"], found["lm_head"]) == (("row",), (None,), (None,))
-    # With nothing to take it, no total may pass for one with row scaling.
-    assert {r["scaling"] for r in shapes(LLAMA, "--scaling", "row").rows} == {"row"}
-
-
-def test_a_quantisation_is_found_wherever_it_is_kept(shapes, tmp_path):
-    older = shapes({**LLAMA, "compression_config": scheme(8, "int", "channel")})
-    assert by_label(older, "dtype")["qkv"] == ("int8",)
-    mlx = {**LLAMA, "quantization": {"group_size": 64, "bits": 4}}
-    assert "--dtype" in shapes(mlx, code=2).err
-    (tmp_path / "tiny/hf_quant_config.json").write_text("{}")
-    assert "hf_quant_config.json" in shapes(LLAMA, code=2).err
-    assert {r["dtype"] for r in shapes(mlx, "--dtype", "fp8").rows} == {"float8_e4m3fn"}
-
-
 def test_an_unknown_family_is_refused_unless_assumed(shapes):
-    model = {**LLAMA, "model_type": "qwen3_next"}
-    assert "qwen3_next" in shapes(model, code=2).err
+    model = {**LLAMA, "model_type": "novel"}
+    assert "novel" in shapes(model, code=2).err
     assumed = shapes(model, "--assume", "llama")
     assert sizes(assumed) == sizes(shapes(LLAMA)) and "read as a dense Llama" in assumed.err
     assert assumed.rows[0]["workload"]["name"] == "tiny decode, assumed to be a Llama"
@@ -392,14 +203,25 @@ def test_a_model_in_the_hubs_cache_has_its_own_name(gemmscope, tmp_path):
 @pytest.mark.parametrize(
     "change, cause",
     [
-        ({"architectures": ["LlamaForCausalLMEagle3"]}, "draft model"),
+        (
+            {"model_type": "deepseek_v3", "architectures": ["Eagle3DeepseekV2ForCausalLM"]},
+            "draft model",
+        ),
         ({"architectures": ["DFlashDraftModel"]}, "draft model"),
-        ({"draft_vocab_size": 500}, "draft_vocab_size"),
+        ({"model_type": "mixtral", "draft_vocab_size": 500}, "draft_vocab_size"),
+        ({"model_type": "qwen3_moe", "moe_latent_size": 64}, "moe_latent_size"),
+        ({"model_type": "qwen3_moe", "n_shared_experts": 1}, "n_shared_experts"),
+        ({"ffn_hidden_size": 512}, "ffn_hidden_size"),
+        ({"v_head_dim": 16}, "v_head_dim"),
+        ({"model_type": "dinov2", "use_swiglu_ffn": True}, "use_swiglu_ffn"),
+        ({"model_type": "bert", "add_cross_attention": True}, "add_cross_attention"),
+        ({"layer_types": ["full_attention", "mamba", "full_attention"]}, 'layer 1 is "mamba"'),
+        ({"layer_types": ["full_attention"]}, "describes 1 of its 3 layers"),
         ({"num_local_experts": 8}, "num_local_experts"),
         ({"block_configs": [{"ffn": 1}]}, "block_configs"),
         ({"model_type": "deepseek_v3", "index_head_dim": 128}, "index_head_dim"),
-        ({"model_type": "bert", "type_vocab_size": 2}, "an encoder"),
-        ({"model_type": "gpt_neox", "hidden_act": "gelu"}, "without a Llama's gate"),
+        ({"model_type": "electra", "type_vocab_size": 2}, "an encoder"),
+        ({"model_type": "gptj", "hidden_act": "gelu"}, "without a Llama's gate"),
     ],
 )
 def test_other_layers_are_refused_even_if_a_llama_is_assumed(shapes, change, cause):
@@ -416,27 +238,6 @@ def test_the_class_decides_where_it_is_not_of_the_model_type(shapes):
     assert sizes(shapes(custom, "--assume", "llama")) == sizes(shapes(LLAMA))
 
 
-@pytest.mark.parametrize(
-    "quantisation, dtype",
-    [(scheme(8, "float", "channel"), "float8_e4m3fn"), ({"config_groups": {}}, "float16")],
-)
-def test_sparse_weights_are_said_to_replay_as_dense(shapes, quantisation, dtype):
-    def with_structure(structure, *flags):
-        sparse = {**quantisation, "sparsity_config": {"sparsity_structure": structure}}
-        return shapes({**LLAMA, "quantization_config": sparse}, *flags)
-
-    assert with_structure("2:4").rows[0]["dtype"] == dtype
-    for result in (with_structure("2:4"), with_structure("2:4", "--dtype", "bf16")):
-        assert "2:4 sparse, and replay as dense" in result.err
-        assert "2:4 sparse weights as dense" in result.rows[0]["workload"]["name"]
-    assert "sparse" not in with_structure("unstructured").err
-
-
-def test_a_scheme_without_a_method_is_named_by_its_producer(shapes):
-    modelopt = {"quant_algo": "FP8", "producer": {"name": "modelopt"}}
-    assert 'to FP8 by "modelopt"' in shapes({**LLAMA, "quantization_config": modelopt}, code=2).err
-
-
 def test_a_config_as_python_or_gzip_writes_it(shapes, gemmscope, tmp_path):
     model = {**LLAMA, "limits": [-math.inf, math.inf, math.nan], "remark": 'NaN \\" Infinity'}
     assert sizes(shapes(model)) == sizes(shapes(LLAMA))
@@ -451,3 +252,90 @@ def test_a_separator_of_thousands_makes_no_list_of_tokens(shapes):
     assert "for one, write 8192" in shapes(LLAMA, "--tokens", "8,192").err
     result = shapes(LLAMA, "--tokens", "1,128,4096")
     assert {row["m"] for row in result.rows} == {1, 128, 4096} and "warning" not in result.err
+
+
+NEXT = {"model_type": "qwen3_next"}
+NEMOTRON = {"model_type": "nemotron_h", "hybrid_override_pattern": "M*-", "n_groups": 2}
+
+
+def test_tensor_parallelism_splits_each_block_as_engines_do(shapes):
+    found = by_label(shapes(NEXT, "--tp", 4), "n", "k")
+    # 4 of 16 gated heads beside one of 2 KV heads; 4 key heads and 8 value heads.
+    assert found["qkv"] == ((2 * 4 + 2) * 256, 2048)
+    assert (found["linear_qkvz"], found["linear_ba"]) == (((8 + 16) * 128, 2048), (16, 2048))
+    assert found["linear_out"] == (2048, 8 * 128)
+    # 32 of 128 heads, and a copy of one of the 2 groups.
+    assert by_label(shapes(NEMOTRON, "--tp", 4), "n")["mamba_in"] == (32 * 129 + 2 * 128,)
+    found = by_label(shapes({"model_type": "deepseek_v4"}, "--tp", 4), "n", "k", "batch")
+    assert (found["o_a"], found["o"]) == ((1024, 4096, 2), (4096, 2048, 1))
+    assert found["index_q"] == (8192, 1024, 1)
+    assert "8 groups of heads" in shapes({"model_type": "deepseek_v4"}, "--tp", 16, code=2).err
+
+
+@pytest.mark.parametrize(
+    "model, cache",
+    [
+        # 32 layers x K and V x 8 heads x 128 x 2 bytes.
+        ({"model_type": "llama", "num_key_value_heads": 8}, "128 KiB for each token\n"),
+        # 61 layers x (512 + 64) x 2 bytes; and the indexer's key of 128.
+        ({"model_type": "deepseek_v3"}, "68.6 KiB for each token\n"),
+        ({"model_type": "deepseek_v32"}, "83.9 KiB for each token\n"),
+        # Every other one of 36 layers has a window.
+        (
+            {"model_type": "gpt_oss"},
+            "36 KiB for each token; up to 4.5 MiB in the 18 layers with a window of 128 tokens",
+        ),
+        ({"model_type": "mistral"}, "up to 512 MiB in the 32 layers with a window of 4096 tokens"),
+        ({"model_type": "mistral", "sliding_window": None}, "128 KiB for each token\n"),
+        ({"model_type": "qwen2", "sliding_window": 64}, "512 KiB for each token\n"),
+        # 12 layers of attention; 36 of 32 x 128 x 128, with 3 x 8192 for the convolution.
+        (NEXT, "24 KiB for each token; 37.7 MiB of recurrent state"),
+    ],
+)
+def test_what_a_sequence_keeps(shapes, model, cache):
+    assert f"cache, in 16 bits: {cache}" in shapes(model).err
+
+
+def test_an_encoder_runs_in_prefill_and_its_decoder_in_decode(shapes):
+    decoder = {"qkv", "o", "cross_q", "cross_o", "up", "down", "lm_head"}
+    encoder = {"encoder_qkv", "encoder_o", "encoder_up", "encoder_down", "cross_kv"}
+    decode = by_label(shapes({"model_type": "t5"}, "--tokens", 8), "m")
+    assert decode == dict.fromkeys(decoder, (8,))
+    prefill = by_label(shapes({"model_type": "t5"}, "--phase", "prefill", "--tokens", 8), "m")
+    assert prefill == dict.fromkeys(decoder, (1,)) | dict.fromkeys(encoder, (8,))
+
+
+def test_an_encoder_alone_has_one_forward_phase(shapes):
+    model = {"model_type": "bert", "architectures": ["BertForMaskedLM"]}
+    rows = shapes(model, "--phase", "prefill", "--tokens", 8).rows
+    assert rows == shapes(model, "--tokens", 8).rows
+    assert {(r["m"], r["workload"]["name"]) for r in rows} == {(8, "tiny forward")}
+
+
+@pytest.mark.parametrize(
+    "change, fc, qkv, vocabulary",
+    [
+        ({"architectures": ["LlamaForCausalLMEagle3"]}, 768, 512, 1001),
+        ({"draft_vocab_size": 500, "target_hidden_size": 100}, 300, 512, 500),
+        ({"architectures": ["EagleLlamaForCausalLM"]}, 512, 256, 1001),
+    ],
+)
+def test_a_draft_takes_in_its_targets_states(shapes, change, fc, qkv, vocabulary):
+    found = by_label(shapes({**LLAMA, "num_hidden_layers": 1, **change}), "n", "k")
+    assert (found["fc"], found["qkv"]) == ((256, fc), (384, qkv))
+    assert found["lm_head"] == (vocabulary, 256)
+
+
+def test_a_draft_as_speculators_saves_it(shapes):
+    layer = {**LLAMA, "num_hidden_layers": 1}
+    saved = {"architectures": ["Eagle3Speculator"], "transformer_layer_config": layer}
+    draft = {"draft_vocab_size": 500}
+    assert sizes(shapes({**saved, **draft})) == sizes(shapes({**layer, **draft}))
+
+
+def test_another_number_of_experts_for_a_token(shapes):
+    result = shapes(MIXTRAL, "--experts-per-token", 3, "--tokens", 5)
+    assert by_label(result, "m", "experts_per_token")["expert_down"] == (15, 3)
+    assert result.rows[0]["workload"]["name"] == "tiny decode, 3 experts a token"
+    assert "9 of its 8 experts" in shapes(MIXTRAL, "--experts-per-token", 9, code=2).err
+    assert "no experts" in shapes(LLAMA, "--experts-per-token", 2, code=2).err

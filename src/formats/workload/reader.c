@@ -17,14 +17,15 @@ const char *const gs_phase_names[GS_PHASES] = {"decode", "prefill", "train"};
  * last.
  */
 static const gs_workload_reader *const readers[] = {
-    &gs_onnx_reader,      &gs_torch_reader,     &gs_model_reader,     &gs_xla_reader,
-    &gs_hlo_reader,       &gs_stablehlo_reader, &gs_log_reader,       &gs_cublaslt_reader,
-    &gs_hipblaslt_reader, &gs_rocblas_reader,   &gs_tunableop_reader, &gs_onednn_reader,
-    &gs_mkl_reader,       &gs_list_reader,
+    &gs_model_reader,     &gs_safetensors_reader, &gs_gguf_reader,      &gs_onnx_reader,
+    &gs_torch_reader,     &gs_xla_reader,         &gs_hlo_reader,       &gs_stablehlo_reader,
+    &gs_log_reader,       &gs_cublaslt_reader,    &gs_hipblaslt_reader, &gs_rocblas_reader,
+    &gs_tunableop_reader, &gs_onednn_reader,      &gs_mkl_reader,       &gs_list_reader,
 };
 
 const char gs_all_workload_kinds[] =
-    "a config with \"cases\", a Hugging Face config.json, ONNX, StableHLO, HLO, a PyTorch or XLA "
+    "a config with \"cases\", a Hugging Face config.json, GGUF, safetensors, ONNX, StableHLO, HLO, "
+    "a PyTorch or XLA "
     "profile, a table with M, N and K, and the logs of cuBLASLt, hipBLASLt, rocBLAS, TunableOp, "
     "oneDNN and MKL";
 
@@ -46,8 +47,9 @@ static gs_status recognise(const gs_file_header *file_header, const gs_workload_
         if (readers[i]->recognises && readers[i]->recognises(file_header)) *out = readers[i];
     if (*out) return GS_OK;
     if (file_header->is_folder)
-        return gs_fail(err, GS_INVALID,
-                       "this folder has neither a model's config.json nor a profile");
+        return gs_fail(
+            err, GS_INVALID,
+            "this folder has neither a model's config.json, nor its weights, nor a profile");
     if (file_header->is_json && strstr(file_header->head, "\"rocprofiler-sdk-tool\""))
         return gs_fail(err, GS_INVALID,
                        "no GEMM found: a trace from rocprofv3 names kernels, but not their "

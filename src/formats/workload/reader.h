@@ -26,6 +26,8 @@ typedef struct gs_workload_request {
     int64_t tokens, tp;
     gs_phase phase;
     bool assume_llama;
+    int64_t experts_per_token;                /* In place of the model's own, or 0. */
+    const struct gs_requantisation *quantize; /* One value of --quantize, or NULL. */
     bool retyped;                  /* --dtype replaces the types, so unknown types are accepted. */
     const gs_overrides *overrides; /* For checks alone: the flags are applied afterwards. */
 } gs_workload_request;
@@ -52,7 +54,10 @@ typedef struct gs_workload_reader {
     gs_status (*read)(const gs_workload_request *request, gs_recording *out, gs_error *err);
 } gs_workload_reader;
 
-extern const gs_workload_reader gs_model_reader, gs_list_reader;
+extern const gs_workload_reader gs_list_reader;
+
+/* The readers of models. See docs/models.md. */
+extern const gs_workload_reader gs_model_reader, gs_safetensors_reader, gs_gguf_reader;
 
 /* The readers of graphs and profiles. See docs/graphs.md. */
 extern const gs_workload_reader gs_onnx_reader, gs_stablehlo_reader, gs_hlo_reader, gs_torch_reader,

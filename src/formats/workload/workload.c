@@ -1,6 +1,7 @@
 #include "formats/workload/workload.h"
 
 #include "formats/config/config.h"
+#include "formats/workload/models/model.h"
 #include "formats/workload/reader.h"
 #include "model/row.h"
 
@@ -13,7 +14,8 @@ enum { MOST_TOKENS = 1 << 30, PROMPT_TOKENS = 4096 };
 typedef struct loading {
     const gs_workload_reader *reader;
     gs_workload_request request;
-    gs_overrides overrides; /* Without --tokens, which the reader handles. */
+    gs_overrides overrides;     /* Without --tokens, which the reader handles. */
+    gs_requantisation quantize; /* The value of --quantize that is being read. */
     gs_warn_fn *inform;
     gs_sweep *sweep;
     size_t capacity;
@@ -111,15 +113,16 @@ static gs_status read_step(loading *l, bool guessed, bool informs, gs_error *err
     gs_status status = l->reader->read(&l->request, &found, err);
     if (status == GS_OK && found.gemms.count == 0) status = refuse_empty(l, &found, guessed, err);
     if (status == GS_OK) status = add_step(l, &found, err);
-    l->sweep->weights = found.weights;
+    /* Under several values of --quantize, one that quantises tells which weights all of them do. */
+    if (!l->sweep->weights.count || found.weights.splits[0].quantised_elements > 0)
+        l->sweep->weights = found.weights;
     if (status == GS_OK && informs) report_summary(l, &found);
     gs_recording_free(&found);
     return status;
 }
 
-static gs_status read_steps(loading *l, const json_t *tokens, bool guessed, gs_error *err) {
-    if (!(l->reader->takes & GS_TAKES_MODEL_OPTIONS)) return read_step(l, guessed, true, err);
-    if (l->request.phase == GS_DECODE) l->sweep->cache = GS_CACHE_WEIGHTS;
+static gs_status read_token_steps(loading *l, const json_t *tokens, bool guessed, bool informs,
+                                  gs_error *err) {
     l->request.tokens = l->request.phase == GS_DECODE ? 1 : PROMPT_TOKENS;
     for (size_t i = 0; i == 0 || i < json_array_size(tokens); i++) {
         if (tokens && gs_read_integer(json_array_get(tokens, i), 1, MOST_TOKENS, &l->request.tokens,
@@ -127,8 +130,35 @@ static gs_status read_steps(loading *l, const json_t *tokens, bool guessed, gs_e
             gs_add_context(err, "--tokens");
             return GS_INVALID;
         }
-        GS_TRY(read_step(l, guessed, i == 0, err));
+        GS_TRY(read_step(l, guessed, informs && i == 0, err));
     }
+    return GS_OK;
+}
+
+/* A model has one number of experts for a token, which also sets the M of their cases. */
+static gs_status take_experts_per_token(loading *l, gs_error *err) {
+    const json_t *given = l->overrides.values[GS_AXIS_EXPERTS_PER_TOKEN];
+    l->overrides.values[GS_AXIS_EXPERTS_PER_TOKEN] = NULL;
+    if (json_array_size(given) > 1)
+        return gs_fail(err, GS_INVALID, "a model takes one value of --experts-per-token");
+    if (!given) return GS_OK;
+    return gs_read_integer(json_array_get(given, 0), 1, INT32_MAX, &l->request.experts_per_token,
+                           err);
+}
+
+static gs_status read_steps(loading *l, const json_t *tokens, const json_t *quantize, bool guessed,
+                            gs_error *err) {
+    if (!(l->reader->takes & GS_TAKES_MODEL_OPTIONS)) return read_step(l, guessed, true, err);
+    if (l->request.phase == GS_DECODE) l->sweep->cache = GS_CACHE_WEIGHTS;
+    GS_TRY(take_experts_per_token(l, err));
+    if (!quantize) return read_token_steps(l, tokens, guessed, true, err);
+    for (size_t i = 0; i < json_array_size(quantize); i++) {
+        GS_TRY(
+            gs_parse_quantize(json_string_value(json_array_get(quantize, i)), &l->quantize, err));
+        l->request.quantize = &l->quantize;
+        GS_TRY(read_token_steps(l, tokens, guessed, i == 0, err));
+    }
+    l->sweep->weights.is_requantised = json_array_size(quantize) > 1;
     return GS_OK;
 }
 
@@ -138,8 +168,13 @@ static gs_status check_options(const gs_workload_reader *reader, const gs_worklo
     const char *flag = options->model_flag;
     if (reader && overrides->values[GS_AXIS_TOKENS]) flag = "--tokens";
     if (flag && !(takes & GS_TAKES_MODEL_OPTIONS))
-        return gs_fail(err, GS_INVALID, "%s is for a model's config.json, and this is read as `%s`",
-                       flag, reader ? reader->name : "config");
+        return gs_fail(err, GS_INVALID, "%s is for a model, and this is read as `%s`", flag,
+                       reader ? reader->name : "config");
+    if (options->quantize &&
+        (overrides->values[GS_AXIS_DTYPE] || overrides->values[GS_AXIS_B_DTYPE]))
+        return gs_fail(err, GS_INVALID,
+                       "give either --quantize, which spares routers and lm_head, or --dtype and "
+                       "--b-dtype, which retype every case");
     if (options->rank.given && !(takes & GS_TAKES_RANK))
         return gs_fail(err, GS_INVALID, "--rank is for a library's log, and this is read as `%s`",
                        reader ? reader->name : "config");
@@ -170,7 +205,8 @@ gs_status gs_load_cases(const char *path, const gs_workload_options *options,
     gs_status status = check_options(l.reader, options, overrides, err);
     if (status == GS_OK && l.reader) {
         out->labels = json_array();
-        status = read_steps(&l, overrides->values[GS_AXIS_TOKENS], !options->from, err);
+        status = read_steps(&l, overrides->values[GS_AXIS_TOKENS], options->quantize,
+                            !options->from, err);
     }
     if (status != GS_OK) {
         gs_add_context(err, "%.200s", path);

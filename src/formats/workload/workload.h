@@ -13,6 +13,7 @@ typedef struct gs_workload_options {
     const char *model_flag; /* The name of a given flag that applies only to models. */
     gs_phase phase;
     int assume_llama; /* 0 or 1. */
+    json_t *quantize; /* A list of texts that gs_parse_quantize takes. */
 } gs_workload_options;
 
 /* Also reads a config. inform receives what was read and what was left out. Call gs_sweep_free

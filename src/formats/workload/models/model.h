@@ -1,66 +1,98 @@
-/* Reads a transformer's sizes, and the type of each of its parts, from its Hugging Face config. */
+/* A model as the list of its weight matrices. A config or a checkpoint's header fills it, and
+ * gs_record_model makes the GEMMs of one step from it. */
 #pragma once
 
 #include "formats/config/values.h"
+#include "formats/workload/models/projections.h"
 #include "formats/workload/reader.h"
 
-/* In each field, 0 means that the model has no such part. */
-typedef struct gs_model_sizes {
-    int64_t hidden, intermediate, layers, heads, kv_heads, head_size, vocabulary;
-    int64_t experts, experts_per_token, expert_intermediate, shared_experts, shared_intermediate,
-        first_dense, sparse_step;
-    int64_t q_rank, kv_rank, nope_size, rope_size, value_size; /* Of latent attention. */
-    int64_t sparse_layers;
-    bool tied;
-    bool is_gpt2; /* Its MLP has no gate, and its blocks' weights are stored [K,N]. */
-    bool has_head;
-    bool is_assumed; /* Its family is unknown, and was taken for Llama's. */
-} gs_model_sizes;
+/* How a matrix is quantised. Zeroed, it is not. */
+typedef struct gs_scheme {
+    bool is_quantised;
+    gs_dtype type;
+    gs_scaling scaling;
+    bool weights_only;      /* A is given in the model's own type. */
+    gs_act_quant act_quant; /* Beside weights_only. */
+    int64_t group_size;     /* Of integer weights alone; GS_WHOLE_CHANNEL; or else 0. */
+} gs_scheme;
 
-/* The part of config that describes the language model. */
+/* The type with its usual scaling and groups. */
+gs_scheme gs_scheme_in(gs_dtype type, bool weights_only);
+bool gs_is_same_scheme(const gs_scheme *a, const gs_scheme *b);
+
+/* One value of --quantize. */
+typedef struct gs_requantisation {
+    gs_dtype type;
+    gs_scheme scheme; /* Zeroed for a wide type. */
+    char name[64];    /* For the step's name. */
+} gs_requantisation;
+
+gs_status gs_parse_quantize(const char *text, gs_requantisation *out, gs_error *err);
+
+/* One matrix of one layer, whole. */
+typedef struct gs_linear {
+    gs_projection projection;
+    const char *label; /* In place of the projection's own, or NULL. */
+    size_t order;      /* In which it was added. */
+    int64_t layer;     /* Only matrices of one layer are fused. */
+    int64_t n, k, batch;
+    int64_t experts; /* 0 unless each expert has such a matrix. */
+    gs_split split;
+    int64_t heads;   /* How many pieces a split can make of it; 0 for any number. */
+    bool in_encoder; /* Of a model that has a decoder too. */
+    bool is_stored_k_by_n, stays_wide;
+    int dtype; /* Of the activations, and of weights that are not quantised; or GS_UNSPECIFIED. */
+    gs_scheme scheme;
+    const char *foreign_type; /* The name of a stored type that no case has, or NULL. */
+    double foreign_bytes;     /* That one weight of that type takes. */
+} gs_linear;
+
+/* What one layer keeps of a sequence, in elements, over all devices. */
+typedef struct gs_layer_cache {
+    int64_t heads;   /* Among how many devices it can be shared before they need copies. */
+    double token;    /* For each token that is kept. */
+    int64_t window;  /* Only so many of the latest tokens are kept; 0 for all. */
+    double summary;  /* For every token, whatever the window: an indexer's keys, compressed KV. */
+    int64_t chosen;  /* Attention reads only so many of the cached entries; 0 for all. */
+    double sequence; /* The state of a recurrent layer. */
+} gs_layer_cache;
+
+/* Starts zeroed. */
+typedef struct gs_model {
+    gs_linear *linears;
+    size_t count, capacity;
+    gs_layer_cache *caches; /* One for each layer of the decoder. NULL if they are not known. */
+    int64_t layers, encoder_layers;
+    int64_t heads; /* Every --tp divides it. 0 if it is not known. */
+    int64_t experts_per_token;
+    bool has_no_decoder;
+    bool fuses; /* Its engines multiply q, k and v at once, and likewise gate and up. */
+    double table_elements, table_bytes; /* Other weights that are no GEMM, such as positions. */
+    char qualifiers[160];               /* What the step's name must say: "nf4 weights as int4". */
+    json_t *labels;                     /* Holds the labels that came from a file. */
+} gs_model;
+
+/* Returns the new matrix, which is valid until the next is added. */
+gs_linear *gs_add_linear(gs_model *model, gs_projection projection, int64_t layer, int64_t n,
+                         int64_t k);
+
+void gs_model_free(gs_model *model);
+
+/* name is the model's own. Reorders the matrices, and applies --quantize to them. */
+gs_status gs_record_model(const gs_workload_request *request, const char *name, gs_model *model,
+                          gs_recording *out, gs_error *err);
+
+/* Says how much the decoder keeps of a sequence, if that is known. */
+void gs_note_caches(const gs_model *model, gs_recording *notes);
+
+/* The name of the model whose config or weights are in this file. */
+gs_short_text gs_model_name(const char *file);
+
+/* The part of a Hugging Face config that describes the language model. */
 json_t *gs_text_config(json_t *config);
 
-gs_status gs_read_model_sizes(json_t *config, bool assume_llama, gs_model_sizes *out,
-                              gs_recording *notes, gs_error *err);
+/* The key's value in the language model's config, or else in the outer one. NULL for null. */
+json_t *gs_inherited(json_t *config, const char *key);
 
-/* What a checkpoint can quantise, or leave as it is. GS_KV_A is of latent attention. */
-typedef enum gs_model_part {
-    GS_ATTENTION,
-    GS_KV_A,
-    GS_MLP,
-    GS_SHARED_EXPERTS,
-    GS_EXPERTS,
-    GS_ROUTER,
-    GS_HEAD,
-    GS_EMBEDDING
-} gs_model_part;
-
-typedef struct gs_model_types {
-    int dtype; /* The type of unquantised parts and of every output, or GS_UNSPECIFIED. */
-    unsigned quantised_parts; /* A bit for each gs_model_part. */
-    gs_dtype quantised;
-    gs_scaling scaling;
-    bool weights_only;  /* The activations of quantised parts stay in dtype. */
-    int64_t group_size; /* Of integer weights alone; GS_WHOLE_CHANNEL; or else 0. */
-} gs_model_types;
-
-static inline bool gs_is_quantised_part(const gs_model_types *types, gs_model_part part) {
-    return types->quantised_parts >> part & 1;
-}
-
-/* Ends the message about a quantisation that is not read. */
-#define GS_GIVE_DTYPE "; give --dtype to multiply every layer in one type"
-
-/* file is the path of config. Files beside it may describe a quantisation. */
-gs_status gs_read_model_types(const char *file, json_t *config, const gs_model_sizes *sizes,
-                              gs_model_types *out, gs_recording *notes, gs_error *err);
-
-/* Changes *parts, which are those that the scheme usually quantises, by its lists of modules. */
-gs_status gs_read_quantised_parts(json_t *scheme, const gs_model_sizes *sizes, unsigned *parts,
-                                  gs_error *err);
-
-/* The pattern to which the model's weights are pruned, such as "2:4", or NULL. It points into
- * config. */
-const char *gs_model_sparsity(json_t *config);
-
-void gs_set_part_types(const gs_model_types *types, gs_model_part part, gs_recorded *gemm);
+/* Whether a config's class has a head over the vocabulary. True if it names no class. */
+bool gs_predicts_tokens(const json_t *config);

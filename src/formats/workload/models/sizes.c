@@ -1,127 +1,13 @@
-#include "formats/workload/models/model.h"
+/* Reads a model's sizes from its config, and refuses a config with sizes that would be missed. */
+#include "formats/workload/models/family.h"
 
-#include "formats/config/values.h"
-
-#include <fnmatch.h>
 #include <inttypes.h>
 #include <string.h>
-#include <strings.h>
 
-typedef struct unsupported_layers {
-    char text[200];
-} unsupported_layers;
+enum { MOST_VOCABULARY = 1 << 30, MOST_WINDOW = 1 << 30 };
 
-typedef enum exemption { NO_EXEMPTION, HAS_EXPERTS, HAS_LATENT_ATTENTION } exemption;
-
-/* clang-format off */
-/* Keys of a config that indicate layers which the cases would leave out or get wrong. */
-static const struct indicator {
-    const char *meaning;
-    exemption exemption; /* A family with this feature may have these keys. */
-    const char *patterns[8];
-} indicators[] = {
-    {"a draft model for speculative decoding", NO_EXEMPTION,
-     {"draft_*", "eagle_*", "medusa_*", "dflash_*", "target_hidden_size"}},
-    {"experts", HAS_EXPERTS, {"*expert*", "*moe_*"}},
-    {"latent attention", HAS_LATENT_ATTENTION, {"*_lora_rank"}},
-    {"recurrent layers", NO_EXEMPTION, {"*mamba*", "*ssm_*", "linear_*_head*"}},
-    {"an encoder", NO_EXEMPTION, {"type_vocab_size", "is_encoder_decoder", "encoder_layers"}},
-    {"attention with more projections", NO_EXEMPTION,
-     {"index_head_dim", "attn_output_gate", "cross_attention_layers"}},
-    {"layers of different sizes", NO_EXEMPTION,
-     {"block_configs", "*_per_layer*", "global_head_dim", "num_kv_shared_layers",
-      "intermediate_size_*"}},
-};
-/* clang-format on */
-
-/* Configs list many keys that are switched off, and a dense model may count one expert. */
-static bool is_in_use(const json_t *value) {
-    if (json_is_array(value)) return json_array_size(value) > 0;
-    return json_is_true(value) || json_number_value(value) > 1 || json_object_size(value) > 0;
-}
-
-static const struct indicator *indicator_for(const char *key, const gs_model_sizes *family) {
-    for (const struct indicator *s = indicators; s < indicators + GS_COUNT(indicators); s++) {
-        if ((s->exemption == HAS_EXPERTS && family->experts) ||
-            (s->exemption == HAS_LATENT_ATTENTION && family->kv_rank))
-            continue;
-        for (const char *const *pattern = s->patterns; *pattern; pattern++)
-            if (fnmatch(*pattern, key, 0) == 0) return s;
-    }
-    return NULL;
-}
-
-/* A Llama's MLP has a gate, and so three matrices. Models with another activation than SiLU or a
- * GLU have two, except for models like Gemma, which name their activation in "hidden_activation".
- */
-static unsupported_layers find_ungated_mlp(const json_t *text) {
-    static const char *const keys[] = {"hidden_act", "activation_function", "mlp_hidden_act"};
-    unsupported_layers out = {""};
-    for (size_t i = 0; i < GS_COUNT(keys) && !json_object_get(text, "hidden_activation"); i++) {
-        const char *name = json_string_value(json_object_get(text, keys[i]));
-        if (name && !strcasestr(name, "silu") && !strcasestr(name, "swi") &&
-            !strcasestr(name, "glu"))
-            GS_FORMAT(out.text, "its \"%s\", %.40s, is that of an MLP without a Llama's gate",
-                      keys[i], name);
-    }
-    return out;
-}
-
-/* Returns a clause that names the evidence of unsupported layers, or "" if there is none. text is
- * the language model's config, class may be NULL, and family has the defaults of the family that it
- * would be read as. */
-static unsupported_layers find_unsupported_layers(json_t *text, const char *class,
-                                                  const gs_model_sizes *family) {
-    static const char *const drafts[] = {"Eagle", "Draft", "Medusa", "NextN", "MTP"};
-    unsupported_layers out = {""};
-    const char *key = NULL;
-    json_t *value = NULL;
-    json_object_foreach(text, key, value) {
-        const struct indicator *indicator = is_in_use(value) ? indicator_for(key, family) : NULL;
-        if (!indicator) continue;
-        GS_FORMAT(out.text, "its \"%.60s\" shows %s", key, indicator->meaning);
-        return out;
-    }
-    for (size_t i = 0; i < GS_COUNT(drafts) && class; i++) {
-        if (!strcasestr(class, drafts[i])) continue;
-        GS_FORMAT(out.text, "its class shows %s", indicators[0].meaning);
-        return out;
-    }
-    return family->is_assumed ? find_ungated_mlp(text) : out;
-}
-
-/* A product of three sizes must fit in 64 bits. */
-enum { MOST_SIZE = 1 << 20, MOST_VOCABULARY = 1 << 30 };
-
-typedef struct family {
-    const char *type;
-    const char *class_prefix; /* How the names of its classes in transformers begin. */
-    /* A saved config may leave out what its class in transformers defaults to. */
-    gs_model_sizes defaults;
-} family;
-
-/* clang-format off */
-static const family families[] = {
-    {"llama", "Llama", {4096, 11008, 32, 32, 0, 0, 32000, .tied = false}},
-    {"mistral", "Mistral", {4096, 14336, 32, 32, 8, 0, 32000, .tied = false}},
-    {"mixtral", "Mixtral", {4096, 14336, 32, 32, 8, 0, 32000, .experts = 8, .experts_per_token = 2}},
-    {"qwen2", "Qwen2", {4096, 22016, 32, 32, 32, 0, 151936, .tied = false}},
-    {"qwen2_moe", "Qwen2Moe", {2048, 5632, 24, 16, 16, 0, 151936, .experts = 60, .experts_per_token = 4,
-                               .expert_intermediate = 1408, .shared_intermediate = 5632, .sparse_step = 1}},
-    {"qwen3", "Qwen3", {4096, 22016, 32, 32, 32, 128, 151936, .tied = false}},
-    {"qwen3_moe", "Qwen3Moe", {2048, 6144, 24, 32, 4, 0, 151936, .experts = 128, .experts_per_token = 8,
-                               .expert_intermediate = 768, .sparse_step = 1}},
-    {"gemma", "Gemma", {3072, 24576, 28, 16, 16, 256, 256000, .tied = true}},
-    {"gemma2", "Gemma2", {2304, 9216, 26, 8, 4, 256, 256000, .tied = true}},
-    {"gemma3_text", "Gemma3", {2304, 9216, 26, 8, 4, 256, 262208, .tied = true}},
-    {"phi3", "Phi3", {3072, 8192, 32, 32, 0, 0, 32064, .tied = false}},
-    {"gpt2", "GPT2", {768, 0, 12, 12, 0, 0, 50257, .tied = true, .is_gpt2 = true}},
-    {"gpt_oss", "GptOss", {2880, 2880, 36, 64, 8, 64, 201088, .experts = 128, .experts_per_token = 4}},
-    {"deepseek_v3", "DeepseekV3", {7168, 18432, 61, 128, 128, 0, 129280, .experts = 256,
-                                   .experts_per_token = 8, .expert_intermediate = 2048, .shared_experts = 1,
-                                   .first_dense = 3, .q_rank = 1536, .kv_rank = 512,
-                                   .nope_size = 128, .rope_size = 64, .value_size = 128}},
-};
+/* The rows leave out the members that are 0. */
+#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
 
 typedef enum need {
     ALWAYS,   /* Every model has it. */
@@ -130,206 +16,351 @@ typedef enum need {
     OPTIONAL, /* Likewise, and it may be null or 0. */
 } need;
 
+/* clang-format off */
 static const struct size_key {
     size_t offset;
     need need;
-    const char *names[3]; /* The second is GPT-2's own, except for the experts. */
+    const char *names; /* Between spaces. A family's own keys stand in for the first. */
+    int64_t most;      /* 0 for GS_MOST_SIZE. */
 } keys[] = {
-#define KEY(member, need, ...) {offsetof(gs_model_sizes, member), need, {__VA_ARGS__}}
-    KEY(hidden, ALWAYS, "hidden_size", "n_embd"),
-    KEY(intermediate, DERIVED, "intermediate_size", "n_inner"),
-    KEY(layers, ALWAYS, "num_hidden_layers", "n_layer"),
-    KEY(heads, ALWAYS, "num_attention_heads", "n_head"),
+#define KEY(member, ...) {offsetof(gs_model_sizes, member), __VA_ARGS__}
+    KEY(hidden, ALWAYS, "hidden_size"),
+    KEY(intermediate, DERIVED, "intermediate_size"),
+    KEY(layers, ALWAYS, "num_hidden_layers", GS_MOST_LAYERS),
+    KEY(heads, ALWAYS, "num_attention_heads"),
     KEY(kv_heads, DERIVED, "num_key_value_heads"),
     KEY(head_size, DERIVED, "head_dim"),
-    KEY(vocabulary, ALWAYS, "vocab_size"),
-    KEY(experts, OPTIONAL, "num_experts", "num_local_experts", "n_routed_experts"),
-    KEY(experts_per_token, FAMILY, "num_experts_per_tok"),
+    KEY(vocabulary, ALWAYS, "vocab_size", MOST_VOCABULARY),
+    KEY(value_size, FAMILY, "v_head_dim"),
+    KEY(positions, FAMILY, "max_position_embeddings"),
+    KEY(token_types, OPTIONAL, "type_vocab_size"),
+    KEY(experts, OPTIONAL, "num_experts num_local_experts n_routed_experts", GS_MAX_GROUPS),
+    KEY(experts_per_token, OPTIONAL, "num_experts_per_tok top_k_experts"),
     KEY(expert_intermediate, FAMILY, "moe_intermediate_size"),
+    KEY(expert_latent, OPTIONAL, "moe_latent_size"),
     KEY(shared_experts, OPTIONAL, "n_shared_experts"),
-    KEY(shared_intermediate, OPTIONAL, "shared_expert_intermediate_size"),
+    KEY(shared_intermediate, OPTIONAL,
+        "shared_expert_intermediate_size shared_intermediate_size moe_shared_expert_intermediate_size"),
     KEY(first_dense, OPTIONAL, "first_k_dense_replace"),
     KEY(sparse_step, FAMILY, "decoder_sparse_step"),
     KEY(q_rank, OPTIONAL, "q_lora_rank"),
     KEY(kv_rank, FAMILY, "kv_lora_rank"),
     KEY(nope_size, FAMILY, "qk_nope_head_dim"),
     KEY(rope_size, FAMILY, "qk_rope_head_dim"),
-    KEY(value_size, FAMILY, "v_head_dim"),
+    KEY(o_rank, FAMILY, "o_lora_rank"),
+    KEY(o_groups, FAMILY, "o_groups"),
+    KEY(index_heads, FAMILY, "index_n_heads"),
+    KEY(index_size, FAMILY, "index_head_dim"),
+    KEY(index_chosen, FAMILY, "index_topk"),
+    KEY(index_block, FAMILY, "index_block_size"),
+    KEY(window, OPTIONAL, "sliding_window", MOST_WINDOW),
+    KEY(first_windowed, OPTIONAL, "max_window_layers"),
+    KEY(full_period, OPTIONAL, "sliding_window_pattern full_attention_interval"),
+    KEY(full_head_size, OPTIONAL, "global_head_dim"),
+    KEY(full_kv_heads, OPTIONAL, "num_global_key_value_heads"),
+    KEY(windowed_kv_heads, FAMILY, "swa_num_key_value_heads"),
+    KEY(shared_kv_layers, OPTIONAL, "num_kv_shared_layers"),
+    KEY(key_heads, FAMILY, "linear_num_key_heads"),
+    KEY(key_size, FAMILY, "linear_key_head_dim"),
+    KEY(value_heads, FAMILY, "linear_num_value_heads"),
+    KEY(recurrent_value_size, FAMILY, "linear_value_head_dim"),
+    KEY(state_size, FAMILY, "ssm_state_size mamba_d_state"),
+    KEY(conv_size, FAMILY, "linear_conv_kernel_dim conv_kernel mamba_d_conv"),
+    KEY(mamba_expand, FAMILY, "mamba_expand"),
+    KEY(per_layer_input, OPTIONAL, "hidden_size_per_layer_input"),
+    KEY(per_layer_vocabulary, OPTIONAL, "vocab_size_per_layer_input", MOST_VOCABULARY),
+    KEY(streams, FAMILY, "hc_mult"),
+    KEY(encoder_layers, FAMILY, "encoder_layers", GS_MOST_LAYERS),
+    KEY(encoder_intermediate, FAMILY, "encoder_ffn_dim"),
+    KEY(image_size, FAMILY, "image_size"),
+    KEY(patch_size, FAMILY, "patch_size"),
+    KEY(channels, FAMILY, "num_channels"),
+    KEY(mlp_ratio, FAMILY, "mlp_ratio"),
+    KEY(mel_bins, FAMILY, "num_mel_bins"),
+    KEY(draft_vocabulary, OPTIONAL, "draft_vocab_size", MOST_VOCABULARY),
+    KEY(target_hidden, OPTIONAL, "target_hidden_size"),
+    KEY(target_states, OPTIONAL, "num_aux_hidden_states"),
+};
+
+/* Patterns of keys that change a model's matrices. A config is refused if it uses one that its
+ * family does not read. */
+static const struct indicator {
+    const char *meaning, *patterns;
+} indicators[] = {
+    {"a draft model for speculative decoding", "draft_* eagle_* medusa_* dflash_* target_hidden_size"},
+    {"experts", "*expert* *moe_*"},
+    {"latent attention", "*_lora_rank"},
+    {"recurrent layers", "*mamba* *ssm_* linear_*_head* linear_attn_*"},
+    {"an encoder", "type_vocab_size is_encoder_decoder encoder_layers"},
+    {"attention with more projections", "index_head_dim *_output_gate *cross_attention*"},
+    {"layers of different sizes", "block_configs *per_layer* global_head_dim num_kv_shared_layers"},
+    {"a size that would be missed",
+     "*intermediate_size* *head_dim* *_heads *hidden_size* *ffn* *_rank embedding_size hc_mult"},
 };
 /* clang-format on */
 
-json_t *gs_text_config(json_t *config) {
-    json_t *nested = json_object_get(config, "text_config");
-    return json_is_object(nested) ? nested : config;
+/* These fit the patterns above, and change no matrix of the language model. Heads for multi-token
+ * prediction run only under speculative decoding. */
+static const char harmless_keys[] =
+    "*mtp_* mm_* vision_* audio_* pooler_* qk_head_dim moe_layer_freq *router* *dropout* *_loss* "
+    "*_bias *_kernels *chunk_size *_eps *_overlap output_*";
+
+#define EACH_KEY(key) for (const struct size_key *key = keys; key < keys + GS_COUNT(keys); key++)
+
+static int64_t *member_of(const gs_model_sizes *sizes, const struct size_key *key) {
+    return (int64_t *)((char *)sizes + key->offset);
 }
 
-static const char *type_of(json_t *config) {
-    const char *outer = json_string_value(json_object_get(config, "model_type"));
-    const char *own = json_string_value(json_object_get(gs_text_config(config), "model_type"));
-    return own ? own : outer && strcmp(outer, "gemma3") == 0 ? "gemma3_text" : outer;
+static bool has_size(const gs_family *family, const struct size_key *key) {
+    return key->need <= DERIVED || *member_of(&family->defaults, key) != 0;
 }
 
-static const char *first_class(const json_t *config) {
-    return json_string_value(json_array_get(json_object_get(config, "architectures"), 0));
+static const char *names_in(const gs_family *family, const struct size_key *key) {
+    size_t length = strcspn(key->names, " ");
+    for (const gs_own_key *own = family->own_keys; own && own->usual; own++)
+        if (strlen(own->usual) == length && strncmp(own->usual, key->names, length) == 0)
+            return own->own;
+    return key->names;
 }
 
-/* A class whose name goes on after "CausalLM", as LlamaForCausalLMEagle3 does, has other layers,
- * though it keeps the model_type. */
-static bool is_class_of(const family *f, const char *class) {
-    const char *head = strstr(class, "CausalLM");
-    return strncasecmp(class, f->class_prefix, strlen(f->class_prefix)) == 0 &&
-           (!head || strcmp(head, "CausalLM") == 0);
+/* Configs list many keys that are switched off, and a dense model may count one expert. */
+static bool is_in_use(const char *key, const json_t *value) {
+    if (json_is_array(value)) return json_array_size(value) > 0;
+    return json_is_true(value) || json_object_size(value) > 0 ||
+           json_number_value(value) > !strstr(key, "shared_expert");
 }
 
-static const family *family_of_type(const char *type) {
-    for (const family *f = families; f < families + GS_COUNT(families) && type; f++)
-        if (strcmp(type, f->type) == 0) return f;
-    return NULL;
-}
-
-/* Finds the family by model_type, or else by class, which is how Kimi K2 says that it is a DeepSeek
- * V3. */
-static const family *family_of(const char *type, const char *class) {
-    const family *named = family_of_type(type);
-    if (!class || (named && is_class_of(named, class))) return named;
-    for (const family *f = families; f < families + GS_COUNT(families); f++) {
-        char name[64];
-        GS_FORMAT(name, "%sForCausalLM", f->class_prefix);
-        if (strcmp(class, name) == 0) return f;
+static bool is_known_key(const gs_family *family, const char *name) {
+    EACH_KEY(key) {
+        if (has_size(family, key) && (gs_fits_any(names_in(family, key), name) ||
+                                      (key->need <= DERIVED && gs_fits_any(key->names, name))))
+            return true;
     }
-    return NULL;
+    return gs_fits_any(family->other_keys, name) || gs_fits_any(harmless_keys, name) ||
+           (family->stack == GS_ENCODER_DECODER && strcmp(name, "is_encoder_decoder") == 0);
 }
 
-static gs_status refuse_unknown(const char *what, const char *evidence, gs_error *err) {
-    if (evidence[0]) return gs_fail(err, GS_INVALID, "%s, and %s", what, evidence);
-    return gs_fail(err, GS_INVALID,
-                   "%s. If its layers are the same as Llama's, give --assume llama", what);
+/* A Llama's MLP has a gate, and so three matrices. Models with another activation than SiLU or a
+ * GLU have two, except for models like Gemma, which name their activation in "hidden_activation".
+ */
+static void find_ungated_mlp(const json_t *text, gs_string *evidence) {
+    static const char *const names[] = {"hidden_act", "activation_function", "mlp_hidden_act"};
+    static const char *const gated[] = {"silu", "swi", "glu", NULL};
+    for (size_t i = 0; i < GS_COUNT(names) && !json_object_get(text, "hidden_activation"); i++) {
+        const char *name = json_string_value(json_object_get(text, names[i]));
+        if (!name || gs_mentions_any(name, gated)) continue;
+        gs_add(evidence, "its \"%s\", %.40s, is that of an MLP without a Llama's gate", names[i],
+               name);
+        return;
+    }
 }
 
-static gs_status find_family(json_t *config, bool assume_llama, gs_model_sizes *defaults,
-                             gs_recording *notes, gs_error *err) {
-    json_t *text = gs_text_config(config);
-    const char *type = type_of(config), *class = first_class(text);
-    const family *found = family_of(type, class), *named = family_of_type(type);
-    GS_STRING(what);
-    if (found) {
-        *defaults = found->defaults;
-        unsupported_layers other = find_unsupported_layers(text, class, defaults);
-        if (other.text[0])
-            return gs_fail(err, GS_INVALID, "it cannot be read as a %s: %s", found->type,
-                           other.text);
-        if (found != named)
-            gs_record_note(notes, "it is read as the %s that its \"architectures\" names",
-                           found->type);
-        return GS_OK;
+/* Adds a clause that names the evidence of layers which the family does not have, if there is any.
+ */
+static void find_other_layers(json_t *text, const gs_family *family, gs_string *evidence) {
+    static const char *const drafts[] = {"Eagle", "Draft", "Medusa", "NextN", "MTP", NULL};
+    const char *key = NULL, *class = gs_class_of(text);
+    json_t *value = NULL;
+    json_object_foreach(text, key, value) {
+        for (size_t i = 0; i < GS_COUNT(indicators) && is_in_use(key, value); i++) {
+            if (!gs_fits_any(indicators[i].patterns, key) || is_known_key(family, key)) continue;
+            gs_add(evidence, "its \"%.60s\" shows %s", key, indicators[i].meaning);
+            return;
+        }
     }
-    if (named) {
-        gs_add(&what, "its \"architectures\" names %.80s, which is not a class of %s", class, type);
-    } else {
-        gs_add(&what, "its model_type, \"%.60s\", is none of", type ? type : "");
-        for (const family *f = families; f < families + GS_COUNT(families); f++)
-            gs_add_item(&what, f == families ? " " : ", ", "%s", f->type);
-    }
-    *defaults = (gs_model_sizes){.is_assumed = true};
-    unsupported_layers other = find_unsupported_layers(text, class, defaults);
-    if (other.text[0] || !assume_llama) return refuse_unknown(gs_text(&what), other.text, err);
-    gs_record_note(notes,
-                   "\"%.60s\" is read as a dense Llama, as you asked: any other layers that it has "
-                   "are left out",
-                   named  ? class
-                   : type ? type
-                          : "");
+    if (class && family->stack < GS_EAGLE && gs_mentions_any(class, drafts))
+        gs_add(evidence, "its class shows %s", indicators[0].meaning);
+    else if (family == &gs_assumed_llama)
+        find_ungated_mlp(text, evidence);
+}
+
+#define GIVE_WEIGHTS ". Give its GGUF or safetensors files, whose headers list every matrix"
+
+static gs_status choose_family(json_t *config, bool assume_llama, const gs_family **out,
+                               gs_recording *notes, gs_error *err) {
+    GS_STRING(unknown);
+    GS_STRING(evidence);
+    const gs_family *found = gs_find_family(config, &unknown);
+    const char *type = gs_text_or(json_string_value(gs_inherited(config, "model_type")), "");
+    *out = found ? found : &gs_assumed_llama;
+    find_other_layers(gs_text_config(config), *out, &evidence);
+    if (found && evidence.length)
+        return gs_fail(err, GS_INVALID, "it cannot be read as a %s: %s" GIVE_WEIGHTS,
+                       gs_family_name(found).text, gs_text(&evidence));
+    if (evidence.length)
+        return gs_fail(err, GS_INVALID, "%s, and %s" GIVE_WEIGHTS, gs_text(&unknown),
+                       gs_text(&evidence));
+    if (!found && !assume_llama)
+        return gs_fail(err, GS_INVALID,
+                       "%s" GIVE_WEIGHTS
+                       ", or --assume llama if its layers are the same as Llama's",
+                       gs_text(&unknown));
+    if (!found)
+        gs_record_note(notes,
+                       "%s. It is read as a dense Llama, as you asked: any other layers that it "
+                       "has are left out",
+                       gs_text(&unknown));
+    else if (found->stack >= GS_EAGLE)
+        gs_record_note(notes, "it is read as a draft model of %s, as vLLM builds one",
+                       found->stack == GS_EAGLE ? "EAGLE" : "EAGLE-3");
+    else if (!gs_fits_any(found->types, type))
+        gs_record_note(notes, "it is read as the %s that its \"architectures\" names",
+                       gs_family_name(found).text);
     return GS_OK;
 }
 
-static gs_status read_size(const json_t *text, const struct size_key *key, gs_model_sizes *out,
+json_t *gs_nested_value(const json_t *object, const char *key) {
+    const char *dot = strchr(key, '.');
+    if (!dot) return json_object_get(object, key);
+    return json_object_get(json_object_getn(object, key, (size_t)(dot - key)), dot + 1);
+}
+
+static gs_status read_size(json_t *config, const struct size_key *key, gs_architecture *out,
                            gs_string *defaulted, gs_error *err) {
-    int64_t *member = (int64_t *)((char *)out + key->offset);
-    if (key->need >= FAMILY && *member == 0) return GS_OK;
-    const char *found = NULL;
-    /* GPT-2's class takes no notice of the usual names for these. */
-    size_t first = out->is_gpt2 && key->need == DERIVED;
-    for (size_t i = first; i < GS_COUNT(key->names) && key->names[i]; i++) {
-        const json_t *value = json_object_get(text, key->names[i]);
+    int64_t *member = member_of(&out->sizes, key);
+    const char *names = names_in(out->family, key);
+    bool may_lack = key->need == DERIVED || key->need == OPTIONAL || *member == GS_MAYBE;
+    gs_short_text first = {""}, found = {""};
+    *member = gs_max(*member, 0);
+    for (gs_short_text name; gs_next_word(&names, &name);) {
+        const json_t *value = gs_nested_value(gs_text_config(config), name.text);
+        /* The format of vLLM's speculators has a draft's own sizes outside its layer's. */
+        if (!value && out->stack == GS_EAGLE3) value = json_object_get(config, name.text);
         int64_t number = 0;
-        if (!value || (found && json_is_null(value))) continue;
-        bool may_lack = key->need == DERIVED || key->need == OPTIONAL;
+        if (!first.text[0]) first = name;
+        if (!value || (found.text[0] && json_is_null(value))) continue;
         if (!(may_lack && json_is_null(value)) &&
-            gs_read_integer(value, key->need != OPTIONAL,
-                            member == &out->vocabulary ? MOST_VOCABULARY : MOST_SIZE, &number,
-                            err) != GS_OK) {
-            gs_add_context(err, "\"%s\"", key->names[i]);
+            gs_read_integer(value, key->need != OPTIONAL, key->most ? key->most : GS_MOST_SIZE,
+                            &number, err) != GS_OK) {
+            gs_add_context(err, "\"%s\"", name.text);
             return GS_INVALID;
         }
-        if (found && number != *member)
-            return gs_fail(err, GS_INVALID, "\"%s\" and \"%s\" disagree", found, key->names[i]);
-        found = key->names[i];
+        if (found.text[0] && *member && number != *member)
+            return gs_fail(err, GS_INVALID, "\"%s\" and \"%s\" disagree", found.text, name.text);
+        found = name;
         *member = number;
     }
-    if (found) return GS_OK;
-    if (*member == 0 && key->need == ALWAYS)
-        return gs_fail(err, GS_INVALID, "expected a key \"%s\"", key->names[0]);
-    if (*member > 0) gs_add_item(defaulted, ", ", "%s %" PRId64, key->names[0], *member);
+    if (found.text[0] || !first.text[0]) return GS_OK;
+    if (*member == 0 && !may_lack)
+        return gs_fail(err, GS_INVALID, "expected a key \"%s\"", first.text);
+    /* Those that only place the windows are no sizes of matrices. */
+    bool is_shown = member != &out->sizes.window && member != &out->sizes.first_windowed &&
+                    member != &out->sizes.full_period && member != &out->sizes.sparse_step;
+    if (*member > 0 && is_shown) gs_add_item(defaulted, ", ", "%s %" PRId64, first.text, *member);
     return GS_OK;
 }
 
-static gs_status derive(const json_t *text, gs_model_sizes *s, gs_error *err) {
-    if (!s->intermediate && !s->is_gpt2)
+static bool is_on(const json_t *text, const char *key) {
+    return json_is_true(json_object_get(text, key));
+}
+
+/* The switches of a config that add or remove a part. */
+static void read_switches(json_t *config, gs_architecture *a) {
+    const json_t *text = gs_text_config(config),
+                 *tied = gs_inherited(config, "tie_word_embeddings");
+    const char *t5_mlp = gs_get_text(text, "feed_forward_proj");
+    gs_model_sizes *s = &a->sizes;
+    if (json_is_boolean(tied))
+        a->traits = json_is_true(tied) ? a->traits | GS_TIED : a->traits & ~GS_TIED;
+    if (a->family->naming == GS_NAMES_T5 && t5_mlp[0])
+        a->traits = strstr(t5_mlp, "gated") ? a->traits & ~GS_UNGATED : a->traits | GS_UNGATED;
+    if (a->traits & GS_WINDOW_IS_SWITCHED && !is_on(text, "use_sliding_window")) s->window = 0;
+    if (a->traits & GS_EXPERTS_BESIDE_MLP && !is_on(text, "enable_moe_block")) s->experts = 0;
+    if (a->stack != GS_EAGLE3) return;
+    size_t listed =
+        json_array_size(gs_nested_value(config, "eagle_config.eagle_aux_hidden_state_layer_ids"));
+    if (!s->target_states) s->target_states = listed ? (int64_t)listed : 3;
+    if (json_is_false(gs_nested_value(config, "eagle_config.use_aux_hidden_state")))
+        s->target_states = 0;
+}
+
+static gs_status check_sizes(const json_t *text, const gs_architecture *a, gs_error *err) {
+    const gs_model_sizes *s = &a->sizes;
+    if (!s->intermediate && a->family == &gs_assumed_llama)
         return gs_fail(err, GS_INVALID, "expected a key \"intermediate_size\"");
     if (!s->head_size && !s->kv_rank && s->hidden % s->heads != 0)
         return gs_fail(err, GS_INVALID,
                        "it has no \"head_dim\", and its heads do not divide its hidden size");
+    if (s->experts && !s->experts_per_token)
+        return gs_fail(err, GS_INVALID,
+                       "expected a key \"num_experts_per_tok\" beside its experts");
     if (s->experts && s->experts_per_token > s->experts)
         return gs_fail(err, GS_INVALID,
                        "\"num_experts_per_tok\" is more than the number of experts");
-    if (json_is_true(json_object_get(text, "add_cross_attention")) ||
-        json_number_value(json_object_get(text, "moe_layer_freq")) > 1)
-        return gs_fail(
-            err, GS_INVALID,
-            "neither \"add_cross_attention\" nor a \"moe_layer_freq\" above 1 is supported");
-    if (!s->intermediate) s->intermediate = 4 * s->hidden;
-    if (!s->kv_heads) s->kv_heads = s->heads;
-    if (!s->head_size) s->head_size = s->hidden / s->heads;
-    if (!s->expert_intermediate) s->expert_intermediate = s->intermediate;
+    if (json_number_value(json_object_get(text, "moe_layer_freq")) > 1)
+        return gs_fail(err, GS_INVALID, "a \"moe_layer_freq\" above 1 is not supported");
+    if (s->o_groups && (s->heads % s->o_groups != 0 || !s->q_rank || !s->head_size))
+        return gs_fail(err, GS_INVALID,
+                       "expected a \"q_lora_rank\", a \"head_dim\", and \"o_groups\" that divide "
+                       "its heads");
+    if (s->index_heads && s->kv_rank && !s->q_rank)
+        return gs_fail(err, GS_INVALID, "its indexer needs a \"q_lora_rank\"");
+    if (s->mamba_expand && s->mamba_expand * s->hidden % s->value_heads != 0)
+        return gs_fail(err, GS_INVALID,
+                       "\"mamba_n_heads\" does not divide its Mamba layers' width");
+    if (a->family->attention == GS_GATED_QUERY &&
+        json_is_false(json_object_get(text, "attn_output_gate")))
+        return gs_fail(err, GS_INVALID, "an \"attn_output_gate\" that is false is not supported");
     return GS_OK;
 }
 
-static int64_t count_sparse_layers(const json_t *text, const gs_model_sizes *s) {
-    const json_t *dense = s->sparse_step ? json_object_get(text, "mlp_only_layers") : NULL;
-    int64_t count = 0;
-    for (int64_t layer = s->first_dense; layer < s->layers && s->experts; layer++) {
-        bool sparse = (layer + 1) % gs_max(s->sparse_step, 1) == 0;
-        for (size_t i = 0; i < json_array_size(dense) && sparse; i++)
-            sparse = json_number_value(json_array_get(dense, i)) != (double)layer;
-        count += sparse;
-    }
-    return count;
+static void derive_sizes(gs_architecture *a) {
+    gs_model_sizes *s = &a->sizes;
+    if (!s->intermediate) s->intermediate = (s->mlp_ratio ? s->mlp_ratio : 4) * s->hidden;
+    if (!s->expert_intermediate) s->expert_intermediate = s->intermediate;
+    if (!s->encoder_intermediate) s->encoder_intermediate = s->intermediate;
+    if (!s->shared_intermediate)
+        s->shared_intermediate = s->shared_experts * s->expert_intermediate;
+    if (a->traits & GS_SHARED_IS_THE_MLP && !s->experts) s->intermediate = s->shared_intermediate;
+    if (!s->kv_heads) s->kv_heads = s->heads;
+    if (!s->head_size) s->head_size = s->hidden / s->heads;
+    if (s->mamba_expand) s->recurrent_value_size = s->mamba_expand * s->hidden / s->value_heads;
+    if (!s->layers) s->layers = s->encoder_layers;
+    if (!s->draft_vocabulary) s->draft_vocabulary = s->vocabulary;
+    if (!s->target_hidden) s->target_hidden = s->hidden;
+}
+
+bool gs_predicts_tokens(const json_t *config) {
+    const char *class = gs_class_of(config);
+    return !class || gs_fits_any("*CausalLM* *LMHead* *Generation* *DoubleHeads* *MaskedLM "
+                                 "*PreTraining Eagle3*",
+                                 class);
 }
 
 /* An embedding model or a classifier has the same layers, and no head over the vocabulary. */
-static bool predicts_tokens(const json_t *config, gs_recording *notes) {
-    const char *class = first_class(config);
-    if (!class || strstr(class, "CausalLM") || strstr(class, "LMHead") ||
-        strstr(class, "Generation") || strstr(class, "DoubleHeads"))
-        return true;
-    gs_record_note(notes, "a %.80s has no lm_head; any head of its own is left out", class);
-    return false;
+static void read_class(const json_t *config, gs_architecture *a, gs_recording *notes) {
+    const char *class = gs_class_of(config);
+    if (class && a->stack == GS_ENCODER_DECODER && strstr(class, "EncoderModel")) {
+        a->stack = GS_ENCODER;
+        a->sizes.layers = a->sizes.encoder_layers, a->sizes.encoder_layers = 0;
+    }
+    bool is_bare = class ? gs_fits_any("*Model", class) && !gs_predicts_tokens(config)
+                         : a->stack == GS_ENCODER;
+    a->has_head = a->sizes.vocabulary && !is_bare && gs_predicts_tokens(config);
+    a->has_pooler = is_bare && a->traits & GS_HAS_POOLER;
+    if (class && !a->has_head)
+        gs_record_note(notes, "a %.80s has no lm_head%s", class,
+                       is_bare ? "" : "; any head of its own is left out");
 }
 
-gs_status gs_read_model_sizes(json_t *config, bool assume_llama, gs_model_sizes *out,
-                              gs_recording *notes, gs_error *err) {
+gs_status gs_read_sizes(json_t *config, bool assume_llama, gs_architecture *out,
+                        gs_recording *notes, gs_error *err) {
     const json_t *text = gs_text_config(config);
     GS_STRING(defaulted);
-    GS_TRY(find_family(config, assume_llama, out, notes, err));
-    for (size_t i = 0; i < GS_COUNT(keys); i++)
-        GS_TRY(read_size(text, &keys[i], out, &defaulted, err));
-    GS_TRY(derive(text, out, err));
-    out->sparse_layers = count_sparse_layers(text, out);
-    out->has_head = predicts_tokens(config, notes);
-    const json_t *tied = json_object_get(text, "tie_word_embeddings");
-    if (!tied) tied = json_object_get(config, "tie_word_embeddings");
-    if (json_is_boolean(tied)) out->tied = json_is_true(tied);
-    if (text != config) gs_record_note(notes, "only the language model, in text_config, is read");
+    GS_TRY(choose_family(config, assume_llama, &out->family, notes, err));
+    out->sizes = out->family->defaults;
+    out->traits = out->family->traits;
+    out->stack = out->family->stack;
+    EACH_KEY(key) {
+        if (has_size(out->family, key)) GS_TRY(read_size(config, key, out, &defaulted, err));
+    }
+    read_switches(config, out);
+    GS_TRY(check_sizes(text, out, err));
+    derive_sizes(out);
+    read_class(config, out, notes);
+    if (json_is_object(json_object_get(config, "text_config")) ||
+        json_is_object(json_object_get(config, "vision_config")))
+        gs_record_note(notes, "only the language model is read");
     if (defaulted.length)
         gs_record_note(notes, "sizes taken from the family's defaults: %s", gs_text(&defaulted));
     return GS_OK;
