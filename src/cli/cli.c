@@ -97,6 +97,15 @@ gs_status gs_load_sweep(const gs_case_options *options, gs_sweep *sweep, gs_erro
     return GS_OK;
 }
 
+gs_status gs_require_steps(const gs_sweep *sweep, const char *use, gs_error *err) {
+    for (size_t i = 0; i < sweep->count; i++)
+        if (sweep->cases[i].step.workload) return GS_OK;
+    return gs_fail(err, GS_INVALID,
+                   "%s the total of a model, graph, log or list, and these cases are of none; "
+                   "--format csv prints their rows",
+                   use);
+}
+
 static atomic_bool interrupted;
 
 static void note_interrupt(int signal_number) {

@@ -42,6 +42,9 @@ gs_status gs_flush_output(gs_error *err);
 /* The cases of --shape or the file; an empty sweep if the user named neither. */
 gs_status gs_load_sweep(const gs_case_options *options, gs_sweep *sweep, gs_error *err);
 
+/* Fails unless some case belongs to a step. `use` begins the message: "--totals prints". */
+gs_status gs_require_steps(const gs_sweep *sweep, const char *use, gs_error *err);
+
 /* Says how many devices it takes to split a tensor-parallel model's share into shards again. */
 void gs_explain_shards(const gs_sweep *sweep, int64_t shards);
 

@@ -111,7 +111,7 @@ static gs_status finish_cases(void *target, const gs_io_options *io, gs_error *e
                        cases->config);
     if ((cases->config != NULL) + (cases->shapes != NULL) + cases->quick > 1)
         return gs_fail(err, GS_INVALID, "give only one of a config, --shape and --quick");
-    const char *file_flag = gs_given_among(io, "--from --dim --rank --tp --phase --assume");
+    const char *file_flag = gs_given_among(io, "--from --dim --rank --step --tp --phase --assume");
     if (!cases->config && file_flag) return gs_fail(err, GS_INVALID, "%s needs a file", file_flag);
     if (cases->workload.largest && !cases->config && !cases->shapes)
         return gs_fail(err, GS_INVALID, "--largest needs a file, or --shape");
@@ -231,6 +231,9 @@ static const gs_option workload_options[] = {
         gs_integer_option, CASES(workload.largest), .least = 1, .most = INT64_MAX},
     {"--rank", "N|all", "which rank to read from a log of several, or all of them added up "
         "(default: the one with the most calls)", parse_rank, CASES(workload.rank)},
+    {"--step", "NAME", "read one part of a profile: a step's number, an annotation, an XLA program, "
+        "or a pattern such as 'decode*'", gs_text_option, CASES(workload.step),
+        .expected = "one name or pattern"},
     {"--tp", "N", "split a model over N tensor-parallel devices, and take one's share (default 1)",
         gs_integer_option, CASES(workload.tp), .least = 1, .most = INT32_MAX},
     {"--phase", "NAME", "a model's phase: decode (default), prefill or train",

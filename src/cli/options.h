@@ -57,4 +57,6 @@ gs_status gs_check_thousands(const char *text, const char *flag, gs_error *err);
 
 enum { GS_MOST_EXPECTED_DEVICES = 4096 };
 
+#define GS_TOTALS_HELP "print each step's total on standard output, in place of the cases"
+
 #define GS_DEFAULT_THRESHOLD 0.05

@@ -102,10 +102,12 @@ static gs_status draw_report(gs_page *page, const void *model, gs_error *err) {
     return gs_write_report(page, model, err);
 }
 
-gs_status gs_write_reports(gs_pages *pages, const gs_collection *all, gs_error *err) {
+gs_status gs_write_reports(gs_pages *pages, const gs_collection *all, const gs_account *account,
+                           gs_error *err) {
     gs_report_model model;
     gs_page standard = {.out = stdout, .markup = GS_MARKDOWN};
     gs_status status = gs_build_report_model(all, &model, err);
+    model.account = account;
     if (status == GS_OK)
         status = pages->count > 0 ? gs_write_pages(pages, draw_report, &model, err)
                                   : gs_write_report(&standard, &model, err);

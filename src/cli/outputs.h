@@ -1,6 +1,7 @@
 /* Pages are the --output files that are written whole at the end, unlike files of rows. */
 #pragma once
 
+#include "analysis/profile/account.h"
 #include "cli/command.h"
 #include "report/page.h"
 #include "results/collection.h"
@@ -28,8 +29,9 @@ typedef gs_status gs_draw_fn(gs_page *page, const void *subject, gs_error *err);
 
 gs_status gs_write_pages(gs_pages *pages, gs_draw_fn *draw, const void *subject, gs_error *err);
 
-/* With no files, Markdown goes to standard output. */
-gs_status gs_write_reports(gs_pages *pages, const gs_collection *all, gs_error *err);
+/* With no files, Markdown goes to standard output. account may be NULL. */
+gs_status gs_write_reports(gs_pages *pages, const gs_collection *all, const gs_account *account,
+                           gs_error *err);
 
 void gs_close_pages(gs_pages *pages);
 

@@ -16,7 +16,7 @@ static gs_status write_report(const report_options *options, gs_catalog *catalog
     for (size_t i = 0; i < json_array_size(options->io.inputs); i++)
         GS_TRY(gs_collect_input(&options->io, i, all, err));
     GS_TRY(gs_open_pages(&options->io, pages, err));
-    return gs_write_reports(pages, all, err);
+    return gs_write_reports(pages, all, NULL, err);
 }
 
 static int report_main(const void *given) {

@@ -3,6 +3,7 @@
 #include "cli/cli.h"
 #include "cli/columns.h"
 #include "cli/outputs.h"
+#include "cli/recordings.h"
 #include "cli/table.h"
 #include "formats/config/config.h"
 #include "model/devices/device_spec.h"
@@ -13,6 +14,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 typedef struct roofline_options {
@@ -23,6 +25,7 @@ typedef struct roofline_options {
     gs_precision precision;
     gs_shard_axis shard_axis;
     double network_gbps; /* 0 if not given. */
+    bool totals;
 } roofline_options;
 
 enum { QUICK_SIZE = 8192, MOST_TARGETS = 64, MOST_ROWS = 1000000 };
@@ -39,15 +42,78 @@ typedef struct roofline_state {
     gs_columns table;
     int64_t rows, predicted;
     gs_predicted_steps steps;
-    gs_pages pages;
+    gs_outputs outputs;
+    gs_error write_error; /* The first failure to save a row. */
+    /* For cases with recorded times. */
+    gs_lost_time lost;
+    const gs_case_loss **losses; /* For each of the sweep's cases, or NULL. */
+    gs_account account;
 } roofline_state;
+
+static gs_status take_target_from_profile(roofline_state *state, gs_error *err) {
+    const gs_profile *profile = &state->sweep.profile;
+    state->targets[0] =
+        profile->device[0] ? gs_catalog_find(&state->catalog, profile->device) : NULL;
+    state->target_count = 1;
+    if (state->targets[0]) return GS_OK;
+    if (profile->device[0])
+        return gs_fail(err, GS_INVALID,
+                       "roofline: it was recorded on \"%s\", which the table of devices lacks; add "
+                       "that with --device-table, or give another --target NAME",
+                       profile->device);
+    if (profile->kind == GS_KIND_CPU)
+        return gs_fail(
+            err, GS_INVALID,
+            "roofline: it was recorded on a CPU, whose roof must be measured: give it "
+            "to `gemmscope run` on that machine. For another device, give --target NAME");
+    return gs_fail(err, GS_INVALID,
+                   "roofline: %sexpected --target NAME; `gemmscope devices --known` lists them",
+                   profile->kind ? "the recording does not name its device, so " : "");
+}
+
+/* The device that the recording was made on, whether or not it is a target. Failing that, the only
+ * target. */
+static gs_compared_device device_for_recording(const roofline_state *state) {
+    const gs_profile *profile = &state->sweep.profile;
+    const gs_device_spec *spec =
+        profile->device[0] ? gs_catalog_find(&state->catalog, profile->device) : NULL;
+    if (!spec && (state->target_count == 1 || profile->device[0] || profile->kind == GS_KIND_CPU))
+        spec = state->targets[0];
+    return spec ? gs_device_of_spec(&state->catalog, spec, (int)state->options->precision)
+                : (gs_compared_device){0};
+}
+
+/* Puts the cases in the order of the time that they lose, with those that have no time last. */
+static void rank_cases(roofline_state *state) {
+    gs_sweep *sweep = &state->sweep;
+    gs_case *ranked = gs_allocate(sweep->count, sizeof *ranked), *next = ranked;
+    for (gs_case_loss *loss = state->lost.cases; loss < state->lost.cases + state->lost.count;
+         loss++) {
+        *next = *loss->problem;
+        loss->problem = next++;
+    }
+    for (const gs_case *c = sweep->cases; c < sweep->cases + sweep->count; c++)
+        if (!(c->recorded_total_us > 0)) *next++ = *c;
+    free(sweep->cases);
+    sweep->cases = ranked;
+}
+
+static void grade_recording(roofline_state *state) {
+    gs_sweep *sweep = &state->sweep;
+    state->losses = gs_allocate(sweep->count, sizeof(gs_case_loss *));
+    if (!gs_has_recorded_times(sweep)) return;
+    gs_compared_device device = device_for_recording(state);
+    gs_find_lost_time(sweep, &state->catalog, &device, NULL, &state->lost);
+    if (gs_is_same_step(&sweep->cases->step, &sweep->cases[sweep->count - 1].step))
+        rank_cases(state);
+    for (size_t i = 0; i < state->lost.count; i++)
+        state->losses[state->lost.cases[i].problem - sweep->cases] = &state->lost.cases[i];
+    state->account = gs_write_account(&state->lost);
+}
 
 static gs_status set_up(roofline_state *state, gs_error *err) {
     const roofline_options *options = state->options;
     state->target_count = json_array_size(options->targets);
-    if (state->target_count == 0)
-        return gs_fail(err, GS_INVALID,
-                       "roofline: expected --target NAME; `gemmscope devices --known` lists them");
     if (state->target_count > MOST_TARGETS)
         return gs_fail(err, GS_INVALID, "--target: the limit is %d devices", MOST_TARGETS);
     GS_TRY(gs_load_catalog(options->device_table, gs_warn, &state->catalog, err));
@@ -56,6 +122,7 @@ static gs_status set_up(roofline_state *state, gs_error *err) {
                                   json_string_value(json_array_get(options->targets, i)),
                                   &state->targets[i], err));
     GS_TRY(gs_load_sweep(&options->cases, &state->sweep, err));
+    if (state->target_count == 0) GS_TRY(take_target_from_profile(state, err));
     for (size_t i = 0; i < json_array_size(options->shard_counts); i++)
         gs_explain_shards(&state->sweep,
                           json_integer_value(json_array_get(options->shard_counts, i)));
@@ -65,14 +132,14 @@ static gs_status set_up(roofline_state *state, gs_error *err) {
     if (state->sweep.count * state->target_count * counts > MOST_ROWS)
         return gs_fail(err, GS_INVALID, "cases, targets and shards come to over %d rows",
                        MOST_ROWS);
-    bool has_steps = false;
-    for (size_t i = 0; i < state->sweep.count; i++)
-        has_steps |= state->sweep.cases[i].step.workload != NULL;
-    if (options->io.page_count > 0 && !has_steps)
-        return gs_fail(err, GS_INVALID,
-                       "--output charts the total of a model, graph, log or list, and these cases "
-                       "are of none; --format csv prints their rows");
-    return gs_open_pages(&options->io, &state->pages, err);
+    if (options->io.page_count > 0) GS_TRY(gs_require_steps(&state->sweep, "--output charts", err));
+    if (options->totals) GS_TRY(gs_require_steps(&state->sweep, "--totals prints", err));
+    grade_recording(state);
+    return gs_open_outputs(&options->io, &state->outputs, err);
+}
+
+static bool prints_table(const roofline_state *state) {
+    return state->options->io.format == GS_TABLE && !state->options->totals;
 }
 
 static gs_deployment premises_of(const roofline_state *state, int64_t shards) {
@@ -119,19 +186,35 @@ static void add_line(gs_columns *table, const json_t *row, bool sharded, bool ne
     gs_add_cell(table, "%s", notes);
 }
 
+/* Only the device of the recording, undivided, has a lost time. */
+static void set_loss(const roofline_state *state, const gs_device_spec *part,
+                     const gs_case *problem, int64_t shards, json_t *row) {
+    const gs_case_loss *loss = state->losses[problem - state->sweep.cases];
+    bool applies = loss && part == state->lost.device.spec && shards <= 1 && !isnan(loss->lost_us);
+    GS_STRING(causes);
+    gs_set_recorded_device(row, &state->sweep.profile);
+    GS_SET(row, lost_us, applies ? loss->lost_us : NAN);
+    GS_SET(row, causes, applies ? gs_add_causes(&causes, loss) : NULL);
+}
+
 static void publish(roofline_state *state, const gs_device_spec *part, const gs_case *problem,
                     int64_t shards, const char *remark) {
     const roofline_options *options = state->options;
     gs_deployment premises = premises_of(state, shards);
     bool never_compute_bound = false;
     json_t *row = gs_predicted_row(part, problem, &premises, &never_compute_bound);
+    set_loss(state, part, problem, shards, row);
     bool ok = !GS_GET(row, reason)[0];
     state->predicted += ok && !remark[0];
-    if (options->io.format == GS_TABLE && (ok || !remark[0]))
+    if (prints_table(state) && (ok || !remark[0]))
         add_line(&state->table, row, shards > 0, never_compute_bound, remark);
     if (problem->step.workload && !remark[0])
         gs_keep_prediction(&state->steps, part, problem, &premises, row);
-    gs_print_row(options->io.format, state->rows++ == 0, row);
+    if (remark[0] || state->write_error.status != GS_OK)
+        json_decref(row);
+    else
+        gs_publish_row(&state->outputs, options->totals ? GS_TABLE : options->io.format,
+                       state->rows++ == 0, row, &state->write_error);
 }
 
 static bool was_asked(const json_t *counts, int64_t shards) {
@@ -147,7 +230,7 @@ static void publish_case(roofline_state *state, const gs_device_spec *part,
     const json_t *counts = state->options->shard_counts;
     gs_deployment premises = premises_of(state, 0);
     int64_t domain = gs_domain_devices(part) / gs_tp_of(&premises);
-    int64_t side = counts && state->options->io.format == GS_TABLE && domain > 1 ? 0 : 2;
+    int64_t side = counts && prints_table(state) && domain > 1 ? 0 : 2;
     if (!counts) publish(state, part, problem, 0, "");
     for (size_t i = 0; counts && i <= json_array_size(counts); i++) {
         int64_t shards = json_integer_value(json_array_get(counts, i));
@@ -208,7 +291,7 @@ static void print_fabric(const roofline_state *state, const gs_device_spec *part
 static void publish_target(roofline_state *state, const gs_device_spec *part) {
     const roofline_options *options = state->options;
     bool sharded = options->shard_counts;
-    if (options->io.format == GS_TABLE)
+    if (prints_table(state))
         state->table = gs_start_columns(
             sharded ? "<dtype|MxNxK|shards|intensity|<bound|floor us|compute from M|padding|waves|"
                       "collective us|at GB/s|total us|<"
@@ -219,7 +302,7 @@ static void publish_target(roofline_state *state, const gs_device_spec *part) {
             state->main_case = gs_main_weights_case(c, end);
         publish_case(state, part, c);
     }
-    if (options->io.format == GS_TABLE) {
+    if (prints_table(state)) {
         gs_short_text share = gs_chip_share(part);
         gs_print_line(stdout, "%s (%s)%s%s: predicted, not measured", part->name, part->short_name,
                       share.text[0] ? ", " : "", share.text);
@@ -233,16 +316,21 @@ static void publish_target(roofline_state *state, const gs_device_spec *part) {
 
 static gs_status draw_steps(gs_page *page, const void *subject, gs_error *err) {
     (void)err;
-    const gs_predicted_steps *steps = subject;
-    gs_write_predicted_workloads(page, steps->rows, steps->count);
+    const roofline_state *state = subject;
+    gs_write_predicted_workloads(page, state->steps.rows, state->steps.count, &state->account);
     return GS_OK;
 }
 
 static gs_status publish_steps(roofline_state *state, gs_error *err) {
+    const gs_predicted_steps *steps = &state->steps;
+    gs_row_format format = state->options->io.format;
     fflush(stdout);
-    gs_print_step_times(state->options->io.format == GS_TABLE ? stdout : stderr, state->steps.rows,
-                        state->steps.count, true);
-    return gs_write_pages(&state->pages, draw_steps, &state->steps, err);
+    if (state->options->totals && format != GS_TABLE)
+        gs_print_total_rows(format, steps->rows, steps->count, true);
+    else
+        gs_print_step_times(format == GS_TABLE ? stdout : stderr, steps->rows, steps->count, true);
+    GS_TRY(gs_sync_outputs(&state->outputs, err));
+    return gs_write_pages(&state->outputs.pages, draw_steps, state, err);
 }
 
 static int roofline_main(const void *given) {
@@ -250,16 +338,25 @@ static int roofline_main(const void *given) {
     roofline_state state = {.options = options};
     gs_error err;
     gs_status status = set_up(&state, &err);
+    if (status == GS_OK && state.account.cells) {
+        FILE *prose = prints_table(&state) ? stdout : stderr;
+        gs_print_account(prose, &state.account);
+        fputc('\n', prose);
+    }
     for (size_t i = 0; i < state.target_count && status == GS_OK; i++)
         publish_target(&state, state.targets[i]);
-    if (status == GS_OK && options->io.format == GS_TABLE)
+    if (state.write_error.status != GS_OK) status = (err = state.write_error).status;
+    if (status == GS_OK && prints_table(&state))
         puts("`floor us` is the least that the peaks allow one device, with no launch cost. "
              "`padding`\n"
              "and `waves` are shares of the arithmetic that go idle, and are not in the floor.");
     if (status == GS_OK && state.predicted == 0)
         status = gs_fail(&err, GS_UNSUPPORTED, "no case could be predicted");
     if (status == GS_OK) status = publish_steps(&state, &err);
-    gs_close_pages(&state.pages);
+    gs_close_outputs(&state.outputs);
+    gs_account_free(&state.account);
+    gs_lost_time_free(&state.lost);
+    free(state.losses);
     gs_predicted_steps_free(&state.steps);
     gs_sweep_free(&state.sweep);
     gs_catalog_free(&state.catalog);
@@ -296,7 +393,8 @@ static gs_status finish_options(void *options, const gs_io_options *io, gs_error
 /* clang-format off */
 #define OWN(member) GS_MEMBER(roofline_options, member)
 static const gs_option target_options[] = {
-    {"--target", "NAME,...", "such as h100-sxm or tpu-v6e; `devices --known` lists them",
+    {"--target", "NAME,...", "such as h100-sxm or tpu-v6e; `devices --known` lists them (default: a "
+        "profile's own device)",
         gs_names_option, OWN(targets), .traits = GS_HOLDS_JSON},
     {"--device-table", "FILE", "add to the table of peaks, or override it, from CSV or JSON",
         gs_text_option, OWN(device_table), .traits = GS_NAMES_INPUT, .expected = "one file"},
@@ -311,14 +409,21 @@ static const gs_option target_options[] = {
     {0},
 };
 
+static const gs_option total_options[] = {
+    {"--totals", NULL, GS_TOTALS_HELP, gs_switch_option, OWN(totals)},
+    {0},
+};
+
+static const gs_option_set total_set = {.options = total_options};
 static const gs_option_set target_set = {"Target", target_options, NULL, finish_options};
 
 const gs_command gs_roofline_command = {
     "roofline", "[FILE]", "predict the limits of cases on a --target, with no hardware",
     sizeof(roofline_options),
     {{.set = &target_set}, GS_USE(gs_case_set, roofline_options, cases),
-     GS_USE(gs_workload_set, roofline_options, cases), {.set = &gs_output_set}},
+     GS_USE(gs_workload_set, roofline_options, cases), {.set = &gs_output_set},
+     {.set = &total_set}},
     {{"--quick", "the short sweep that `run` has on an accelerator (the default)"},
-     {"--output", "a workload's totals, as .html or .md; repeatable"}},
-    .argument_flag = "--config", .extensions = "html md", .run = roofline_main};
+     {"--output", "rows (.jsonl, .csv), or a workload's totals (.html, .md); repeatable"}},
+    .argument_flag = "--config", .extensions = "html md jsonl csv", .run = roofline_main};
 /* clang-format on */

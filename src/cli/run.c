@@ -3,6 +3,7 @@
 #include "cli/gate.h"
 #include "cli/measuring.h"
 #include "cli/outputs.h"
+#include "cli/recordings.h"
 #include "cli/table.h"
 #include "formats/config/config.h"
 #include "results/code_facts.h"
@@ -23,7 +24,7 @@ typedef struct run_options {
     int64_t warmup, prof_iter; /* Or GS_AUTOMATIC. */
     double min_time_s;         /* 0 if not given. */
     double threshold;          /* A share of 1. */
-    bool single_launch, gate, skip_benchmark, resume;
+    bool single_launch, gate, skip_benchmark, resume, totals;
 } run_options;
 
 static const double default_max_time_s = 1, quick_max_time_s = 0.4;
@@ -47,6 +48,7 @@ typedef struct run_state {
     gs_table table;
     json_t *columns;
     gs_code_cache code;
+    bool has_default_providers; /* Neither the user nor a recording chose any. */
 } run_state;
 
 static const gs_run *first_run(const run_state *state) {
@@ -74,7 +76,8 @@ static gs_status add_default_providers(gs_worker_group *workers, const gs_sweep 
 
 static gs_status add_providers(const run_state *state, gs_worker_group *workers, gs_error *err) {
     const json_t *named = state->options->devices.providers;
-    if (!named) GS_TRY(add_default_providers(workers, &state->sweep, err));
+    if (!named && workers->listed_count == 0)
+        GS_TRY(add_default_providers(workers, &state->sweep, err));
     for (size_t i = 0; i < json_array_size(named); i++)
         GS_TRY(gs_add_provider(workers, json_string_value(json_array_get(named, i)), err));
     /* A shared number could pin a baseline to a slow kernel, and so flatter the others. */
@@ -126,6 +129,7 @@ static const char *why_gate_is_refused(const run_options *options) {
     if (options->single_launch || options->skip_benchmark)
         return "it needs times, and --single-launch and --skip-benchmark measure none";
     if (options->resume) return "it cannot --resume, since stored rows do not keep their turns";
+    if (options->totals) return "it prints verdicts, and not --totals";
     if (options->devices.scope == GS_ALL_DEVICES)
         return "it judges one device, so name one in place of --device all";
     if (has_page(options, "svg")) return "its pages are .md, .html and .xml, and not .svg";
@@ -234,6 +238,7 @@ static gs_status begin_outputs(run_state *state, gs_error *err) {
 static gs_status set_up(run_state *state, gs_error *err) {
     const run_options *options = state->options;
     GS_TRY(gs_load_sweep(&options->cases, &state->sweep, err));
+    if (options->totals) GS_TRY(gs_require_steps(&state->sweep, "--totals prints", err));
     gs_explain_shards(&state->sweep, options->devices.device.shards);
     GS_TRY(gs_open_session(&options->devices, &state->progress, &state->catalog, &state->session,
                            state->runs, err));
@@ -245,6 +250,12 @@ static gs_status set_up(run_state *state, gs_error *err) {
                               err));
     gs_choose_layouts(device, &state->sweep);
     gs_seed_routing(&state->sweep, options->method.seed);
+    /* --candidate, --shards and an outside profiler are each about one provider. */
+    if (!options->devices.providers && options->method.candidate == GS_AUTOMATIC &&
+        options->devices.device.shards <= 1 && !options->single_launch)
+        gs_add_recorded_libraries(devices, &state->sweep.profile);
+    state->has_default_providers =
+        !options->devices.providers && first_run(state)->workers->listed_count == 0;
     for (gs_device_context *dev = devices->contexts; dev < devices->contexts + devices->count;
          dev++) {
         if (dev->lost.status != GS_OK) continue;
@@ -267,11 +278,11 @@ static gs_status write_row(run_state *state, const gs_case *problem, json_t *row
     const run_options *options = state->options;
     GS_TRY(gs_save_row(&state->outputs, state->columns, row, err));
     GS_TRY(count_row(state, row, err));
-    if (options->io.format == GS_TABLE) {
+    if (options->io.format == GS_TABLE && !options->totals) {
         gs_print_table_row(stdout, &state->table, problem, row);
         return GS_OK;
     }
-    gs_write_row(stdout, options->io.format, state->columns, row);
+    if (!options->totals) gs_write_row(stdout, options->io.format, state->columns, row);
     if (GS_GET(row, reason)[0] || GS_GET(row, warnings)[0])
         gs_print_table_row(stderr, &state->table, problem, row);
     return GS_OK;
@@ -300,6 +311,7 @@ static gs_status on_result(void *context, const gs_case *problem, const gs_devic
     if (result && result->outcome.status == GS_OK)
         GS_SET(row, code,
                gs_code_facts(&state->code, &result->details, dev->workers.device.capability));
+    gs_set_recorded_device(row, &state->sweep.profile);
     gs_status status = write_row(state, problem, row, err);
     json_decref(row);
     return status;
@@ -314,10 +326,27 @@ static gs_status on_case_end(void *context, gs_error *err) {
 
 static gs_status write_totals_and_pages(run_state *state, FILE *prose, gs_error *err) {
     const gs_collection *kept = &state->kept;
-    gs_print_step_times(prose, kept->rows, kept->count, false);
+    gs_row_format format = state->options->io.format;
+    if (state->options->totals && format != GS_TABLE)
+        gs_print_total_rows(format, kept->rows, kept->count, false);
+    else
+        gs_print_step_times(state->options->totals ? stdout : prose, kept->rows, kept->count,
+                            false);
+    gs_status status = state->options->totals ? gs_flush_output(err) : GS_OK;
+    /* Shards have the roof of several devices, and a recording is of one. */
+    gs_account account = {0};
+    if (state->options->devices.device.shards <= 1)
+        account = gs_account_for_replay(&state->sweep, &state->catalog, first_run(state)->workers,
+                                        first_run(state)->host, kept);
+    if (account.cells) fputc('\n', prose);
+    gs_print_account(prose, &account);
     fflush(prose);
     gs_pages *pages = &state->outputs.pages;
-    return kept->count > 0 && pages->count > 0 ? gs_write_reports(pages, kept, err) : GS_OK;
+    if (kept->count > 0 && pages->count > 0 &&
+        gs_write_reports(pages, kept, &account, err) != GS_OK)
+        status = err->status;
+    gs_account_free(&account);
+    return status;
 }
 
 /* A sweep that was cut short gets no verdict, since the cases that it lacks might be slower. */
@@ -333,16 +362,17 @@ static int conclude_gate(run_state *state, FILE *prose, gs_status status, const 
 
 static int measure_and_report(run_state *state, int64_t start_ns) {
     const run_options *options = state->options;
-    FILE *prose = options->io.format == GS_TABLE ? stdout : stderr;
+    bool prints_table = options->io.format == GS_TABLE && !options->totals;
+    FILE *prose = prints_table ? stdout : stderr;
     gs_error err;
     gs_print_devices(prose, &state->session.devices);
     gs_print_method(prose, first_run(state));
-    if (options->io.format == GS_TABLE) gs_print_table_header(stdout, &state->table);
-    gs_write_header(stdout, options->io.format, state->columns);
+    if (prints_table) gs_print_table_header(stdout, &state->table);
+    if (!options->totals) gs_write_header(stdout, options->io.format, state->columns);
     gs_status status = gs_flush_output(&err);
     const gs_sweep_job job = {.cases = state->sweep.cases,
                               .count = state->sweep.count,
-                              .default_providers = !options->devices.providers,
+                              .default_providers = state->has_default_providers,
                               .gates = state->gates,
                               .context = state,
                               .is_done = is_done,
@@ -422,7 +452,8 @@ static gs_status finish_options(void *target, const gs_io_options *io, gs_error 
     if (options->method.max_time_s > 0 && options->min_time_s > options->method.max_time_s)
         return gs_fail(err, GS_INVALID, "--min-time is more than --max-time");
     const char *timing_flag = gs_given_among(
-        io, "--timer --no-trace --cache --load --warmup --prof-iter --min-time --max-time");
+        io,
+        "--timer --no-trace --cache --load --warmup --prof-iter --min-time --max-time --totals");
     if (options->single_launch && (timing_flag || io->page_count > 0))
         return gs_fail(err, GS_INVALID, "%s does not apply: --single-launch times nothing",
                        gs_text_or(timing_flag, "a report"));
@@ -458,6 +489,7 @@ static const gs_option file_options[] = {
     {"--csv", "FILE", "the same as --output FILE.csv", .parse = parse_csv},
     {"--resume", "[FILE]", "keep the rows that are in the outputs, or in FILE, and measure the rest",
         .parse = parse_resume},
+    {"--totals", NULL, GS_TOTALS_HELP, gs_switch_option, OWN(totals)},
     {"--skip-benchmark", NULL, "only describe the hardware, in the report too",
         gs_switch_option, OWN(skip_benchmark)},
     {0},

@@ -1,9 +1,11 @@
 /* gemmscope shapes */
 #include "cli/cli.h"
 #include "cli/outputs.h"
+#include "cli/recordings.h"
 #include "formats/config/config.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 typedef struct shapes_options {
@@ -23,7 +25,7 @@ static gs_short_text details_of(const gs_case *c) {
     return details;
 }
 
-static void print_case(const gs_case *c, int type_width, int details_width) {
+static void print_case(const gs_case *c, int type_width, int details_width, bool is_timed) {
     printf("%-*s ", type_width, gs_case_types_text(c).text);
     if (gs_is_gemm(c))
         printf("%8" PRId64 " %8" PRId64 " %8" PRId64 " %6" PRId64 " %-6s %6" PRId64 " %10.4g", c->m,
@@ -31,6 +33,9 @@ static void print_case(const gs_case *c, int type_width, int details_width) {
                (double)gs_case_operations(c) * 1e-9);
     else
         printf("%-40s %6" PRId64 " %10s", gs_shape_text(c).text, c->count, "-");
+    if (is_timed)
+        printf(" %12s %10s", gs_figure(c->recorded_us > 0 ? c->recorded_us : NAN).text,
+               gs_figure(c->recorded_total_us > 0 ? c->recorded_total_us * 1e-3 : NAN).text);
     gs_short_text details = details_of(c);
     if (details.text[0] || (details_width && c->label))
         printf("  %-*s", c->label ? details_width : 0, details.text);
@@ -48,8 +53,11 @@ static void print_table(const gs_sweep *sweep) {
         details_width = (int)gs_max(details_width, (int64_t)strlen(details_of(c).text));
     }
     if (details_width) details_width = (int)gs_max(details_width, sizeof details_heading - 1);
-    printf("%-*s %8s %8s %8s %6s %-6s %6s %10s  ", type_width, "dtype", "M", "N", "K", "batch",
+    printf("%-*s %8s %8s %8s %6s %-6s %6s %10s", type_width, "dtype", "M", "N", "K", "batch",
            "layout", "count", "GFLOP");
+    bool is_timed = gs_has_recorded_times(sweep);
+    if (is_timed) printf(" %12s %10s", "recorded us", "total ms");
+    fputs("  ", stdout);
     if (details_width) printf("%-*s  ", details_width, details_heading);
     puts("label");
     for (const gs_case *c = first; c < end; c++) {
@@ -57,7 +65,7 @@ static void print_table(const gs_sweep *sweep) {
             GS_STRING(name);
             gs_print_line(stdout, "# %s", gs_add_step_name(&name, &c->step));
         }
-        print_case(c, type_width, details_width);
+        print_case(c, type_width, details_width, is_timed);
     }
     printf("%zu case%s\n", sweep->count, sweep->count == 1 ? "" : "s");
 }
@@ -66,6 +74,7 @@ static void print_rows(const gs_sweep *sweep, gs_row_format format) {
     for (size_t i = 0; i < sweep->count && !ferror(stdout); i++) {
         json_t *row = json_object();
         gs_set_case(row, &sweep->cases[i]);
+        gs_set_recorded_device(row, &sweep->profile);
         gs_print_row(format, i == 0, row);
     }
 }

@@ -3,6 +3,7 @@
 #include "cli/cli.h"
 #include "cli/columns.h"
 #include "results/result_order.h"
+#include "results/total_rows.h"
 
 enum { CONTENDERS_ACROSS = 4 };
 
@@ -72,4 +73,22 @@ static void print_step(void *context, const gs_step_times *s) {
 void gs_print_step_times(FILE *out, const gs_result *rows, size_t count, bool predicted) {
     step_printer p = {out, predicted};
     gs_add_up_steps(rows, count, &(gs_step_visitor){provider_of, print_step, &p});
+}
+
+typedef struct row_printer {
+    gs_row_format format;
+    bool predicted;
+    int64_t printed;
+} row_printer;
+
+static void print_rows_of_step(void *context, const gs_step_times *s) {
+    row_printer *p = context;
+    for (const gs_step_time *t = s->times; t < s->times + s->count; t++)
+        gs_print_row(p->format, p->printed++ == 0, gs_total_row(&s->step, t, p->predicted));
+}
+
+void gs_print_total_rows(gs_row_format format, const gs_result *rows, size_t count,
+                         bool predicted) {
+    row_printer p = {format, predicted, 0};
+    gs_add_up_steps(rows, count, &(gs_step_visitor){provider_of, print_rows_of_step, &p});
 }

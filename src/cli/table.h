@@ -3,6 +3,7 @@
 
 #include "engine/session.h"
 #include "formats/config/sweep.h"
+#include "io/row_writer.h"
 #include "results/record.h"
 #include "results/step_times.h"
 #include "results/summary.h"
@@ -35,3 +36,6 @@ void gs_print_summary(FILE *out, const gs_table *table, const gs_summary *summar
 
 /* Prints the total time of each step of a workload, with a line for each provider. */
 void gs_print_step_times(FILE *out, const gs_result *rows, size_t count, bool predicted);
+
+/* For --totals: prints a row for each step and provider on standard output, as CSV or JSONL. */
+void gs_print_total_rows(gs_row_format format, const gs_result *rows, size_t count, bool predicted);

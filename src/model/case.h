@@ -40,7 +40,13 @@ typedef struct gs_case {
     int64_t padding[GS_C + 1];
     int64_t pad; /* What --pad added to each. */
     gs_routing routing;
+    /* In the profile or log that it came from: the median time of a call, and the time of all
+     * `count` calls. 0 if unknown. */
+    double recorded_us, recorded_total_us;
 } gs_case;
+
+/* About 30 years. A longer time in a file is not a time. */
+#define GS_LONGEST_RECORDED_US 1e15
 
 /* In the order in which `shapes` prints them, and in which flags vary them, slowest first. An axis
  * comes after those on which its default depends. */
@@ -79,6 +85,8 @@ typedef enum gs_axis {
     GS_AXIS_EXPERTS_PER_TOKEN,
     GS_AXIS_ROUTING_SEED,
     GS_AXIS_WORKLOAD,
+    GS_AXIS_RECORDED_US,
+    GS_AXIS_RECORDED_TOTAL_US,
     GS_AXES
 } gs_axis;
 

@@ -48,6 +48,14 @@ static bool is_routed_at_random(const gs_case *c) {
     return is_routed(c) && c->routing.kind != GS_ROUTING_EVEN;
 }
 
+static bool has_recorded_median(const gs_case *c) {
+    return c->recorded_us > 0;
+}
+
+static bool has_recorded_total(const gs_case *c) {
+    return c->recorded_total_us > 0;
+}
+
 static int64_t usual_group_size(const gs_case *c) {
     return (void)c, 128;
 }
@@ -181,6 +189,10 @@ const gs_axis_info gs_case_axes[GS_AXES] = {
         .applies = is_routed_at_random, .phrase = "seed"},
     [GS_AXIS_WORKLOAD] = {.key = "workload", .field = "workload", .type = GS_HOLDS_STEP,
         .ops = ANY_OP},
+    [GS_AXIS_RECORDED_US] = {AXIS(recorded_us, GS_HOLDS_REAL), .ops = GEMM,
+        .applies = has_recorded_median},
+    [GS_AXIS_RECORDED_TOTAL_US] = {AXIS(recorded_total_us, GS_HOLDS_REAL), .ops = GEMM,
+        .applies = has_recorded_total},
 };
 /* clang-format on */
 

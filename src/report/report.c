@@ -44,6 +44,7 @@ static void write_opening(gs_page *page, const gs_report_model *model) {
 gs_status gs_write_report(gs_page *page, const gs_report_model *model, gs_error *err) {
     if (page->markup == GS_SVG) return gs_draw_rooflines(page, model, err);
     write_opening(page, model);
+    gs_write_lost_time(page, model->account);
     gs_write_findings(page, model);
     gs_write_setups(page, model);
     gs_write_workloads(page, model);

@@ -1,6 +1,7 @@
 /* The pages that explain results, predictions and hardware. docs/report.md describes them. */
 #pragma once
 
+#include "analysis/profile/account.h"
 #include "report/canvas.h"
 #include "report/page.h"
 #include "report/report_model.h"
@@ -8,7 +9,11 @@
 gs_status gs_write_report(gs_page *page, const gs_report_model *model, gs_error *err);
 
 /* Writes a whole page. Each row's `provider` names the device that the prediction is for. */
-void gs_write_predicted_workloads(gs_page *page, const gs_result *rows, size_t count);
+void gs_write_predicted_workloads(gs_page *page, const gs_result *rows, size_t count,
+                                  const gs_account *account);
+
+/* Writes nothing if the account is NULL or zeroed. */
+void gs_write_lost_time(gs_page *page, const gs_account *account);
 
 /* The sections of a report that are tables. */
 void gs_write_setups(gs_page *page, const gs_report_model *model);

@@ -23,7 +23,8 @@ typedef struct gs_result_list {
 
 typedef struct gs_report_model {
     const gs_collection *all;
-    gs_setup *setups; /* In the order that the rows have them. */
+    const struct gs_account *account; /* For the replay of a recording. May be NULL. */
+    gs_setup *setups;                 /* In the order that the rows have them. */
     size_t setup_count;
     uint32_t *setup_numbers; /* For each row. */
     size_t counts[GS_OUTCOMES], repeats;

@@ -157,12 +157,14 @@ void gs_write_workloads(gs_page *page, const gs_report_model *model) {
     write_section(&s, model->all->rows, model->all->count);
 }
 
-void gs_write_predicted_workloads(gs_page *page, const gs_result *rows, size_t count) {
+void gs_write_predicted_workloads(gs_page *page, const gs_result *rows, size_t count,
+                                  const gs_account *account) {
     const char *caption =
         "The least time that each device's peaks allow each case, with no launch cost" HOW_SUMMED
         " Nothing here was measured." GEMM_TIME_ONLY;
     workload_section s = {.gallery = {page, "Workloads", .caption = caption}};
     gs_begin_page(page, "GEMM time at the roofline: a prediction");
+    gs_write_lost_time(page, account);
     write_section(&s, rows, count);
     gs_end_page(page);
 }

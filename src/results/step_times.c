@@ -87,6 +87,7 @@ static uint64_t hash_of(const gs_case *c) {
 
 static void add_case(gs_step_time *time, const gs_result *r) {
     time->cases++;
+    time->recorded_us += r->problem.recorded_total_us > 0 ? r->problem.recorded_total_us : NAN;
     time->cases_hash += hash_of(&r->problem);
     if (r->reason && strncmp(r->reason, GS_DOES_NOT_FIT, strlen(GS_DOES_NOT_FIT)) == 0)
         time->does_not_fit = r->reason;
@@ -124,6 +125,7 @@ static void set_ratios(gs_step_times *out) {
     for (gs_step_time *t = out->times; t < out->times + out->count; t++) {
         if (t->does_not_fit) t->timed = 0;
         if (t->timed == 0) t->time_us = t->low_us = t->high_us = NAN;
+        if (t->cases != out->step.cases) t->recorded_us = NAN;
         t->cases_differ = cases_differ;
         if (cases_differ || !gs_timed_all(&out->step, t)) continue;
         best_us = fmin(best_us, t->time_us);

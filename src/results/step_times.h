@@ -24,6 +24,7 @@ typedef struct gs_step_time {
     bool cases_differ;               /* The contenders ran different cases, so none has a ratio. */
     double time_us, low_us, high_us; /* NaN if unknown. */
     double memory_bound_us;          /* NaN if some case's bound is unknown. */
+    double recorded_us;              /* NaN unless every case has a recorded time. */
     double over_best;                /* NaN unless this contender and another timed every case. */
     gs_share shares[GS_MOST_SHARES];
 } gs_step_time;

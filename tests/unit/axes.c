@@ -50,7 +50,8 @@ static bool have_one_key(const gs_case *a, const gs_case *b) {
 /* --pad does so only through the strides. */
 static bool changes_the_work(gs_axis axis) {
     return axis != GS_AXIS_PAD && axis != GS_AXIS_LABEL && axis != GS_AXIS_COUNT &&
-           axis != GS_AXIS_WORKLOAD;
+           axis != GS_AXIS_WORKLOAD && axis != GS_AXIS_RECORDED_US &&
+           axis != GS_AXIS_RECORDED_TOTAL_US;
 }
 
 TEST(changing_any_axis_changes_the_key_the_order_and_the_name) {
@@ -88,6 +89,7 @@ TEST(a_label_a_count_and_a_step_are_not_in_the_key) {
     gs_case a = case_for(GS_AXIS_M), b = a;
     b.label = "qkv";
     b.count = 32;
+    b.recorded_us = b.recorded_total_us = 5;
     b.step = (gs_step){.workload = "llama decode", .tokens = 1};
     assert_true(have_one_key(&a, &b));
     assert_int_equal(gs_order_cases(&a, &b), 0);

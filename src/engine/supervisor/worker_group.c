@@ -156,6 +156,19 @@ gs_status gs_add_provider(gs_worker_group *workers, const char *spec, gs_error *
     return GS_OK;
 }
 
+gs_status gs_try_provider(gs_worker_group *workers, const char *spec, gs_error *err) {
+    GS_TRY(gs_add_provider(workers, spec, err));
+    int slot = workers->provider_count - 1;
+    gs_status status = gs_load_slot(workers, slot, err);
+    if (status == GS_OK) return GS_OK;
+    gs_provider_slot *provider = &workers->providers[slot];
+    if (provider->process != &workers->processes[0])
+        gs_process_end(provider->process, &workers->watchdog);
+    memset(provider, 0, sizeof *provider);
+    workers->listed_count = workers->provider_count = slot;
+    return status;
+}
+
 gs_status gs_add_unsharded_baseline(gs_worker_group *workers, gs_error *err) {
     for (int slot = 0; slot < workers->listed_count && workers->options.shards > 1; slot++) {
         if (strcmp(workers->providers[slot].name, workers->backend->providers[0].name) != 0)

@@ -73,6 +73,9 @@ bool gs_worker_group_close(gs_worker_group *workers);
 /* Gives the provider the next slot, without loading it. */
 gs_status gs_add_provider(gs_worker_group *workers, const char *spec, gs_error *err);
 
+/* Adds and loads a provider. If it cannot be had, the slot is given up again. */
+gs_status gs_try_provider(gs_worker_group *workers, const char *spec, gs_error *err);
+
 /* If the device is sharded, gives the back end's own provider a second slot on one device. */
 gs_status gs_add_unsharded_baseline(gs_worker_group *workers, gs_error *err);
 

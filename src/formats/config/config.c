@@ -1,5 +1,6 @@
 #include "formats/config/config.h"
 
+#include "formats/config/profile_json.h"
 #include "formats/config/sweep.h"
 #include "formats/config/values.h"
 #include "model/row.h"
@@ -78,7 +79,8 @@ static gs_status read_settings(json_t *settings, json_t *unknown, gs_sweep *out,
 
 static gs_status read_root(json_t *root, const gs_overrides *overrides, json_t *unknown,
                            gs_sweep *out, gs_error *err) {
-    static const char *const names[] = {"cases", "benchmark_settings", "model_weights"};
+    static const char *const names[] = {"cases", "benchmark_settings", "model_weights",
+                                        "recording"};
     json_t *members[GS_COUNT(names)] = {NULL};
     if (!json_is_object(root)) return gs_unexpected(root, "an object with \"cases\"", err);
     GS_TRY(find_members(root, names, GS_COUNT(names), members, unknown, err));
@@ -89,6 +91,10 @@ static gs_status read_root(json_t *root, const gs_overrides *overrides, json_t *
     }
     if (members[2] && gs_read_weights(members[2], &out->weights, err) != GS_OK) {
         gs_add_context(err, "%s", names[2]);
+        return GS_INVALID;
+    }
+    if (members[3] && gs_read_profile_json(members[3], &out->profile, err) != GS_OK) {
+        gs_add_context(err, "%s", names[3]);
         return GS_INVALID;
     }
     if (!members[0])
@@ -184,6 +190,7 @@ static json_t *entry_of(const gs_case *c) {
             json_object_set_new(entry, axis->key, gs_axis_config_value(c, field));
     }
     if (c->count > 1) gs_set_integer(entry, "count", c->count);
+    gs_set_recorded_times(entry, c);
     if (!c->step.workload) return entry;
     gs_step step = c->step;
     step.cases = 0; /* They are counted when it is read. */
@@ -204,6 +211,12 @@ void gs_write_config(FILE *out, const gs_sweep *sweep) {
         fputs(",\n  \"model_weights\": ", out);
         json_dumpf(weights, out, JSON_REAL_PRECISION(15));
         json_decref(weights);
+    }
+    json_t *profile = gs_profile_json(&sweep->profile);
+    if (profile) {
+        fputs(",\n  \"recording\": ", out);
+        json_dumpf(profile, out, JSON_REAL_PRECISION(12));
+        json_decref(profile);
     }
     fputs(",\n  \"cases\": [", out);
     for (size_t i = 0; i < sweep->count; i++) {

@@ -1,6 +1,7 @@
 /* The cases that an input yields, and the settings that came with them. */
 #pragma once
 
+#include "model/profile.h"
 #include "model/weights.h"
 
 #include <jansson.h>
@@ -18,6 +19,7 @@ typedef struct gs_sweep {
      * could not take them and the first "rule" that one broke. It may be NULL. */
     json_t *left_out;
     bool has_refitted_epilogues;
+    gs_profile profile; /* If the cases are those of a profile or a log. */
     gs_weights weights; /* If the cases are those of a model. */
 } gs_sweep;
 

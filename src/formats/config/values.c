@@ -70,6 +70,12 @@ static gs_status read_real(const json_t *value, double *out, gs_error *err) {
     return GS_OK;
 }
 
+gs_status gs_read_microseconds(const json_t *value, double *out, gs_error *err) {
+    if (read_real(value, out, err) == GS_OK && *out >= 0 && *out <= GS_LONGEST_RECORDED_US)
+        return GS_OK;
+    return gs_unexpected(value, "a time in microseconds", err);
+}
+
 /* GPTQ's configs give -1 for a whole channel. */
 static gs_status read_group_size(const json_t *value, int64_t *out, gs_error *err) {
     static const char *const names[] = {"none", "channel"};
@@ -172,7 +178,8 @@ gs_status gs_set_axis(gs_case_draft *draft, gs_axis field, const json_t *value, 
     case GS_HOLDS_ROWS:
         return read_group_rows(value, member, err);
     case GS_HOLDS_REAL:
-        return read_real(value, member, err);
+        return axis->role ? read_real(value, member, err)
+                          : gs_read_microseconds(value, member, err);
     case GS_HOLDS_BOOL:
         return read_switch(value, member, err);
     case GS_HOLDS_CHOICE:
@@ -196,6 +203,12 @@ json_t *gs_axis_config_value(const gs_case *c, gs_axis field) {
     /* In a config, null would ask for the default. */
     if (field == GS_AXIS_SCALING && c->scaling == GS_SCALING_NONE) return json_string("none");
     return gs_axis_json(c, field);
+}
+
+void gs_set_recorded_times(json_t *entry, const gs_case *c) {
+    for (gs_axis field = GS_AXIS_RECORDED_US; field <= GS_AXIS_RECORDED_TOTAL_US; field++)
+        if (gs_row_shows_axis(c, field))
+            json_object_set_new(entry, gs_case_axes[field].key, gs_axis_json(c, field));
 }
 
 /* A draft holds each leading dimension itself, where a case holds the padding. */

@@ -26,7 +26,12 @@ gs_status gs_read_case(const json_t *row, gs_case *out, gs_error *err);
 /* An axis's value as gs_set_axis reads it, as new JSON. */
 json_t *gs_axis_config_value(const gs_case *c, gs_axis field);
 
+/* Adds to a config's entry whichever recorded times the case has. */
+void gs_set_recorded_times(json_t *entry, const gs_case *c);
+
 gs_status gs_read_op(const json_t *value, gs_op *out, gs_error *err);
+
+gs_status gs_read_microseconds(const json_t *value, double *out, gs_error *err);
 
 /* Takes 4096, 4096.0 and "4096". */
 gs_status gs_read_integer(const json_t *value, int64_t least, int64_t most, int64_t *out,

@@ -15,6 +15,7 @@ typedef struct reader {
     gs_source *source;
     gs_chrome_event_fn *take;
     void *context;
+    json_t *members;
     gs_error *err;
     int token;
     bool has_list, unclosed;
@@ -71,16 +72,21 @@ static gs_status read_list(reader *r, bool is_bare) {
 }
 
 static gs_status read_member(reader *r) {
-    static const char wanted[] = "\"traceEvents\"";
     if (r->token != '"') return unexpected(r, "a key");
     GS_TRY(gs_cut_value(r->source, true, r->err));
-    bool is_list = r->source->value_size == strlen(wanted) &&
-                   memcmp(r->source->value, wanted, strlen(wanted)) == 0;
+    char key[64] = "";
+    if (r->source->value_size - 2 < sizeof key)
+        memcpy(key, r->source->value + 1, r->source->value_size - 2);
     GS_TRY(peek(r));
     if (r->token != ':') return unexpected(r, "a colon");
     GS_TRY(advance(r));
-    if (is_list) return read_list(r, false);
-    GS_TRY(gs_cut_value(r->source, false, r->err));
+    if (strcmp(key, "traceEvents") == 0) return read_list(r, false);
+    bool is_wanted = json_object_get(r->members, key) != NULL;
+    GS_TRY(gs_cut_value(r->source, is_wanted, r->err));
+    if (is_wanted)
+        json_object_set_new(r->members, key,
+                            json_loadb(r->source->value, r->source->value_size,
+                                       JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, NULL));
     return peek(r);
 }
 
@@ -97,9 +103,9 @@ static gs_status read_object(reader *r) {
     return advance(r);
 }
 
-gs_status gs_walk_chrome(gs_source *source, gs_chrome_event_fn *take, void *context, bool *unclosed,
-                         gs_error *err) {
-    reader r = {.source = source, .take = take, .context = context, .err = err};
+gs_status gs_walk_chrome(gs_source *source, gs_chrome_event_fn *take, void *context,
+                         json_t *members, bool *unclosed, gs_error *err) {
+    reader r = {.source = source, .take = take, .context = context, .members = members, .err = err};
     GS_TRY(peek(&r));
     if (r.token != '[' && r.token != '{') return unexpected(&r, "an object or a list");
     GS_TRY(r.token == '[' ? read_list(&r, true) : read_object(&r));
@@ -230,8 +236,7 @@ static gs_status take_args(gs_trace *trace, json_t *event, gs_partial_event *par
     return GS_OK;
 }
 
-/* Some vendors write times as strings. */
-static gs_status read_time(const json_t *event, const char *key, double *us, gs_error *err) {
+gs_status gs_read_chrome_time(const json_t *event, const char *key, double *us, gs_error *err) {
     const json_t *value = json_object_get(event, key);
     const char *text = json_string_value(value);
     char *end = NULL;
@@ -255,7 +260,7 @@ static gs_status add_event(converter *c, const open_event *event, double duratio
 
 static gs_status take_end(converter *c, thread *on, json_t *event, gs_error *err) {
     double end_us = 0;
-    GS_TRY(read_time(event, "ts", &end_us, err));
+    GS_TRY(gs_read_chrome_time(event, "ts", &end_us, err));
     if (on->depth == 0) {
         c->trace->untimed++;
         return GS_OK;
@@ -277,13 +282,14 @@ static gs_status convert_event(void *context, json_t *event, gs_error *err) {
 
     open_event begun = {.partial = gs_new_partial_event()};
     begun.partial.op.line = on->line;
-    GS_TRY(read_time(event, "ts", &begun.start_us, err));
+    GS_TRY(gs_read_chrome_time(event, "ts", &begun.start_us, err));
     begun.partial.op.name = gs_add_text(c->trace, gs_get_text(event, "name"));
     begun.partial.op.cat = gs_add_text(c->trace, gs_get_text(event, "cat"));
     GS_TRY(take_args(c->trace, event, &begun.partial, err));
     if (*phase == 'X') {
         double duration_us = -1; /* Chrome gives none for an event that had not finished. */
-        if (json_object_get(event, "dur")) GS_TRY(read_time(event, "dur", &duration_us, err));
+        if (json_object_get(event, "dur"))
+            GS_TRY(gs_read_chrome_time(event, "dur", &duration_us, err));
         return add_event(c, &begun, duration_us, err);
     }
     if (c->open_count++ == MOST_OPEN_EVENTS)
@@ -330,7 +336,7 @@ static void converter_free(converter *c) {
 
 gs_status gs_read_chrome(gs_trace *trace, gs_source *source, gs_error *err) {
     converter c = {.trace = trace};
-    gs_status status = gs_walk_chrome(source, convert_event, &c, &trace->unclosed, err);
+    gs_status status = gs_walk_chrome(source, convert_event, &c, NULL, &trace->unclosed, err);
     if (status == GS_OK) name_devices(&c);
     converter_free(&c);
     return status;

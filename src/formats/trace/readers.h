@@ -24,7 +24,11 @@ gs_status gs_read_chrome(gs_trace *trace, gs_source *source, gs_error *err);
 /* Every number in event is a JSON real, even a whole one. */
 typedef gs_status gs_chrome_event_fn(void *context, json_t *event, gs_error *err);
 
-/* Passes each event of a JSON trace to take, and keeps none. Sets *unclosed if the file is a bare
- * list that lacks its closing bracket. */
-gs_status gs_walk_chrome(gs_source *source, gs_chrome_event_fn *take, void *context, bool *unclosed,
-                         gs_error *err);
+/* Passes each event of a JSON trace to take, and keeps none. members is NULL, or an object whose
+ * values are replaced by the trace's own members with the same keys. Sets *unclosed if the file is
+ * a bare list that lacks its closing bracket. */
+gs_status gs_walk_chrome(gs_source *source, gs_chrome_event_fn *take, void *context,
+                         json_t *members, bool *unclosed, gs_error *err);
+
+/* Reads an event's `ts` or `dur`, which some vendors write as strings. */
+gs_status gs_read_chrome_time(const json_t *event, const char *key, double *us, gs_error *err);

@@ -22,6 +22,7 @@ typedef struct gs_workload_request {
     gs_warn_fn *warn;
     json_t *dims; /* From --dim: an object of whole numbers from 1, or NULL. */
     gs_rank_choice rank;
+    const char *step; /* From --step, or NULL. */
     /* For a model. */
     int64_t tokens, tp;
     gs_phase phase;
@@ -40,7 +41,7 @@ typedef struct gs_file_header {
 } gs_file_header;
 
 /* The options that a reader obeys. Giving another is an error. */
-enum { GS_TAKES_DIMS = 1, GS_TAKES_MODEL_OPTIONS = 2, GS_TAKES_RANK = 4 };
+enum { GS_TAKES_DIMS = 1, GS_TAKES_MODEL_OPTIONS = 2, GS_TAKES_RANK = 4, GS_TAKES_STEP = 8 };
 
 typedef struct gs_workload_reader {
     const char *name;      /* For --from. */

@@ -1,5 +1,6 @@
 #include "formats/workload/recorded.h"
 
+#include <math.h>
 #include <string.h>
 
 const char *const gs_omission_texts[GS_OMISSIONS] = {
@@ -35,6 +36,7 @@ static const gs_recorded blank = {.batch = 1,
                                   .scaling = GS_UNSPECIFIED,
                                   .group_size = GS_UNSPECIFIED,
                                   .alpha = 1,
+                                  .time_us = NAN,
                                   .routing = {.experts_per_token = 1, .seed = 1}};
 
 static const struct member {

@@ -1,6 +1,7 @@
 /* One GEMM as a file records it, and what its replay must leave out. */
 #pragma once
 
+#include "formats/workload/call_times.h"
 #include "model/case.h"
 
 /* In place of a type, a layout, a scaling or a stride that the file does not give. */
@@ -47,6 +48,8 @@ typedef struct gs_recorded {
     int64_t padding[GS_C + 1]; /* By how much lda, ldb and ldc exceed a stored row. */
     gs_routing routing;        /* Its `groups` is 0 unless this is a grouped GEMM. */
     unsigned omissions;
+    double time_us;             /* Of each of the `count` calls, or NaN. */
+    const gs_call_times *times; /* In place of time_us, where the calls differ. May be NULL. */
     const char *label; /* Copied, and may be NULL. Calls with different labels are not merged. */
 } gs_recorded;
 

@@ -63,19 +63,33 @@ static gs_status fit_to_rules(gs_recorded *g, bool is_retyped, gs_error *err) {
     return gs_case_check(&c, err);
 }
 
+static void add_times(gs_call_times *to, const gs_recorded *g) {
+    if (g->times)
+        gs_add_call_times(to, g->times);
+    else
+        gs_add_calls(to, g->time_us, (double)g->count);
+}
+
+void gs_record_unsupported_time(gs_recording *out, const gs_recorded *g) {
+    gs_record_other_gemm(out, "GEMMs that no case can replay", g->count,
+                         g->times ? g->times->total_us : g->time_us * (double)g->count);
+}
+
 gs_status gs_record(gs_recording *out, const gs_recorded *gemm, gs_error *err) {
-    struct gs_recorded_entry found = {*gemm, GS_NO_KEY};
+    struct gs_recorded_entry found = {.gemm = *gemm, .label = GS_NO_KEY};
     gs_recorded *g = &found.gemm;
     if (!g->m || !g->n || !g->k || !g->batch || !g->count) return GS_OK;
     bool possible = has_possible_sizes(g);
     if (!possible || g->dtype == GS_INT32 || g->b_dtype == GS_INT32) {
         gs_record_unsupported(out, gs_max(g->count, 1),
                               possible ? "int32 operands" : "sizes that are negative or overflow");
+        gs_record_unsupported_time(out, g);
         return GS_OK;
     }
     gs_error rule;
     if (!out->is_model && fit_to_rules(g, out->is_retyped, &rule) != GS_OK) {
         gs_record_unsupported(out, g->count, "axes that no case has: %.130s", rule.text);
+        gs_record_unsupported_time(out, g);
         return GS_OK;
     }
     if (g->label && g->label[0]) found.label = gs_add_key(&out->labels, g->label, strlen(g->label));
@@ -91,6 +105,7 @@ gs_status gs_record(gs_recording *out, const gs_recorded *gemm, gs_error *err) {
     if (id == GS_MAX_CASES)
         return gs_fail(err, GS_INVALID, "the limit is %d different GEMMs", GS_MAX_CASES);
     if (id < known) gs_add_count(&out->entries[id].gemm.count, g->count);
+    add_times(&out->entries[id].times, g);
     gs_add_count(&out->read, g->count);
     for (int i = 0; i < GS_OMISSIONS; i++)
         if (g->omissions >> i & 1) gs_add_count(&out->omitted[i], g->count);
@@ -122,14 +137,69 @@ void gs_record_note(gs_recording *out, const char *format, ...) {
     if (!strstr(out->notes, text)) gs_append(out->notes, sizeof out->notes, "\n", "%s", text);
 }
 
+typedef struct op_total {
+    int64_t calls;
+    double total_us;
+} op_total;
+
+static void add_to_op(gs_map *ops, const char *name, int64_t calls, double total_us) {
+    if (!(total_us > 0 && total_us <= GS_LONGEST_RECORDED_US)) return;
+    op_total *op = gs_map_value(ops, name, strlen(name), sizeof *op);
+    gs_add_count(&op->calls, calls);
+    op->total_us += total_us;
+}
+
+void gs_record_other_gemm(gs_recording *out, const char *name, int64_t calls, double total_us) {
+    add_to_op(&out->other_gemms, name, calls, total_us);
+}
+
+void gs_record_other_op(gs_recording *out, const char *name, int64_t calls, double total_us) {
+    add_to_op(&out->other_ops, name, calls, total_us);
+}
+
+void gs_name_after_step(gs_recording *out, const char *file, const char *step, size_t repeats) {
+    bool is_number = !step[strspn(step, "0123456789")];
+    GS_FORMAT(out->name, "%.150s, %s%.80s", file, is_number ? "step " : "", step);
+    if (repeats > 1) gs_append(out->name, sizeof out->name, " ", "(%zu times)", repeats);
+}
+
+static void rank_ops(const gs_map *ops, gs_op_times *out) {
+    const op_total *totals = ops->values;
+    for (uint32_t i = 0; i < ops->keys.count; i++)
+        gs_add_op_time(out, gs_key(&ops->keys, i), totals[i].calls, totals[i].total_us);
+}
+
+void gs_add_up_times(gs_recording *recording) {
+    for (uint32_t i = 0; i < recording->gemms.count; i++) {
+        struct gs_recorded_entry *entry = &recording->entries[i];
+        gs_call_times *times = &entry->times;
+        if (times->calls > 0 && (times->calls != (double)entry->gemm.count ||
+                                 times->total_us > GS_LONGEST_RECORDED_US)) {
+            gs_record_note(recording, "a GEMM gets no recorded time if only some of its calls have "
+                                      "one");
+            gs_record_other_gemm(recording, "GEMMs of which only some calls have a time",
+                                 entry->gemm.count, times->total_us);
+            gs_call_times_free(times);
+        }
+        recording->profile.cases_us += times->total_us;
+    }
+    rank_ops(&recording->other_gemms, &recording->profile.other_gemms);
+    rank_ops(&recording->other_ops, &recording->profile.other_ops);
+}
+
 gs_recorded gs_recorded_at(const gs_recording *recording, uint32_t index) {
     const struct gs_recorded_entry *entry = &recording->entries[index];
     gs_recorded gemm = entry->gemm;
+    gemm.times = &entry->times;
     gemm.label = entry->label == GS_NO_KEY ? NULL : gs_key(&recording->labels, entry->label);
     return gemm;
 }
 
 void gs_recording_free(gs_recording *recording) {
+    for (uint32_t i = 0; i < recording->gemms.count; i++)
+        gs_call_times_free(&recording->entries[i].times);
+    gs_map_free(&recording->other_gemms);
+    gs_map_free(&recording->other_ops);
     gs_intern_table_free(&recording->gemms);
     gs_intern_table_free(&recording->labels);
     free(recording->entries);

@@ -4,6 +4,7 @@
 
 #include "base/intern_table.h"
 #include "formats/workload/recorded.h"
+#include "model/profile.h"
 #include "model/weights.h"
 
 /* Adds count to *total, saturating at INT64_MAX. */
@@ -20,8 +21,11 @@ typedef struct gs_recording {
     struct gs_recorded_entry {
         gs_recorded gemm;
         uint32_t label;
+        gs_call_times times;
     } * entries; /* One for each key of gemms. */
     size_t capacity;
+    gs_profile profile;
+    gs_map other_gemms, other_ops; /* Their calls and time, by name. */
     int64_t read, unsupported, malformed;
     int64_t omitted[GS_OMISSIONS];
     struct gs_reason {
@@ -48,6 +52,21 @@ void gs_record_malformed(gs_recording *out, int64_t line, const char *reason, ..
 
 /* Adds a note for the user about the replay, unless the same note is there already. */
 void gs_record_note(gs_recording *out, const char *format, ...) GS_PRINTF(2, 3);
+
+/* Adds to the time of the GEMMs that no one case stands for, or of the ops that are not GEMMs. */
+void gs_record_other_gemm(gs_recording *out, const char *name, int64_t calls, double total_us);
+void gs_record_other_op(gs_recording *out, const char *name, int64_t calls, double total_us);
+
+/* Adds any time of a GEMM that is unsupported to that of the other GEMMs. */
+void gs_record_unsupported_time(gs_recording *out, const gs_recorded *gemm);
+
+/* Names the workload after the part of a profile that --step chose, which occurs `repeats` times.
+ */
+void gs_name_after_step(gs_recording *out, const char *file, const char *step, size_t repeats);
+
+/* Completes the profile, once the reader has finished. A case keeps its time only if all of its
+ * calls have one. */
+void gs_add_up_times(gs_recording *recording);
 
 /* The label is valid until another GEMM is recorded. The omissions are not kept. */
 gs_recorded gs_recorded_at(const gs_recording *recording, uint32_t index);

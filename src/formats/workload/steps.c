@@ -115,15 +115,22 @@ static void reset_unusable_scaling(step_case *cases, size_t count) {
     }
 }
 
+/* Two medians do not give the median of both. */
+static void merge_case(gs_case *into, const gs_case *c) {
+    gs_add_count(&into->count, c->count);
+    bool both_timed = into->recorded_total_us > 0 && c->recorded_total_us > 0;
+    into->recorded_total_us = both_timed ? into->recorded_total_us + c->recorded_total_us : 0;
+    if (into->recorded_us != c->recorded_us) into->recorded_us = 0;
+}
+
 static size_t merge_duplicates(step_case *cases, size_t count) {
     size_t kept = 0;
     qsort(cases, count, sizeof *cases, duplicates_together);
     for (const step_case *p = cases; p < cases + count; p++) {
-        int64_t *total = kept ? &cases[kept - 1].problem.count : NULL;
-        if (!total || !p->problem.step.workload || order_duplicates(&cases[kept - 1], p) != 0)
+        if (!kept || !p->problem.step.workload || order_duplicates(&cases[kept - 1], p) != 0)
             cases[kept++] = *p;
         else
-            gs_add_count(total, p->problem.count);
+            merge_case(&cases[kept - 1].problem, &p->problem);
     }
     return kept;
 }
@@ -151,9 +158,29 @@ static gs_status count_left_out(gs_sweep *sweep, gs_warn_fn *inform, gs_error *e
     return GS_OK;
 }
 
+/* A recorded time belongs to the case as it ran. --routing is the exception, since it supplies what
+ * a profile does not record. */
+static void settle_recorded_times(gs_sweep *sweep, const gs_overrides *overrides,
+                                  gs_warn_fn *inform) {
+    const char *flag = NULL;
+    bool had_times = false;
+    for (gs_axis axis = 0; axis < GS_AXES && !flag; axis++)
+        if (overrides->values[axis] && axis != GS_AXIS_ROUTING) flag = gs_case_axes[axis].flag;
+    for (gs_case *c = sweep->cases; c < sweep->cases + sweep->count && flag; c++) {
+        had_times |= c->recorded_us > 0 || c->recorded_total_us > 0;
+        c->recorded_us = c->recorded_total_us = 0;
+    }
+    if (!had_times) return;
+    inform("%s changes the cases, so their recorded times are left out", flag);
+    gs_profile *profile = &sweep->profile;
+    profile->elapsed_us = profile->idle_us = profile->cases_us = 0;
+    profile->other_gemms = profile->other_ops = (gs_op_times){0};
+}
+
 gs_status gs_arrange_steps(gs_sweep *sweep, const gs_overrides *overrides, gs_warn_fn *inform,
                            gs_error *err) {
     GS_TRY(refuse_batch(sweep, overrides, err));
+    settle_recorded_times(sweep, overrides, inform);
     if (!sweep->step_names) return GS_OK;
     GS_TRY(refuse_repeats(overrides, err));
     GS_TRY(count_left_out(sweep, inform, err));

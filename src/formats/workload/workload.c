@@ -25,6 +25,9 @@ static json_t *entry_for(loading *l, const gs_recorded *g, json_t *step) {
     gs_case c = gs_recorded_case(g);
     json_t *entry = json_pack("{s:I, s:O}", "count", (json_int_t)g->count, "workload", step);
     if (g->label) gs_set_text(entry, "label", g->label);
+    c.recorded_us = gs_median_call_us(g->times);
+    c.recorded_total_us = g->times->total_us;
+    gs_set_recorded_times(entry, &c);
     l->untyped |= g->dtype == GS_UNSPECIFIED && !l->request.retyped;
     if (g->dtype == GS_UNSPECIFIED) c.dtype = GS_BFLOAT16;
     for (gs_axis field = 0; field < GS_AXES; field++) {
@@ -75,6 +78,14 @@ static void describe_unread(const gs_recording *found, gs_string *text) {
     if (found->malformed) gs_add(text, " (%s)", found->first_malformed);
 }
 
+static void report_other_gemms(const loading *l, const gs_profile *profile) {
+    const gs_op_times *others = &profile->other_gemms;
+    for (const struct gs_op_time *op = others->longest; op < others->longest + others->count; op++)
+        l->inform("  no case has the time of %s: %s us, which is %s of all the GEMMs' time",
+                  op->name, gs_figure(op->total_us).text,
+                  gs_percent(100 * op->total_us / (profile->cases_us + others->total_us)).text);
+}
+
 static void report_summary(const loading *l, const gs_recording *found) {
     const char *path = l->request.path;
     GS_STRING(unread);
@@ -91,6 +102,7 @@ static void report_summary(const loading *l, const gs_recording *found) {
         l->inform("  %.*s", length, note);
         note += length;
     }
+    report_other_gemms(l, &found->profile);
     if (l->untyped) l->inform("  where the file gives no type, bfloat16 is used (see --dtype)");
 }
 
@@ -98,6 +110,10 @@ static gs_status refuse_empty(const loading *l, const gs_recording *found, bool 
                               gs_error *err) {
     GS_STRING(unread);
     describe_unread(found, &unread);
+    if (found->profile.other_gemms.total_us > 0)
+        gs_add(&unread, "; they took %s us", gs_figure(found->profile.other_gemms.total_us).text);
+    if (l->request.step && !found->unsupported)
+        return gs_fail(err, GS_INVALID, "no GEMM ran within --step %.80s", l->request.step);
     if (found->unsupported || found->malformed)
         return gs_fail(err, GS_INVALID, "no GEMM can be replayed: %s", gs_text(&unread));
     return gs_fail(err, GS_INVALID, "no GEMM found: looked for %s",
@@ -109,6 +125,8 @@ static gs_status read_step(loading *l, bool guessed, bool informs, gs_error *err
     gs_recording found = {.is_retyped = l->request.retyped,
                           .is_model = l->reader->takes & GS_TAKES_MODEL_OPTIONS};
     gs_status status = l->reader->read(&l->request, &found, err);
+    gs_add_up_times(&found);
+    l->sweep->profile = found.profile;
     if (status == GS_OK && found.gemms.count == 0) status = refuse_empty(l, &found, guessed, err);
     if (status == GS_OK) status = add_step(l, &found, err);
     l->sweep->weights = found.weights;
@@ -143,6 +161,9 @@ static gs_status check_options(const gs_workload_reader *reader, const gs_worklo
     if (options->rank.given && !(takes & GS_TAKES_RANK))
         return gs_fail(err, GS_INVALID, "--rank is for a library's log, and this is read as `%s`",
                        reader ? reader->name : "config");
+    if (options->step && !(takes & GS_TAKES_STEP))
+        return gs_fail(err, GS_INVALID, "--step is for a profile, and this is read as `%s`",
+                       reader ? reader->name : "config");
     if (options->dims && !(takes & GS_TAKES_DIMS))
         return gs_fail(err, GS_INVALID, "--dim is for ONNX, and this is read as `%s`",
                        reader ? reader->name : "config");
@@ -157,6 +178,7 @@ gs_status gs_load_cases(const char *path, const gs_workload_options *options,
                              .warn = warn,
                              .dims = options->dims,
                              .rank = options->rank,
+                             .step = options->step,
                              .tp = gs_max(options->tp, 1),
                              .phase = options->phase,
                              .assume_llama = options->assume_llama,

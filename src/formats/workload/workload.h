@@ -6,7 +6,7 @@
 
 /* NULL and 0 stand for an option that was not given. */
 typedef struct gs_workload_options {
-    const char *from;
+    const char *from, *step;
     json_t *dims;
     gs_rank_choice rank;
     int64_t tp, largest;

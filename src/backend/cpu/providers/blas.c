@@ -213,7 +213,7 @@ static gs_status open_path(const gs_target *target, gs_provider_info *info, void
         GS_PROVIDER_SLOTS(opener, gs_blas_plan, gs_blas_launch, gs_blas_plan_free),                \
             .close = free, .pack = gs_blas_pack,                                                   \
             .features = GS_FEATURES_FIRST_RELEASE | GS_FEATURE_PADDING | GS_FEATURE_ALPHA_BETA |   \
-                        GS_FEATURE_GROUPS                                                          \
+                        GS_FEATURE_GROUPS | GS_FEATURE_BIAS                                        \
     }
 
 const gs_provider gs_openblas_provider = BLAS_PROVIDER(open_openblas);

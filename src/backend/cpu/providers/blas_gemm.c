@@ -130,6 +130,8 @@ static gs_status choose_routine(const gs_blas *blas, blas_plan *plan, gs_error *
     if (gs_max(gemm->m, gs_max(gemm->n, gemm->k)) > INT32_MAX ||
         gs_max(gemm->lda, gs_max(gemm->ldb, gemm->ldc)) > INT32_MAX)
         return gs_fail(err, GS_UNSUPPORTED, "CBLAS sizes and leading dimensions must fit 32 bits");
+    if (type == GS_INT8 && gemm->bias)
+        return gs_fail(err, GS_UNSUPPORTED, "no routine for a bias in int32");
     if (type == GS_INT8 && int8_saturates(plan->multiply))
         return gs_fail(err, GS_UNSUPPORTED,
                        "without VNNI, MKL's int8 sums saturate on full-range operands");
@@ -162,7 +164,7 @@ static const char grouped_suffix[] = "_batch_64";
 static gs_status plan_groups(const gs_blas *blas, blas_plan *plan, gs_error *err) {
     const gs_gemm *gemm = plan->gemm;
     /* The engine then loops over the groups, and each can be packed. */
-    if (blas->loaded.vendor != &gs_mkl_lib || gemm->packed ||
+    if (blas->loaded.vendor != &gs_mkl_lib || gemm->packed || gemm->bias ||
         !find_routine(blas->loaded.library, gemm->a_type, grouped_suffix, &plan->multiply))
         return gs_fail(err, GS_UNSUPPORTED, "no grouped routine for this case");
     group_arrays *to = plan->groups = gs_allocate(1, sizeof *to);
@@ -203,6 +205,8 @@ gs_status gs_blas_plan(void *state, const gs_gemm *gemm, gs_plan_info *info, voi
         /* On a Zen 3, small cases ran up to 30% faster on values that had been seen before. */
         info->branches_on_values = true;
     }
+    if (gemm->bias)
+        gs_append(info->kernel, sizeof info->kernel, " ", "after copying the bias to C");
     const char *core = blas->loaded.kernels.name;
     if (core[0]) gs_append(info->kernel, sizeof info->kernel, " ", "(%s)", core);
     info->math = gs_math_for(gemm->a_type, blas->features);
@@ -249,10 +253,26 @@ GS_WIDE_LOOPS static void make_unsigned(const uint8_t *restrict a, int64_t rows,
             out[at] = a[at] ^ 0x80;
 }
 
+/* A BLAS has no bias. So C is set to beta C + bias, and the product is then added to it. PyTorch's
+ * addmm does the same. */
+#define DEFINE_BIAS_LOOP(name, real)                                                               \
+    GS_WIDE_LOOPS static void name(const gs_gemm *g, const real bias[restrict],                    \
+                                   real c[restrict]) {                                             \
+        for (int64_t row = 0; row < g->m; row++, c += g->ldc) {                                    \
+            if (g->beta == 0) memcpy(c, bias, (size_t)g->n * sizeof *c);                           \
+            for (int64_t i = 0; g->beta != 0 && i < g->n; i++)                                     \
+                c[i] = (real)g->beta * c[i] + bias[i];                                             \
+        }                                                                                          \
+    }
+
+DEFINE_BIAS_LOOP(start_from_float_bias, float)
+DEFINE_BIAS_LOOP(start_from_double_bias, double)
+
 static void multiply(const blas_plan *plan, const void *a, const void *b, void *c,
                      void *workspace) {
     const gs_gemm *g = plan->gemm;
     const multiply_fn call = plan->multiply;
+    double beta = g->bias ? 1 : g->beta;
     bool is_packed = plan->packed_stride > 0;
     int a_form = transposition(g->a_transposed);
     int b_form = is_packed ? CBLAS_PACKED : transposition(g->b_transposed);
@@ -260,20 +280,20 @@ static void multiply(const blas_plan *plan, const void *a, const void *b, void *
         make_unsigned(a, g->a_transposed ? g->k : g->m, g->a_transposed ? g->m : g->k, g->lda,
                       workspace);
         call.integers(CBLAS_ROW_MAJOR, a_form, b_form, CBLAS_FIX_OFFSET, g->m, g->n, g->k,
-                      (float)g->alpha, workspace, g->lda, INT8_MIN, b, g->ldb, 0, (float)g->beta, c,
+                      (float)g->alpha, workspace, g->lda, INT8_MIN, b, g->ldb, 0, (float)beta, c,
                       g->ldc, &(int32_t){0});
     } else if (g->a_type == GS_FLOAT64 && is_packed) {
         call.packed_doubles(CBLAS_ROW_MAJOR, a_form, b_form, g->m, g->n, g->k, a, g->lda, b, g->ldb,
-                            g->beta, c, g->ldc);
+                            beta, c, g->ldc);
     } else if (g->a_type == GS_FLOAT64) {
         call.with_doubles(CBLAS_ROW_MAJOR, a_form, b_form, g->m, g->n, g->k, g->alpha, a, g->lda, b,
-                          g->ldb, g->beta, c, g->ldc);
+                          g->ldb, beta, c, g->ldc);
     } else if (g->a_type == GS_FLOAT32 && is_packed) {
         call.packed_floats(CBLAS_ROW_MAJOR, a_form, b_form, g->m, g->n, g->k, a, g->lda, b, g->ldb,
-                           (float)g->beta, c, g->ldc);
+                           (float)beta, c, g->ldc);
     } else {
         call.with_floats(CBLAS_ROW_MAJOR, a_form, b_form, g->m, g->n, g->k, (float)g->alpha, a,
-                         g->lda, b, g->ldb, (float)g->beta, c, g->ldc);
+                         g->lda, b, g->ldb, (float)beta, c, g->ldc);
     }
 }
 
@@ -297,10 +317,14 @@ gs_status gs_blas_launch(void *handle, const gs_operands *operands, gs_error *er
         multiply_groups(plan, operands);
         return GS_OK;
     }
-    for (int64_t item = 0; item < g->batch; item++)
+    for (int64_t item = 0; item < g->batch; item++) {
+        void *c = item_of(operands->c, g->c_type, g->stride_c, item);
+        if (g->bias && g->c_type == GS_FLOAT32) start_from_float_bias(g, operands->bias, c);
+        if (g->bias && g->c_type == GS_FLOAT64) start_from_double_bias(g, operands->bias, c);
         multiply(plan, item_of(operands->a, g->a_type, g->stride_a, item),
                  plan->packed_stride ? (const char *)operands->b + item * plan->packed_stride
                                      : item_of(operands->b, g->b_type, g->stride_b, item),
-                 item_of(operands->c, g->c_type, g->stride_c, item), operands->workspace);
+                 c, operands->workspace);
+    }
     return GS_OK;
 }

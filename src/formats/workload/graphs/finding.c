@@ -59,7 +59,7 @@ void gs_set_types(gs_finding *finding, const char *a, const char *b, const char 
     if (result) finding->gemm.out_dtype = type_named(finding, result);
 }
 
-static bool is_named_by_author(gs_word scope) {
+bool gs_is_named_by_author(gs_word scope) {
     static const char *const generated_scopes[] = {
         "while", "body",      "cond", "closed_call", "checkpoint", "rematted_computation",
         "pjit",  "shard_map", "remat"};
@@ -80,7 +80,7 @@ void gs_set_label(gs_finding *finding, gs_word path) {
             stem--;
         /* "fc1" and "fc2" are different layers, and "Dense_1" and "Dense_2" may be the same. */
         if (stem == 0 || strchr("_.", at[stem - 1])) scope.length = stem ? stem - 1 : 0;
-        if (is_named_by_author(scope) && scope.length < sizeof finding->label)
+        if (gs_is_named_by_author(scope) && scope.length < sizeof finding->label)
             GS_FORMAT(finding->label, "%.*s", (int)scope.length, scope.text);
     }
 }

@@ -7,7 +7,7 @@
 
 typedef struct gs_finding {
     gs_recorded gemm; /* Its count and label are set when it is recorded. */
-    char label[48];
+    char label[112];
     char unsupported[96]; /* Empty for a GEMM. */
     const char *note;     /* A literal that says what the file does not record, or NULL. */
     bool is_fnuz;
@@ -26,6 +26,9 @@ gs_finding gs_unsupported_finding(const char *reason, ...) GS_PRINTF(1, 2);
 /* Takes type names as HLO, MLIR, ONNX or PyTorch spell them. result may be NULL. Integer
  * weights have no scales unless the caller then gives them a group size. */
 void gs_set_types(gs_finding *finding, const char *a, const char *b, const char *result);
+
+/* False for a scope that a framework makes up, such as a loop's "body". */
+bool gs_is_named_by_author(gs_word scope);
 
 /* "q_proj" from "/model/layers.3/q_proj/MatMul": the innermost scope that the model's author
  * named, without the number that tells one layer from the next. */

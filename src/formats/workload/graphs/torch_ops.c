@@ -1,5 +1,7 @@
 #include "formats/workload/graphs/torch_ops.h"
 
+#include "formats/workload/graphs/torch_inputs.h"
+
 static const gs_torch_op ops[] = {
     {"aten::mm", GS_TORCH_MM, 0},
     {"aten::_int_mm", GS_TORCH_MM, 0},
@@ -23,6 +25,19 @@ static const gs_torch_op ops[] = {
     {"aten::_weight_int4pack_mm_for_cpu", GS_TORCH_INT4_WEIGHTS, 0},
     {"aten::_grouped_mm", GS_TORCH_GROUPED, 0},
     {"aten::_scaled_grouped_mm", GS_TORCH_SCALED_GROUPED, 0},
+    {"aten::_dyn_quant_matmul_4bit", GS_TORCH_DYNAMIC_INT4, 0},
+    {"quantized::linear", GS_TORCH_QUANTIZED_LINEAR, 0},
+    {"quantized::linear_relu", GS_TORCH_QUANTIZED_LINEAR, 0},
+    {"quantized::linear_dynamic", GS_TORCH_QUANTIZED_LINEAR, 0},
+    {"quantized::linear_relu_dynamic", GS_TORCH_QUANTIZED_LINEAR, 0},
+    {"quantized::linear_dynamic_fp16", GS_TORCH_QUANTIZED_LINEAR, 0},
+    {"quantized::linear_relu_dynamic_fp16", GS_TORCH_QUANTIZED_LINEAR, 0},
+    {"onednn::qlinear_pointwise", GS_TORCH_ONEDNN_QLINEAR, 0},
+    {"vllm::inplace_fused_experts", GS_TORCH_FUSED_EXPERTS, 0},
+    {"vllm::outplace_fused_experts", GS_TORCH_FUSED_EXPERTS, 0},
+    {"sglang::inplace_fused_experts", GS_TORCH_FUSED_EXPERTS, 0},
+    {"sglang::outplace_fused_experts", GS_TORCH_FUSED_EXPERTS, 0},
+    {"sgl_kernel::fused_experts_cpu", GS_TORCH_FUSED_EXPERTS, 0},
 };
 
 /* Whether one of words lies between underscores in name, or at either end of it. */
@@ -57,46 +72,15 @@ bool gs_find_torch_op(const char *name, gs_torch_op *out) {
     return is_named_like_a_product(name);
 }
 
-static const json_t *input_at(const json_t *args, const char *key, int index) {
-    return json_array_get(json_object_get(args, key), (size_t)index);
-}
-
-static const char *text_at(const json_t *args, const char *key, int index) {
-    return gs_text_or(json_string_value(input_at(args, key, index)), "");
-}
-
-static gs_dimensions axes_at(const json_t *args, const char *key, int index) {
-    gs_dimensions axes = {0};
-    const json_t *list = input_at(args, key, index);
-    for (size_t i = 0; i < json_array_size(list); i++) {
-        const json_t *item = json_array_get(list, i);
-        double value = json_is_number(item) ? json_number_value(item) : -1;
-        if (!gs_push_axis(&axes, value >= 0 && value < 0x1p53 ? (int64_t)value : GS_UNKNOWN_SIZE))
-            return (gs_dimensions){0};
-    }
-    return axes;
-}
-
-static gs_dimensions sizes_at(const json_t *args, int index) {
-    return axes_at(args, "Input Dims", index);
-}
-
-static const char *type_at(const json_t *args, int index) {
-    return text_at(args, "Input type", index);
-}
-
-static int input_count(const json_t *args) {
-    return (int)json_array_size(json_object_get(args, "Input Dims"));
-}
-
 static bool has_strides(const json_t *args, int index) {
-    return axes_at(args, "Input Strides", index).count == sizes_at(args, index).count;
+    return gs_torch_axes(args, "Input Strides", index).count == gs_torch_sizes(args, index).count;
 }
 
 /* Sets the operand's part of the layout, and its padding. The input must have strides, and is a
  * vector, a matrix or a batch of matrices. */
 static void read_storage(const json_t *args, int index, gs_operand operand, gs_recorded *gemm) {
-    gs_dimensions sizes = sizes_at(args, index), strides = axes_at(args, "Input Strides", index);
+    gs_dimensions sizes = gs_torch_sizes(args, index),
+                  strides = gs_torch_axes(args, "Input Strides", index);
     if (gemm->layout == GS_UNSPECIFIED && operand != GS_C) gemm->layout = GS_NN;
     if (sizes.count == 1 && gs_push_axis(&sizes, 1)) gs_push_axis(&strides, 1);
     int last = sizes.count - 1;
@@ -115,7 +99,7 @@ static void read_storage(const json_t *args, int index, gs_operand operand, gs_r
 
 /* The name of the c10::ScalarType whose number is an input. NULL if it is unknown or absent. */
 static const char *result_type(const json_t *args, int index) {
-    const char *code = text_at(args, "Concrete Inputs", index);
+    const char *code = gs_torch_value(args, index);
     static const char *const names[] = {[5] = "half",      [6] = "float", [7] = "double",
                                         [15] = "bfloat16", [23] = "e5m2", [24] = "e4m3"};
     int64_t number = gs_number_at(code);
@@ -126,9 +110,9 @@ static const char shape_mismatch[] = "operands whose shapes do not fit together"
 
 /* Inputs 2 and 3 are the scales of A and of `groups` Bs. */
 static void read_scales(const json_t *args, int64_t groups, int fast_accum, gs_recorded *gemm) {
-    gs_dimensions a = sizes_at(args, 2), b = sizes_at(args, 3);
-    bool is_float =
-        strcmp(type_at(args, 2), "float") == 0 && strcmp(type_at(args, 3), "float") == 0;
+    gs_dimensions a = gs_torch_sizes(args, 2), b = gs_torch_sizes(args, 3);
+    bool is_float = strcmp(gs_torch_type(args, 2), "float") == 0 &&
+                    strcmp(gs_torch_type(args, 3), "float") == 0;
     if (is_float && gs_elements(&a) == 1 && gs_elements(&b) == 1)
         gemm->scaling = GS_SCALING_TENSOR;
     else if (is_float &&
@@ -137,38 +121,39 @@ static void read_scales(const json_t *args, int64_t groups, int fast_accum, gs_r
         gemm->scaling = GS_SCALING_ROW;
     else
         gemm->omissions |= GS_OMITS_SCALES;
-    gemm->fast_accum = strcmp(text_at(args, "Concrete Inputs", fast_accum), "True") == 0;
+    gemm->fast_accum = strcmp(gs_torch_value(args, fast_accum), "True") == 0;
 }
 
 /* Call these two once the types are set. */
 static void check_addend_type(const json_t *args, int index, gs_recorded *gemm) {
     gs_finding typed = {0};
-    gs_set_types(&typed, type_at(args, index), type_at(args, index), NULL);
+    gs_set_types(&typed, gs_torch_type(args, index), gs_torch_type(args, index), NULL);
     if ((gemm->bias || gemm->beta != 0) && gemm->out_dtype != GS_UNSPECIFIED &&
         typed.gemm.dtype != gemm->out_dtype)
         gemm->omissions |= GS_OMITS_BIAS_TYPE;
 }
 
 static void read_bias(const json_t *args, int index, gs_recorded *gemm) {
-    gemm->bias = sizes_at(args, index).count > 0;
+    gemm->bias = gs_torch_sizes(args, index).count > 0;
     check_addend_type(args, index, gemm);
 }
 
 /* x[..., K], which is input 0, times the transpose of weight[N, K]. */
 static gs_finding find_linear(const json_t *args, gs_dimensions weight, const char *weight_type) {
-    gs_dimensions x = sizes_at(args, 0);
+    gs_dimensions x = gs_torch_sizes(args, 0);
     if (!x.count || weight.count != 2 || x.at[--x.count] != weight.at[1])
         return gs_unsupported_finding(shape_mismatch);
     gs_finding finding = {.gemm = gs_default_gemm(gs_elements(&x), weight.at[0], weight.at[1])};
     finding.gemm.layout = GS_NT;
     if (x.count == 1 && has_strides(args, 0)) read_storage(args, 0, GS_A, &finding.gemm);
-    gs_set_types(&finding, type_at(args, 0), weight_type, type_at(args, 0));
+    gs_set_types(&finding, gs_torch_type(args, 0), weight_type, gs_torch_type(args, 0));
     return finding;
 }
 
 /* The weight and the bias are neighbours. A tensor in oneDNN's own layout has no strides. */
 static gs_finding find_float_linear(const json_t *args, int weight) {
-    gs_finding finding = find_linear(args, sizes_at(args, weight), type_at(args, weight));
+    gs_finding finding =
+        find_linear(args, gs_torch_sizes(args, weight), gs_torch_type(args, weight));
     finding.gemm.packed = json_object_get(args, "Input Strides") && !has_strides(args, weight);
     read_bias(args, weight + 1, &finding.gemm);
     return finding;
@@ -178,9 +163,10 @@ static gs_finding find_float_linear(const json_t *args, int weight) {
  * _linear_pointwise(x, other, weight, bias, op). A profile leaves out strings, such as op. */
 static gs_finding find_mkldnn_linear(const json_t *args) {
     enum { BINARY_INPUTS = 5, UNARY_INPUTS = 6 };
-    gs_finding finding = find_float_linear(args, input_count(args) == BINARY_INPUTS ? 2 : 1);
-    if (input_count(args) == BINARY_INPUTS) finding.gemm.omissions |= GS_OMITS_POST_OP;
-    if (input_count(args) == UNARY_INPUTS)
+    gs_finding finding =
+        find_float_linear(args, gs_torch_input_count(args) == BINARY_INPUTS ? 2 : 1);
+    if (gs_torch_input_count(args) == BINARY_INPUTS) finding.gemm.omissions |= GS_OMITS_POST_OP;
+    if (gs_torch_input_count(args) == UNARY_INPUTS)
         finding.note = "it does not record the activation of mkldnn::_linear_pointwise, which "
                        "replays with none; a log from ONEDNN_VERBOSE=1 has it";
     return finding;
@@ -188,7 +174,7 @@ static gs_finding find_mkldnn_linear(const json_t *args) {
 
 /* _weight_int8pack_mm(x, weight[N, K], scales[N]) */
 static gs_finding find_int8_weights(const json_t *args) {
-    gs_finding finding = find_linear(args, sizes_at(args, 1), type_at(args, 1));
+    gs_finding finding = find_linear(args, gs_torch_sizes(args, 1), gs_torch_type(args, 1));
     finding.gemm.group_size = finding.gemm.k;
     finding.gemm.omissions |= GS_OMITS_SCALE_FORMAT;
     return finding;
@@ -197,7 +183,7 @@ static gs_finding find_int8_weights(const json_t *args) {
 /* _weight_int4pack_mm(x, packed, group_size, scales_and_zeros[K / group_size, N, 2]). The shape of
  * the packed weights depends on the device. */
 static gs_finding find_int4_weights(const json_t *args) {
-    gs_dimensions x = sizes_at(args, 0), scales = sizes_at(args, 3);
+    gs_dimensions x = gs_torch_sizes(args, 0), scales = gs_torch_sizes(args, 3);
     int64_t k = x.count ? x.at[x.count - 1] : 0;
     if (scales.count != 3 || scales.at[0] < 1 || k % scales.at[0] != 0)
         return gs_unsupported_finding(shape_mismatch);
@@ -209,9 +195,91 @@ static gs_finding find_int4_weights(const json_t *args) {
     return finding;
 }
 
+/* _dyn_quant_matmul_4bit(x, packed, block_size, in_features, out_features) */
+static gs_finding find_dynamic_int4(const json_t *args) {
+    int64_t block = gs_number_at(gs_torch_value(args, 2));
+    const gs_dimensions weight = {
+        2, {gs_number_at(gs_torch_value(args, 4)), gs_number_at(gs_torch_value(args, 3))}};
+    if (block < 1 || weight.at[0] < 0) return gs_unsupported_finding(shape_mismatch);
+    gs_finding finding = find_linear(args, weight, "int8");
+    finding.gemm.b_dtype = GS_INT4;
+    finding.gemm.group_size = block;
+    finding.gemm.act_quant = GS_ACT_QUANT_INT8;
+    finding.gemm.packed = true;
+    finding.gemm.omissions |= GS_OMITS_SCALE_FORMAT;
+    return finding;
+}
+
+/* Integer operands are summed in int32, and the op then scales the sums to its result's type. */
+static void set_integer_types(gs_finding *finding, const char *a) {
+    gs_set_types(finding, a, "int8", "int");
+    finding->gemm.omissions |= GS_OMITS_SCALES;
+}
+
+/* quantized::linear(x, packed, ...) and its kin. The weights and the bias are in an object that a
+ * profile does not describe, so N is left unknown. */
+static gs_finding find_quantized_linear(const gs_torch_op *op, const json_t *args) {
+    gs_dimensions x = gs_torch_sizes(args, 0);
+    if (!x.count) return gs_unsupported_finding(shape_mismatch);
+    int64_t k = x.at[--x.count];
+    gs_finding finding = {
+        .gemm = gs_default_gemm(gs_elements(&x), GS_UNKNOWN_SIZE, k),
+        .note = "it does not record the bias of a quantized::linear, which replays with none"};
+    gs_recorded *gemm = &finding.gemm;
+    gemm->layout = GS_NT;
+    gemm->packed = true;
+    if (strstr(op->name, "_relu")) gemm->activation = GS_RELU;
+    if (!strstr(op->name, "_dynamic")) {
+        set_integer_types(&finding, strstr(gs_torch_type(args, 0), "quint8") ? "uint8" : "int8");
+    } else if (strstr(op->name, "_fp16")) {
+        gs_set_types(&finding, "float", "half", "float");
+    } else {
+        gs_set_types(&finding, "float", "int8", "float");
+        gemm->group_size = k;
+        gemm->act_quant = GS_ACT_QUANT_INT8;
+        gemm->omissions |= GS_OMITS_SCALE_FORMAT;
+    }
+    return finding;
+}
+
+/* qlinear_pointwise(x, x_scale, x_zero, weight[K, N], w_scale, w_zero, bias, ...). The binary form
+ * has its other operand before the bias. */
+static gs_finding find_onednn_qlinear(const json_t *args) {
+    enum { WEIGHT = 3, BIAS = 6, UNARY_INPUTS = 13 };
+    gs_dimensions weight = gs_torch_sizes(args, WEIGHT);
+    if (weight.count != 2) return gs_unsupported_finding(shape_mismatch);
+    gs_finding finding = find_linear(args, (gs_dimensions){2, {weight.at[1], weight.at[0]}},
+                                     gs_torch_type(args, WEIGHT));
+    if (finding.unsupported[0]) return finding;
+    if (finding.gemm.b_dtype != GS_INT8)
+        return gs_unsupported_finding("onednn::qlinear_pointwise on weights that are not int8");
+    bool is_binary = gs_torch_input_count(args) > UNARY_INPUTS;
+    set_integer_types(&finding, gs_torch_type(args, 0));
+    read_bias(args, BIAS + is_binary, &finding.gemm);
+    finding.gemm.packed = true;
+    if (is_binary) finding.gemm.omissions |= GS_OMITS_POST_OP;
+    finding.note = "it does not record the activation of onednn::qlinear_pointwise, which replays "
+                   "with none; a log from ONEDNN_VERBOSE=1 has it";
+    return finding;
+}
+
+bool gs_find_torch_allocation(const char *name, const json_t *args, int64_t *rows,
+                              int64_t *columns) {
+    bool is_resize = strcmp(name, "aten::resize_") == 0;
+    if (!is_resize && strcmp(name, "aten::empty") != 0 &&
+        strcmp(name, "aten::_empty_affine_quantized") != 0)
+        return false;
+    gs_dimensions sizes;
+    const char *list = gs_torch_value(args, is_resize);
+    if (*list != '[' || !gs_parse_axes(list, &sizes) || sizes.count == 0) return false;
+    *columns = sizes.at[--sizes.count];
+    *rows = gs_elements(&sizes);
+    return *columns > 0;
+}
+
 /* The sizes, layout and padding of the inputs `first` and `first + 1`, with or without a batch. */
 static gs_finding find_product(const json_t *args, int first, bool is_batch) {
-    gs_dimensions a = sizes_at(args, first), b = sizes_at(args, first + 1);
+    gs_dimensions a = gs_torch_sizes(args, first), b = gs_torch_sizes(args, first + 1);
     int row = is_batch;
     if (a.count != row + 2 || b.count <= 2 * row || b.count > a.count ||
         a.at[row + 1] != b.at[row] || (is_batch && a.at[0] != b.at[0]))
@@ -227,7 +295,7 @@ static gs_finding find_product(const json_t *args, int first, bool is_batch) {
 
 /* a[M, K] times b[groups, K, N]. */
 static gs_finding find_ragged_product(const json_t *args) {
-    gs_dimensions a = sizes_at(args, 0), b = sizes_at(args, 1);
+    gs_dimensions a = gs_torch_sizes(args, 0), b = gs_torch_sizes(args, 1);
     if (a.at[1] != b.at[1] || b.at[0] < 0) return gs_unsupported_finding(shape_mismatch);
     gs_finding finding = {.gemm = gs_default_gemm(a.at[0], b.at[2], a.at[1])};
     if (has_strides(args, 0) && has_strides(args, 1)) {
@@ -244,11 +312,11 @@ static gs_finding find_ragged_product(const json_t *args) {
  * offsets, bias, scale_result, out_dtype, use_fast_accum). */
 static gs_finding find_grouped(const gs_torch_op *op, const json_t *args) {
     bool is_scaled = op->kind == GS_TORCH_SCALED_GROUPED;
-    gs_dimensions a = sizes_at(args, 0), b = sizes_at(args, 1);
+    gs_dimensions a = gs_torch_sizes(args, 0), b = gs_torch_sizes(args, 1);
     if (a.count < 2 || b.count != 3)
         return gs_unsupported_finding("%s whose groups divide N or K", op->name);
     gs_finding finding = a.count == 2 ? find_ragged_product(args) : find_product(args, 0, true);
-    gs_set_types(&finding, type_at(args, 0), type_at(args, 1),
+    gs_set_types(&finding, gs_torch_type(args, 0), gs_torch_type(args, 1),
                  result_type(args, is_scaled ? 7 : 4));
     read_bias(args, is_scaled ? 5 : 3, &finding.gemm);
     if (is_scaled) read_scales(args, b.at[0], 8, &finding.gemm);
@@ -258,7 +326,7 @@ static gs_finding find_grouped(const gs_torch_op *op, const json_t *args) {
 /* _scaled_mm(a, b, scale_a, scale_b, bias, scale_result, out_dtype, use_fast_accum) */
 static gs_finding find_scaled(const json_t *args) {
     gs_finding finding = find_product(args, 0, false);
-    gs_set_types(&finding, type_at(args, 0), type_at(args, 1), result_type(args, 6));
+    gs_set_types(&finding, gs_torch_type(args, 0), gs_torch_type(args, 1), result_type(args, 6));
     read_scales(args, 1, 7, &finding.gemm);
     read_bias(args, 4, &finding.gemm);
     return finding;
@@ -267,7 +335,7 @@ static gs_finding find_scaled(const json_t *args) {
 static gs_dimensions result_sizes(const gs_torch_op *op, const json_t *args,
                                   const gs_recorded *gemm) {
     if (op->kind == GS_TORCH_BMM) return (gs_dimensions){3, {gemm->batch, gemm->m, gemm->n}};
-    return (gs_dimensions){sizes_at(args, op->first + 1).count, {gemm->m, gemm->n}};
+    return (gs_dimensions){gs_torch_sizes(args, op->first + 1).count, {gemm->m, gemm->n}};
 }
 
 static bool works_in_place(const gs_torch_op *op) {
@@ -276,7 +344,8 @@ static bool works_in_place(const gs_torch_op *op) {
 
 /* Input 0 is broadcast to the result, and so is any axis of it whose stride is 0. */
 static gs_addend addend_in(const json_t *args, gs_dimensions result) {
-    gs_dimensions sizes = sizes_at(args, 0), strides = axes_at(args, "Input Strides", 0);
+    gs_dimensions sizes = gs_torch_sizes(args, 0),
+                  strides = gs_torch_axes(args, "Input Strides", 0);
     for (int i = 0; i < sizes.count && strides.count == sizes.count; i++)
         if (strides.at[i] == 0) sizes.at[i] = 1;
     if (result.count == 1 && gs_push_axis(&result, 1)) gs_push_axis(&sizes, 1); /* A column. */
@@ -288,9 +357,9 @@ static gs_addend addend_in(const json_t *args, gs_dimensions result) {
 static void read_epilogue(const gs_torch_op *op, const json_t *args, int first,
                           gs_finding *finding) {
     gs_recorded *gemm = &finding->gemm;
-    const char *beta = text_at(args, "Concrete Inputs", first);
-    const char *alpha = text_at(args, "Concrete Inputs", first + 1);
-    const char *use_gelu = text_at(args, "Concrete Inputs", first + 2);
+    const char *beta = gs_torch_value(args, first);
+    const char *alpha = gs_torch_value(args, first + 1);
+    const char *use_gelu = gs_torch_value(args, first + 2);
     bool has_activation = strcmp(op->name, "aten::_addmm_activation") == 0;
     gs_addend addend =
         works_in_place(op) ? GS_ADDS_MATRIX : addend_in(args, result_sizes(op, args, gemm));
@@ -310,13 +379,13 @@ static void read_epilogue(const gs_torch_op *op, const json_t *args, int first,
 static gs_finding find_matmul(const gs_torch_op *op, const json_t *args) {
     gs_finding finding = find_product(args, op->first, op->kind == GS_TORCH_BMM);
     if (finding.unsupported[0]) return finding;
-    bool names_result = !op->first || (strcmp(type_at(args, 5), "Scalar") == 0 &&
+    bool names_result = !op->first || (strcmp(gs_torch_type(args, 5), "Scalar") == 0 &&
                                        strcmp(op->name, "aten::_addmm_activation") != 0);
-    gs_set_types(&finding, type_at(args, op->first), type_at(args, op->first + 1),
+    gs_set_types(&finding, gs_torch_type(args, op->first), gs_torch_type(args, op->first + 1),
                  names_result ? result_type(args, op->first + 2) : NULL);
     if (op->first) read_epilogue(op, args, 3 + names_result, &finding);
-    int out = works_in_place(op) ? 0 : (int)gs_max(input_count(args) - 1, op->first + 2);
-    gs_dimensions given = sizes_at(args, out), result = result_sizes(op, args, &finding.gemm);
+    int out = works_in_place(op) ? 0 : (int)gs_max(gs_torch_input_count(args) - 1, op->first + 2);
+    gs_dimensions given = gs_torch_sizes(args, out), result = result_sizes(op, args, &finding.gemm);
     if (gs_same_axes(&given, &result) && has_strides(args, out))
         read_storage(args, out, GS_C, &finding.gemm);
     return finding;
@@ -346,6 +415,14 @@ gs_finding gs_find_in_torch_op(const gs_torch_op *op, const json_t *args) {
     case GS_TORCH_GROUPED:
     case GS_TORCH_SCALED_GROUPED:
         return find_grouped(op, args);
+    case GS_TORCH_DYNAMIC_INT4:
+        return find_dynamic_int4(args);
+    case GS_TORCH_QUANTIZED_LINEAR:
+        return find_quantized_linear(op, args);
+    case GS_TORCH_ONEDNN_QLINEAR:
+        return find_onednn_qlinear(args);
+    case GS_TORCH_FUSED_EXPERTS:
+        return gs_find_in_fused_experts(op, args, 0);
     case GS_TORCH_VECTORS:
         return (gs_finding){0};
     default:

@@ -2,9 +2,16 @@
  * says what the op multiplies. */
 #include "formats/trace/readers.h"
 #include "formats/workload/graphs/hlo_ops.h"
+#include "formats/workload/graphs/xla_times.h"
 #include "formats/workload/reader.h"
 
 #include <xplane.pb.h>
+
+/* A finding waits here until its instruction has been timed. */
+typedef struct found_gemm {
+    gs_finding finding;
+    uint32_t instruction;
+} found_gemm;
 
 typedef struct reader {
     gs_trace trace;
@@ -12,8 +19,11 @@ typedef struct reader {
     gs_level level;
     int64_t *events;     /* For each of the trace's ops; 0 for those of other devices and levels. */
     gs_intern_table ran; /* Pairs of a program_id and an instruction's name. */
-    int64_t *runs;       /* For each of ran. */
-    size_t run_capacity;
+    /* One for each of ran, and then one for each of the trace's ops, which stands alone if its
+     * program is not in the profile. */
+    gs_timed_instruction *instructions;
+    found_gemm *found;
+    size_t found_count, found_capacity;
     gs_intern_table embedded; /* The program_id of each program that was read. */
     gs_text_id program;
     gs_recording *out;
@@ -45,7 +55,6 @@ static void choose_device(reader *r) {
     free(totals);
     for (uint32_t i = 0; i < trace->ops.count; i++)
         if (gs_device_of(trace, i) != r->device) r->events[i] = 0;
-    gs_record_note(r->out, "the counts are of the whole profile, however many steps it holds");
     if (busy > 1)
         gs_record_note(r->out, "of its %zu devices, only %.100s is read", busy,
                        gs_text_of(trace, trace->devices[r->device].name));
@@ -60,23 +69,33 @@ static void count_runs(reader *r) {
         const gs_text_id key[] = {op->program_id, op->hlo_op ? op->hlo_op : op->name, op->name};
         if (r->events[i]) launches[gs_add_key(&kernels, key, sizeof key)] += r->events[i];
     }
+    r->instructions =
+        gs_allocate((size_t)kernels.count + r->trace.ops.count, sizeof *r->instructions);
     for (uint32_t i = 0; i < kernels.count; i++) {
-        uint32_t known = r->ran.count;
-        GS_RESERVE(r->runs, r->run_capacity, (size_t)known + 1);
         uint32_t id = gs_add_key(&r->ran, gs_key(&kernels, i), 2 * sizeof(gs_text_id));
-        if (id == known || launches[i] < r->runs[id]) r->runs[id] = launches[i];
+        int64_t *runs = &r->instructions[id].runs;
+        if (*runs == 0 || launches[i] < *runs) *runs = launches[i];
     }
     gs_intern_table_free(&kernels);
     free(launches);
 }
 
+static void keep_finding(reader *r, const gs_finding *finding, uint32_t instruction) {
+    if (!gs_is_found(finding)) return;
+    r->instructions[instruction].gemms++;
+    GS_PUSH(r->found, r->found_capacity, r->found_count, (found_gemm){*finding, instruction});
+}
+
 static gs_status take_finding(void *context, gs_word op, const gs_finding *finding, gs_error *err) {
+    (void)err;
     reader *r = context;
     const gs_text_id key[] = {r->program, find_text(r, op)};
     uint32_t id = gs_find_key(&r->ran, key, sizeof key);
-    if (id != GS_NO_KEY) return gs_record_finding(r->out, finding, r->runs[id], err);
-    gs_record_unsupported(r->out, 1,
-                          "no event of its own, as in a CUDA graph or an untaken branch");
+    if (id != GS_NO_KEY)
+        keep_finding(r, finding, id);
+    else
+        gs_record_unsupported(r->out, 1,
+                              "no event of its own, as in a CUDA graph or an untaken branch");
     return GS_OK;
 }
 
@@ -102,8 +121,9 @@ static gs_status read_program(reader *r, const gs_trace_program *program, gs_err
 }
 
 /* For an op whose program is not in the profile. On a TPU the op still has its own HLO text. */
-static gs_status read_op_without_program(reader *r, const gs_trace_op *op, int64_t runs,
-                                         gs_error *err) {
+static void read_op_without_program(reader *r, uint32_t index) {
+    const gs_trace_op *op = gs_op_at(&r->trace, index);
+    int64_t runs = r->instructions[r->ran.count + index].runs = r->events[index];
     gs_instruction instruction;
     gs_finding finding = {0};
     const char *path = gs_text_of(&r->trace, op->tf_op ? op->tf_op : op->path);
@@ -112,7 +132,7 @@ static gs_status read_op_without_program(reader *r, const gs_trace_op *op, int64
             gs_record_unsupported(r->out, runs,
                                   "no HLO in the profile, so that any op may be one; "
                                   "JAX's .xplane.pb has it");
-        return GS_OK;
+        return;
     }
     if (!gs_find_in_instruction(&instruction, &(gs_values){0}, &finding) &&
         (strstr(gs_text_of(&r->trace, op->hlo_category), "convolution") ||
@@ -127,21 +147,75 @@ static gs_status read_op_without_program(reader *r, const gs_trace_op *op, int64
             gs_record_note(r->out, "where equal sizes hide a fusion's layout, it replays as NN");
     }
     gs_set_label(&finding, gs_word_until(path, ""));
-    return gs_record_finding(r->out, &finding, runs, err);
+    keep_finding(r, &finding, r->ran.count + index);
 }
 
-static gs_status read_profile(reader *r, gs_error *err) {
+/* Reads the ops whose programs are missing. Gives each op's instruction, which the caller frees. */
+static uint32_t *find_instructions(reader *r) {
+    uint32_t *instruction_of = gs_allocate(r->trace.ops.count, sizeof *instruction_of);
+    for (uint32_t i = 0; i < r->trace.ops.count; i++) {
+        const gs_trace_op *op = gs_op_at(&r->trace, i);
+        const gs_text_id key[] = {op->program_id, op->hlo_op ? op->hlo_op : op->name};
+        if (!r->events[i]) {
+            instruction_of[i] = GS_NO_KEY;
+        } else if (gs_find_key(&r->embedded, key, sizeof *key) != GS_NO_KEY) {
+            instruction_of[i] = gs_find_key(&r->ran, key, sizeof key);
+        } else {
+            instruction_of[i] = r->ran.count + i;
+            read_op_without_program(r, i);
+        }
+    }
+    return instruction_of;
+}
+
+/* A fusion's time is a case's only if the fusion holds no other GEMM. */
+static gs_status record_findings(reader *r, gs_error *err) {
+    for (found_gemm *f = r->found; f < r->found + r->found_count; f++) {
+        gs_timed_instruction *instruction = &r->instructions[f->instruction];
+        if (instruction->gemms == 1 && !f->finding.unsupported[0]) {
+            f->finding.gemm.times = &instruction->times;
+        } else {
+            gs_record_other_gemm(r->out,
+                                 instruction->gemms > 1 ? "fusions of several GEMMs"
+                                                        : f->finding.unsupported,
+                                 instruction->runs, instruction->times.total_us);
+            gs_call_times_free(&instruction->times);
+        }
+        GS_TRY(gs_record_finding(r->out, &f->finding, instruction->runs, err));
+    }
+    return GS_OK;
+}
+
+static void describe_device(const reader *r, gs_profile *profile) {
+    const gs_trace_device *device = &r->trace.devices[r->device];
+    const char *name = gs_text_of(&r->trace, device->name);
+    profile->libraries = 1U << GS_LIBRARY_XLA;
+    profile->kind = r->level == GS_HOST_OP ? GS_KIND_CPU
+                    : strstr(name, "TPU")  ? GS_KIND_TPU
+                    : strstr(name, "GPU")  ? GS_KIND_GPU
+                                           : GS_UNKNOWN_KIND;
+    if (device->spec) GS_FORMAT(profile->device, "%s", device->spec->name);
+}
+
+static gs_status read_profile(reader *r, const char *step, gs_error *err) {
     if (r->trace.device_count == 0) return GS_OK;
+    if (step) {
+        GS_TRY(gs_keep_xla_step(&r->trace, step, err));
+    } else {
+        gs_record_note(r->out, "the counts are of the whole profile, however many steps it holds");
+        gs_note_xla_programs(&r->trace, r->out);
+    }
     choose_device(r);
+    describe_device(r, &r->out->profile);
     count_runs(r);
     for (size_t i = 0; i < r->trace.program_count; i++)
         GS_TRY(read_program(r, &r->trace.programs[i], err));
-    for (uint32_t i = 0; i < r->trace.ops.count; i++) {
-        const gs_trace_op *op = gs_op_at(&r->trace, i);
-        if (r->events[i] &&
-            gs_find_key(&r->embedded, &op->program_id, sizeof op->program_id) == GS_NO_KEY)
-            GS_TRY(read_op_without_program(r, op, r->events[i], err));
-    }
+    uint32_t *instruction_of = find_instructions(r);
+    gs_time_instructions(&r->trace, instruction_of, r->instructions, r->out);
+    free(instruction_of);
+    /* Other programs ran between the runs of the chosen one, so the gaps were not idle. */
+    if (step) r->out->profile.elapsed_us = r->out->profile.idle_us = 0;
+    GS_TRY(record_findings(r, err));
     if (r->trace.unclosed)
         gs_record_note(r->out, "its list of events has no end, so some may be missing");
     if (r->trace.profiler_warning)
@@ -159,14 +233,18 @@ static gs_status read_xla(const gs_workload_request *request, gs_recording *out,
     /* Both gs_read_trace and our caller add the path to the message, so drop it here. */
     const char *cause = status == GS_OK ? NULL : gs_after(err->text, request->path);
     if (cause && (cause = gs_after(cause, ":"))) memmove(err->text, cause, strlen(cause) + 1);
-    if (status == GS_OK) status = read_profile(&r, err);
+    if (status == GS_OK) status = read_profile(&r, request->step, err);
     const char *file = basename(request->path);
     GS_FORMAT(out->name, "%.150s (whole profile)", *file ? file : request->path);
+    if (request->step) gs_name_after_step(out, *file ? file : request->path, request->step, 1);
+    for (size_t i = 0; i < r.found_count; i++)
+        gs_call_times_free(&r.instructions[r.found[i].instruction].times);
     gs_trace_free(&r.trace);
     gs_intern_table_free(&r.ran);
     gs_intern_table_free(&r.embedded);
     free(r.events);
-    free(r.runs);
+    free(r.instructions);
+    free(r.found);
     return status;
 }
 
@@ -184,5 +262,6 @@ static bool recognises(const gs_file_header *file_header) {
 const gs_workload_reader gs_xla_reader = {
     .name = "xla",
     .looks_for = "ops that ran in an XLA profile, and whose HLO is a dot",
+    .takes = GS_TAKES_STEP,
     .recognises = recognises,
     .read = read_xla};

@@ -40,7 +40,8 @@ static int type_named(const char *name) {
 
 gs_logged_call gs_default_call(void) {
     const gs_logged_matrix blank = {.ld = GS_UNSPECIFIED, .stride = GS_UNSPECIFIED};
-    return (gs_logged_call){.batch = 1, .count = 1, .a = blank, .b = blank, .c = blank, .alpha = 1};
+    return (gs_logged_call){
+        .batch = 1, .count = 1, .a = blank, .b = blank, .c = blank, .alpha = 1, .time_us = NAN};
 }
 
 void gs_set_named_epilogue(gs_logged_call *call, const char *name) {
@@ -166,6 +167,7 @@ gs_replay gs_replay_of(const gs_logged_call *call, bool retyped, gs_recording *n
     read_types(call, retyped, types, &out);
     g->batch = call->batch;
     g->count = call->count;
+    g->time_us = call->time_us;
     g->layout = (call->a.transposed && !call->a.packed ? GS_TN : 0) |
                 (call->b.transposed && !call->b.packed ? GS_NT : 0);
     g->dtype = types[0];

@@ -41,6 +41,7 @@ typedef struct gs_logged_call {
     bool stacks_items; /* The batch has one B, so its As are one tall matrix of m * batch rows. */
     gs_logged_math math;
     double alpha, beta;
+    double time_us;                     /* NaN if the log has none. */
     gs_addend bias;                     /* A row has the call's n values, and a column its m. */
     const char *bias_type, *old_c_type; /* NULL if they are not given. */
     gs_activation activation;

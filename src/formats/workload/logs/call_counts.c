@@ -3,6 +3,7 @@
 #include "formats/config/sweep.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -77,6 +78,9 @@ gs_status gs_count_call(gs_call_counts *call_counts, gs_log_layer layer, gs_writ
                        MOST_KEYS);
     gs_add_count(&writers->list[writer].calls, g->count);
     gs_add_count(&call_counts->counts[id], g->count);
+    if (!isnan(g->time_us))
+        gs_add_calls(gs_map_value(&call_counts->times, &id, sizeof id, sizeof(gs_call_times)),
+                     g->time_us, (double)g->count);
     return GS_OK;
 }
 
@@ -158,11 +162,14 @@ gs_status gs_record_call_counts(gs_call_counts *call_counts, const gs_writers *w
         gs_recorded gemm = gs_recorded_of_key(&entry->axes);
         gemm.count = call_counts->counts[i];
         gemm.omissions = entry->omissions;
-        if (entry->unsupported == GS_NO_KEY)
+        gemm.times = gs_map_find(&call_counts->times, &i, sizeof i, sizeof *gemm.times);
+        if (entry->unsupported == GS_NO_KEY) {
             GS_TRY(gs_record(out, &gemm, err));
-        else if (gemm.count > 0)
+        } else if (gemm.count > 0) {
             gs_record_unsupported(out, gemm.count, "%s",
                                   (const char *)gs_key(&call_counts->reasons, entry->unsupported));
+            gs_record_unsupported_time(out, &gemm);
+        }
     }
     if (repeats)
         gs_record_note(out,
@@ -175,5 +182,8 @@ gs_status gs_record_call_counts(gs_call_counts *call_counts, const gs_writers *w
 void gs_call_counts_free(gs_call_counts *call_counts) {
     gs_intern_table_free(&call_counts->keys);
     gs_intern_table_free(&call_counts->reasons);
+    for (uint32_t i = 0; i < call_counts->times.keys.count; i++)
+        gs_call_times_free((gs_call_times *)call_counts->times.values + i);
+    gs_map_free(&call_counts->times);
     free(call_counts->counts);
 }

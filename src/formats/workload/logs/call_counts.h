@@ -23,6 +23,7 @@ typedef struct gs_call_counts {
     gs_intern_table keys;
     gs_intern_table reasons; /* Why calls are unsupported. */
     int64_t *counts;         /* One for each key. */
+    gs_map times;            /* A gs_call_times for the id of each key that has some. */
     size_t capacity;
 } gs_call_counts;
 

@@ -3,6 +3,8 @@
 
 #include "formats/workload/reader.h"
 
+#include <math.h>
+
 typedef struct format {
     const char *marker;
     gs_record_fn *read;
@@ -37,19 +39,40 @@ static int64_t repeated(const gs_log *log, int64_t count) {
     return __builtin_mul_overflow(count, log->repeats, &count) ? INT64_MAX : count;
 }
 
-static gs_status add_replay(gs_log *log, gs_log_layer layer, gs_replay *replay, gs_error *err) {
-    uint32_t writer_index = 0;
-    GS_TRY(gs_find_writer(&log->writers, &log->prefix, log->id_kind, log->id, &writer_index, err));
-    gs_writer *writer = &log->writers.list[writer_index];
+/* A format that two libraries share shows only that either may have run. */
+static void note_library(gs_log *log) {
+    gs_profile *profile = &log->out->profile;
+    unsigned found = (log->library & GS_LOG_CUBLASLT ? 1U << GS_LIBRARY_CUBLASLT : 0) |
+                     (log->library & GS_LOG_HIPBLASLT ? 1U << GS_LIBRARY_HIPBLASLT : 0) |
+                     (log->library & GS_LOG_ROCBLAS ? 1U << GS_LIBRARY_ROCBLAS : 0) |
+                     (log->library & GS_LOG_ONEDNN ? 1U << GS_LIBRARY_ONEDNN : 0) |
+                     (log->library & GS_LOG_MKL ? 1U << GS_LIBRARY_MKL : 0);
+    *(found & (found - 1) ? &profile->possible_libraries : &profile->libraries) |= found;
+    if (!(log->library & (GS_LOG_ONEDNN | GS_LOG_MKL)))
+        profile->kind = GS_KIND_GPU;
+    else if (!profile->kind)
+        profile->kind = GS_KIND_CPU;
+}
+
+gs_status gs_note_call(gs_log *log, gs_replay *replay, uint32_t *writer_index, gs_error *err) {
+    GS_TRY(gs_find_writer(&log->writers, &log->prefix, log->id_kind, log->id, writer_index, err));
+    gs_writer *writer = &log->writers.list[*writer_index];
     writer->lines += writer->last_line != log->line->number;
     writer->last_line = log->line->number;
     log->calls++;
     replay->gemm.count = repeated(log, replay->gemm.count);
-    return gs_count_call(&log->call_counts, layer, &log->writers, writer_index, replay, err);
+    note_library(log);
+    return GS_OK;
+}
+
+static gs_status add_replay(gs_log *log, gs_log_layer layer, gs_replay *replay, gs_error *err) {
+    uint32_t writer = 0;
+    GS_TRY(gs_note_call(log, replay, &writer, err));
+    return gs_count_call(&log->call_counts, layer, &log->writers, writer, replay, err);
 }
 
 gs_status gs_log_unsupported(gs_log *log, int64_t count, const char *reason, gs_error *err) {
-    gs_replay replay = {.gemm.count = count};
+    gs_replay replay = {.gemm = {.count = count, .time_us = NAN}};
     GS_FORMAT(replay.unsupported, "%s", reason);
     return add_replay(log, GS_SINGLE_LAYER, &replay, err);
 }
@@ -67,8 +90,10 @@ gs_status gs_log_groups(gs_log *log, gs_log_layer layer, gs_replay *groups, size
     if (count > 1)
         gs_record_note(log->out, "where the groups of a call differ in more than M, or A is "
                                  "transposed, each counts and replays as a GEMM of its own");
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        if (count > 1) groups[i].gemm.time_us = NAN; /* It is the time of them all. */
         GS_TRY(add_replay(log, layer, &groups[i], err));
+    }
     return GS_OK;
 }
 
@@ -123,6 +148,7 @@ static gs_status read_records(gs_log *log, char *markers[FORMATS], int first, gs
         log->may_be_cut = next >= 0 || line->unfinished;
         log->is_wrapped = is_wrapped && next < 0;
         if (next >= 0) *markers[next] = '\0';
+        log->library = f->libraries;
         GS_TRY(f->read(log, text, err));
         log->id_kind = GS_NO_ID;
         log->id = 0;
@@ -203,6 +229,7 @@ static void free_log(gs_log *log) {
 
 static gs_status finish(gs_log *log, const gs_workload_request *request, gs_error *err) {
     GS_TRY(read_pending_line(log, NULL, err));
+    GS_TRY(gs_count_last_result(log, err));
     if (log->has_counts && log->has_wide_numbers)
         return gs_fail(err, GS_INVALID,
                        "some lines begin with a count from `uniq -c`, and others with a number "

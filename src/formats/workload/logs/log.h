@@ -19,13 +19,18 @@ enum { GS_MOST_RESULT_COLUMNS = 128 };
 
 /* The last header of a bench tool's results. */
 typedef struct gs_result_header {
-    int count; /* Of columns; 0 before the first header. */
+    int count; /* Of the columns that a row must have; 0 before the first header. */
     int fields[GS_MOST_RESULT_COLUMNS];
-    int trans_a, trans_b; /* Their columns. */
+    int trans_a, trans_b, time; /* Their columns. time is 0 if there is none. */
+    int columns;                /* All of them, read or not. */
     char separator;
-    bool is_rerun;      /* It heads another solution, or the winner, of the previous problem. */
-    bool after_winner;  /* "Winner:" was seen, so the next header is a rerun. */
-    gs_recorded before; /* The last row. */
+    bool is_rerun;     /* It heads another solution, or the winner, of the previous problem. */
+    bool after_winner; /* "Winner:" was seen, so the next header is a rerun. */
+    unsigned library;  /* The gs_log_library bits of the tools that may have written it. */
+    /* The last problem, which waits for any reruns. Its time is that of its fastest solution. */
+    bool has_problem;
+    gs_replay problem;
+    uint32_t writer;
 } gs_result_header;
 
 enum { GS_LONGEST_ROW = 8192 };
@@ -34,6 +39,7 @@ typedef struct gs_log {
     gs_recording *out;
     unsigned libraries; /* The gs_log_library bits whose records are wanted. */
     bool retyped;
+    unsigned library; /* The gs_log_library bits of the format that is being read. */
     const gs_log_line *line;
     int64_t calls;   /* Records that gs_log_call has taken. */
     int64_t repeats; /* How many lines this one stands for. */
@@ -57,6 +63,9 @@ gs_status gs_log_call(gs_log *log, gs_log_layer layer, const gs_logged_call *cal
 gs_status gs_log_groups(gs_log *log, gs_log_layer layer, gs_replay *groups, size_t count,
                         gs_error *err);
 
+/* Notes who wrote the line and how often it repeats, but leaves gs_count_call to the caller. */
+gs_status gs_note_call(gs_log *log, gs_replay *replay, uint32_t *writer_index, gs_error *err);
+
 gs_status gs_log_unsupported(gs_log *log, int64_t count, const char *reason, gs_error *err);
 
 /* Yields GS_OK, as one bad line does not spoil a log. */
@@ -76,3 +85,6 @@ bool gs_continues_command(const char *command, const char *line);
 
 /* Receives every whole line that has no record of another format. */
 gs_record_fn gs_read_rocm_results;
+
+/* Counts the problem of the last row of results, if it is still waiting for reruns. */
+gs_status gs_count_last_result(gs_log *log, gs_error *err);

@@ -76,8 +76,19 @@ static bool read_argument(char letter, const char *value, gs_logged_call *call, 
     return matrix->packed || gs_parse_transposition(value, &matrix->transposed);
 }
 
+/* The time follows the arguments: ") 12.57us CNR:OFF". */
+static double time_after(const char *arguments) {
+    static const char *const units[] = {"ns", "us", "ms", "s"};
+    const char *close = arguments ? strstr(arguments, ") ") : NULL;
+    char *unit = NULL;
+    double time_us = close ? strtod(close + 1, &unit) * 1e-3 : NAN;
+    for (size_t i = 0; unit && i < GS_COUNT(units); i++, time_us *= 1e3)
+        if (gs_skip_word(&unit, units[i])) return time_us;
+    return NAN;
+}
+
 static gs_status read_groups(gs_log *log, const struct routine *routine, const char *letters,
-                             char *arguments[], size_t count, gs_error *err) {
+                             char *arguments[], size_t count, double time_us, gs_error *err) {
     enum { MOST_PRINTED = 5 }; /* A longer list stops with "...". */
     gs_replay printed[MOST_PRINTED];
     gs_record_note(log->out, "MKL's log does not give alpha and beta, which replay as 1 and 0");
@@ -92,6 +103,7 @@ static gs_status read_groups(gs_log *log, const struct routine *routine, const c
                 !read_argument(letters[i], take_value(&arguments[i]), &call, &groups))
                 return gs_log_malformed(log, "argument %zu of %s cannot be read", i + 1,
                                         routine->name);
+        if (groups <= MOST_PRINTED) call.time_us = time_us;
         printed[read++] = gs_replay_of(&call, log->retyped, log->out);
     } while (read < MOST_PRINTED && *arguments[0] == '{' && arguments[0][1] != '.');
     GS_TRY(gs_log_groups(log, GS_SINGLE_LAYER, printed, (size_t)read, err));
@@ -111,12 +123,13 @@ gs_status gs_read_mkl_line(gs_log *log, char *text, gs_error *err) {
     gs_skip_word(&name, "3M");
     char *wide = strstr(name, "_64");
     if (wide) *wide = '\0';
+    double time_us = time_after(text);
     size_t count = text ? split_arguments(text, arguments) : 0;
     bool is_gemm = false;
     for (const struct form *form = forms; form < forms + GS_COUNT(forms); form++) {
         if (!gs_is_word(name, form->suffix)) continue;
         if (count > 0 && strlen(form->arguments) == count)
-            return read_groups(log, routine, form->arguments, arguments, count, err);
+            return read_groups(log, routine, form->arguments, arguments, count, time_us, err);
         is_gemm = true;
     }
     return is_gemm ? gs_log_malformed(log, "%s%s has too few arguments, or too many", routine->name,

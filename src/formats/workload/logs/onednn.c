@@ -104,7 +104,7 @@ static bool as_flattened_matrix(const tensor *t, gs_logged_matrix *out, unsigned
     return true;
 }
 
-enum { KIND = 1, PROPAGATION = 3, TENSORS, ATTRIBUTES, LEAST_FIELDS = 9, MOST_FIELDS = 16 };
+enum { ENGINE, KIND, PROPAGATION = 3, TENSORS, ATTRIBUTES, LEAST_FIELDS = 9, MOST_FIELDS = 16 };
 
 typedef struct primitive {
     gs_logged_call call;
@@ -269,6 +269,8 @@ gs_status gs_read_onednn_line(gs_log *log, char *text, gs_error *err) {
         return gs_log_malformed(log, "expected the line to end with a problem and a time");
     char *problem = fields[count - 2];
     primitive p = {.call = gs_default_call(), .weights.is_weights = true};
+    p.call.time_us = gs_logged_time_us(fields[count - 1], 1e3);
+    if (gs_skip_word(&fields[ENGINE], "gpu")) log->out->profile.kind = GS_KIND_GPU;
     if (!read_tensors(fields[TENSORS], &p))
         return gs_log_malformed(log, "expected the tensors src, wei and dst");
     char *post_ops = gs_read_onednn_attributes(fields[ATTRIBUTES], &p.call, &p.source.quantization,

@@ -2,6 +2,7 @@
  * rows lie among other output and behind prefixes, so a CSV reader cannot read them. */
 #include "formats/workload/logs/rocm_fields.h"
 
+#include <math.h>
 #include <strings.h>
 
 static int split(char *text, char separator, char *cells[GS_MOST_RESULT_COLUMNS]) {
@@ -24,13 +25,19 @@ static bool is_transposition(char *cell) {
     return gs_parse_transposition(last_word(cell), &unused);
 }
 
+enum { EITHER_TOOL = GS_LOG_HIPBLASLT | GS_LOG_ROCBLAS };
+
+static unsigned tools_of(const char *header) {
+    if (strcasestr(header, "hipblaslt-Gflops") || strcasestr(header, "grouped_gemm"))
+        return GS_LOG_HIPBLASLT;
+    return strcasestr(header, "rocblas-Gflops") ? GS_LOG_ROCBLAS : EITHER_TOOL;
+}
+
 /* A list of shapes can have the same columns and be row-major, so a header must also have a column
  * that only the bench tools write.
  */
 static bool is_wanted(const gs_log *log, const char *text) {
-    if (strcasestr(text, "hipblaslt-Gflops") || strcasestr(text, "grouped_gemm"))
-        return log->libraries & GS_LOG_HIPBLASLT;
-    if (strcasestr(text, "rocblas-Gflops")) return log->libraries & GS_LOG_ROCBLAS;
+    if (tools_of(text) != EITHER_TOOL) return log->libraries & tools_of(text);
     return log->libraries != GS_LOG_ANY || strcasestr(text, "solution_index");
 }
 
@@ -44,7 +51,10 @@ static bool has_later_index(char *cell, const char *name) {
 
 static void read_header(gs_log *log, char *text) {
     gs_result_header *h = &log->header;
-    gs_result_header found = {.before = h->before};
+    gs_result_header found = {.library = tools_of(text),
+                              .has_problem = h->has_problem,
+                              .problem = h->problem,
+                              .writer = h->writer};
     char *cells[GS_MOST_RESULT_COLUMNS];
     found.separator = (char)(strchr(text, ';') ? ';' : strchr(text, ',') ? ',' : '\t');
     bool wanted = is_wanted(log, text), has[GS_ROCM_FIELDS] = {false};
@@ -54,6 +64,7 @@ static void read_header(gs_log *log, char *text) {
         found.fields[i] = gs_rocm_field_named(name);
         has[found.fields[i]] = true;
         if (found.fields[i] != GS_ROCM_OTHER) found.count = i + 1;
+        if (strcmp(name, "us") == 0) found.time = i;
         if (found.fields[i] == GS_ROCM_TRANS_A) found.trans_a = i;
         if (found.fields[i] == GS_ROCM_TRANS_B) found.trans_b = i;
         found.is_rerun |= has_later_index(cells[i], name);
@@ -62,6 +73,7 @@ static void read_header(gs_log *log, char *text) {
     /* Require one more cell than is read, to show that the last cell read was not cut short. */
     found.count += found.count < count && cells[found.count][0];
     found.is_rerun |= h->after_winner;
+    found.columns = count;
     /* hipblaslt-bench prints types in every version, and later in the line. */
     bool is_cut = wanted && has[GS_ROCM_GROUPED] && !has[GS_ROCM_A_TYPE] && !has[GS_ROCM_D_TYPE];
     if (is_cut)
@@ -106,13 +118,29 @@ static gs_status read_row(gs_log *log, char *text, gs_error *err) {
     }
     gs_logged_call call;
     if (!gs_rocm_call(log, &fields, &call)) return GS_OK;
-    gs_recorded gemm = gs_replay_of(&call, log->retyped, log->out).gemm;
-    bool is_rerun = h->is_rerun && gs_have_same_axes(&gemm, &h->before);
-    h->before = gemm;
-    if (is_rerun) return GS_OK;
+    if (h->time && count == h->columns + shift)
+        call.time_us = gs_cell_time_us(cells[h->time + shift], 1);
+    gs_replay replay = gs_replay_of(&call, log->retyped, log->out);
+    if (h->is_rerun && h->has_problem && gs_have_same_axes(&replay.gemm, &h->problem.gemm)) {
+        h->problem.gemm.time_us = fmin(h->problem.gemm.time_us, call.time_us);
+        return GS_OK;
+    }
     if (!values[GS_ROCM_CALLS])
         gs_record_note(log->out, "a row of results counts once, however often its GEMM ran");
-    return gs_log_call(log, GS_BENCH_RESULTS, &call, err);
+    GS_TRY(gs_count_last_result(log, err));
+    log->library = h->library;
+    h->problem = replay;
+    GS_TRY(gs_note_call(log, &h->problem, &h->writer, err));
+    h->has_problem = true;
+    return GS_OK;
+}
+
+gs_status gs_count_last_result(gs_log *log, gs_error *err) {
+    gs_result_header *h = &log->header;
+    if (!h->has_problem) return GS_OK;
+    h->has_problem = false;
+    return gs_count_call(&log->call_counts, GS_BENCH_RESULTS, &log->writers, h->writer, &h->problem,
+                         err);
 }
 
 gs_status gs_read_rocm_results(gs_log *log, char *text, gs_error *err) {

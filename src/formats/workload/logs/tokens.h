@@ -4,6 +4,8 @@
 #include "base/text.h"
 
 #include <ctype.h>
+#include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 static inline bool gs_is_word(const char *text, const char *word) {
@@ -53,4 +55,19 @@ static inline bool gs_parse_transposition(const char *text, bool *out) {
     int letter = text[0] && !text[1] ? toupper((unsigned char)text[0]) : 0;
     *out = letter != 'N';
     return letter == 'N' || letter == 'T' || letter == 'C';
+}
+
+/* A field that is one number of some unit, in microseconds. NaN for anything else, and for 0, which
+ * stands for a call that was not timed. */
+static inline double gs_logged_time_us(const char *text, double unit_us) {
+    char *end = NULL;
+    double time = text ? strtod(text, &end) : NAN;
+    return time > 0 && (!*end || *end == ' ' || *end == '\t') ? time * unit_us : NAN;
+}
+
+/* The same for a table's cell, in which a spreadsheet may have written a decimal comma. */
+static inline double gs_cell_time_us(char *cell, double unit_us) {
+    char *comma = strchr(cell, ',');
+    if (comma && !strchr(cell, '.')) *comma = '.';
+    return gs_logged_time_us(cell, unit_us);
 }

@@ -51,6 +51,17 @@ static bool read_parameters(char *text, bool batched, gs_logged_call *call) {
     return *text == '\0' || *text == '_';
 }
 
+/* The solution and its time in milliseconds follow the parameters. */
+static double tuned_time_us(const char *parameters, char separator) {
+    char row[512], *rest = row;
+    if (!separator) return NAN;
+    GS_FORMAT(row, "%s", parameters);
+    gs_cut_at(&rest, separator);
+    gs_cut_at(&rest, separator);
+    char *cell = gs_cut_at(&rest, separator);
+    return cell ? gs_cell_time_us(gs_unquote(cell), 1e3) : NAN;
+}
+
 gs_status gs_read_tunableop_row(gs_log *log, char *text, gs_error *err) {
     bool batched = follows(log, text, "GemmStridedBatched");
     bool biased = follows(log, text, "GemmAndBias");
@@ -60,8 +71,9 @@ gs_status gs_read_tunableop_row(gs_log *log, char *text, gs_error *err) {
     char *end = text + strcspn(text, ",;\t (");
     if (*end == ' ' || *end == '(' || strstr(log->line->text, "ResultEntry")) return GS_OK;
     char *parameters = end + (*end != '\0');
-    *end = parameters[strcspn(parameters, ",;\t")] = '\0';
     gs_logged_call call = gs_default_call();
+    call.time_us = tuned_time_us(parameters, *end);
+    *end = parameters[strcspn(parameters, ",;\t")] = '\0';
     if (biased) call.bias = GS_ADDS_COLUMN;
     if (!read_types(gs_unquote(text), scaled, &call))
         return gs_log_malformed(log, "expected an op such as GemmTunableOp_Half_TN");

@@ -1,4 +1,5 @@
 /* Runs an ONNX model on shapes alone, and records the GEMMs that it meets. */
+#include "formats/workload/graphs/onnx/labels.h"
 #include "formats/workload/graphs/onnx/rules.h"
 #include "formats/workload/graphs/onnx/scope.h"
 #include "formats/workload/reader.h"
@@ -199,11 +200,9 @@ static void label_by_module(walker *w, const gs_onnx_node *node, gs_finding *fin
             continue;
         gs_word scopes = gs_word_of(entry, StringStringEntryProto_value_tag, &w->is_corrupt);
         const char *op = memrchr(scopes.text, ',', scopes.length);
-        char path[256];
-        size_t length = op ? (size_t)gs_min(op - scopes.text, (int64_t)sizeof path) : 0;
-        for (size_t i = 0; i < length; i++)
-            path[i] = (char)(strchr(".'", (op - length)[i]) ? '/' : (op - length)[i]);
-        gs_set_label(finding, (gs_word){path, length});
+        const char *end = op ? memrchr(scopes.text, '\'', (size_t)(op - scopes.text)) : NULL;
+        const char *quote = end ? memrchr(scopes.text, '\'', (size_t)(end - scopes.text)) : NULL;
+        if (quote) gs_set_path_label(finding, (gs_word){quote + 1, (size_t)(end - quote - 1)});
     }
 }
 
@@ -233,7 +232,8 @@ static gs_status record_product(walker *w, const frame *f, const gs_onnx_node *n
     if (!finding.unsupported[0] && gs_input(node, 1)->is_dequantized)
         gs_record_note(w->out, "GEMMs on dequantized operands replay as written, though a runtime "
                                "may run them in the narrow type (see --dtype)");
-    gs_set_label(&finding, name);
+    const char *op = name.length ? memrchr(name.text, '/', name.length) : NULL;
+    if (op) gs_set_path_label(&finding, (gs_word){name.text, (size_t)(op - name.text)});
     label_by_module(w, node, &finding);
     return gs_record_finding(w->out, &finding, f->runs, w->err);
 }
@@ -420,6 +420,7 @@ static gs_status read_onnx(const gs_workload_request *request, gs_recording *out
     gs_status status = gs_open_source(request->path, &source, err);
     if (status == GS_OK) status = read_source(request, source, out, err);
     gs_close_source(source);
+    gs_shorten_labels(out);
     return status;
 }
 

@@ -1,0 +1,22 @@
+/* A recording's lost time in words and cells, which the terminal and the pages lay out. */
+#pragma once
+
+#include "analysis/profile/lost_time.h"
+
+#define GS_SAVINGS_LEAD                                                                            \
+    "What to try, by the most that it could save. The savings overlap, and do not add up."
+
+typedef struct gs_account {
+    gs_string title;
+    json_t *sentences;  /* The answer, as a list of texts. */
+    gs_string headings; /* Separated by '|'. A column is aligned left if it begins with '<'. */
+    json_t *cells;      /* A list of texts, which fill the lines from left to right. */
+    gs_string legend;
+    json_t *findings; /* A list of objects with the texts "lead", "evidence" and "action". */
+} gs_account;
+
+/* lost must have at least one case. */
+gs_account gs_write_account(const gs_lost_time *lost);
+
+/* Accepts a zeroed account. */
+void gs_account_free(gs_account *account);
