@@ -18,7 +18,7 @@ SANITIZED_FILES = """accelerator commands compare configs contenders device_tabl
     faulty_workloads fit fleet fleet_files fleet_output fleet_devices fleet_soaks golden inference
     input_limits inspect inspect_corpus libraries lists log_files log_ranks logs lost_files models
     onnx pjrt pjrt_inference released report result_files roofline steps timers_profiler
-    torch_profiles trace trace_real xla_graphs axes_in_results"""
+    torch_profiles trace trace_real xla_graphs axes_in_results recorded lost_time"""
 
 UNAVOIDABLE = "cannot run here: "
 

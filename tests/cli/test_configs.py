@@ -28,6 +28,7 @@ def test_a_case_is_the_product_of_its_axes_in_the_files_order(gemmscope, tmp_pat
         **{"b_dtype": "int8", "out_dtype": "int32", "scaling": None, "label": None, "count": 1},
         **{"tokens": None, "experts": None, "topk": None, "settings": {}, "workload": None},
         **{"group_size": None, "act_quant": None, "packed": False, "alpha": 1, "beta": 0},
+        **{"recorded_us": None, "recorded_total_us": None, "recorded_device": None},
         **{"bias": False, "activation": "none", "lda": 48, "ldb": 48, "ldc": 8, "groups": 1},
         **dict.fromkeys(
             ["group_rows", "routing", "experts_per_token", "routing_seed", "groups_hit"]

@@ -67,6 +67,23 @@ def test_onnx_shapes_follow_from_the_inputs(read):
     assert (projection["n"], types(projection)) == (80, ("float32",) * 3)
 
 
+def test_onnx_labels_tell_layers_apart(read):
+    layer = {
+        "/encoder/layer.{}/attention/self/query": ("query", 8),
+        "/encoder/layer.{}/attention/output/dense": ("attention.output.dense", 8),
+        "/encoder/layer.{}/intermediate/dense": ("intermediate.dense", 32),
+        "/encoder/layer.{}/output/dense": ("layer.output.dense", 8),
+        "/encoder/layer.{}/net/net.0": ("net.0", 16),
+        "/encoder/layer.{}/net/net.2": ("net.2", 24),
+        "/encoder/layer.{}/experts.1{}": ("experts", 40),
+    }
+    names = [(path.format(i, i), n) for i in range(3) for path, (_, n) in layer.items()]
+    nodes = [node("MatMul", ["x", f"w{n}"], [name], name=f"{name}/MatMul") for name, n in names]
+    rows = read(model(nodes, x=(4, 56), **{f"w{n}": (56, n) for _, n in names})).rows
+    assert [(row["label"], row["n"]) for row in rows] == list(layer.values())
+    assert {row["count"] for row in rows} == {3}
+
+
 @pytest.mark.parametrize(
     "modules, label",
     [

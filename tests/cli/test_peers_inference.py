@@ -76,11 +76,19 @@ def test_cblas_takes_alpha_beta_and_strides(run, library):
     assert [row["grouping"] for row in rows[-2:]] == ["loop", "loop"]
 
 
+@pytest.mark.parametrize("library", ["openblas", "mkl"])
+def test_a_blas_starts_c_from_the_bias(run, library):
+    groups = {"op": "grouped-gemm", "M.N.K": [[9, 20, 33]], "groups": 3, "bias": True}
+    rows = run(library, *drawn(12, dtype=["float32", "float64"], bias=[True], **LINEAR), groups)
+    assert {row["status"] for row in rows} == {"ok"} and rows[-1]["grouping"] == "loop"
+    assert all("after copying the bias to C" in row["kernel"] for row in rows)
+
+
 def test_cblas_skips_what_it_cannot_be_asked(run):
-    asked = [{"bias": True}, {"activation": "relu"}, {"ldb": 2**31}, {"ldc": 2**31}]
+    asked = [{"activation": "relu"}, {"ldb": 2**31}, {"ldc": 2**31}]
     rows = run("openblas", *[{"M.N.K": [[1, 8, 1]], **one} for one in asked])
-    words = ["a bias", "an activation", "must fit 32 bits", "must fit 32 bits"]
-    assert [word in row["reason"] for row, word in zip(rows, words, strict=True)] == [True] * 4
+    words = ["an activation", "must fit 32 bits", "must fit 32 bits"]
+    assert [word in row["reason"] for row, word in zip(rows, words, strict=True)] == [True] * 3
 
 
 def test_mkl_packs_every_type(run):

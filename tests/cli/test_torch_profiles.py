@@ -1,27 +1,14 @@
 """Cases from PyTorch's profiles."""
 
 import gzip
-import json
-import math
 
 import pytest
 from conftest import shared_data
 from graph_readings import cases, reader, types, unread
 from log_readings import describe, omitted
+from torch_events import call, kernel, launch, linked, op, torch_trace
 
 read = pytest.fixture(reader)
-
-
-def op(name, start, end, *shapes, strides=None, kind="float", values=(), thread=1):
-    args = {"Input Dims": shapes, "Input type": [kind] * len(shapes), "Concrete Inputs": values}
-    if strides:
-        args["Input Strides"] = strides
-    times = {"ts": start, "dur": end - start, "pid": 1, "tid": thread}
-    return {"ph": "X", "cat": "cpu_op", "name": name, **times, "args": args}
-
-
-def torch_trace(*events):
-    return json.dumps({"schemaVersion": 1, "traceEvents": events})
 
 
 def test_a_pytorch_profile(read):
@@ -99,25 +86,6 @@ def test_pytorch_fp8(read):
     event["args"]["Input type"][:2] = "c10::Float8_e4m3fn", "c10::Float8_e5m2"
     row = read(torch_trace(event, op("aten::mm", 1, 8, *shapes[:2]))).row
     assert types(row) == ("float8_e4m3fn", "float8_e5m2", "float16") and row["scaling"] == "row"
-
-
-def call(name, *inputs):
-    """A tensor is its sizes, or (sizes, strides), or (sizes, strides, type); the rest is text."""
-
-    def tensor(sizes, strides=None, kind="c10::BFloat16"):
-        dense = [math.prod(sizes[i + 1 :]) for i in range(len(sizes))]
-        return sizes, dense if strides is None else strides, kind, ""
-
-    def described(item):
-        if isinstance(item, str):
-            return [], [], "Scalar" if item else "", item
-        return tensor(*item) if isinstance(item, tuple) else tensor(item)
-
-    keys = "Input Dims", "Input Strides", "Input type", "Concrete Inputs"
-    return {
-        **op(name, 0, 9),
-        "args": dict(zip(keys, zip(*map(described, inputs), strict=True), strict=True)),
-    }
 
 
 # The inputs are as PyTorch 2.13 records them.
@@ -244,20 +212,6 @@ def test_what_a_pytorch_profile_hides_is_said(read):
     assert "record_shapes=True" in read(torch_trace({**old[1], "args": {}}), code=2).err
 
 
-def linked(event, op_id):
-    return {**event, "args": {**event["args"], "External id": op_id}}
-
-
-def kernel(name, duration, **links):
-    args = {key.replace("op_id", "External id"): value for key, value in links.items()}
-    return {**op(name, 500, 500 + duration, thread=7), "cat": "kernel", "args": args}
-
-
-def launch(at, correlation):
-    event = op("cudaLaunchKernel", at, at + 1)
-    return {**event, "cat": "cuda_runtime", "args": {"correlation": correlation}}
-
-
 def test_gemm_kernels_give_away_an_unknown_op(read):
     a, b = [24, 56], [56, 80]
     events = [
@@ -280,6 +234,6 @@ def test_gemm_kernels_give_away_an_unknown_op(read):
     result = read(torch_trace(*events))
     assert cases(result) == {"24x80x56 NN": 1} and unread(result) == 4
     assert "2 with engine::experts" in result.err and "engine::other" not in result.err
-    assert "engine::experts took 80.00 us on the GPU, which is 80.0%" in result.err
+    assert "engine::experts took 80.00 us, which is 80.0%" in result.err
     assert "_C::cutlass_scaled_mm took 10.00 us" in result.err
     assert "1 with kernels outside any op" in result.err

@@ -63,29 +63,54 @@ static void say_what_is_lost(const gs_lost_time *lost, json_t *sentences) {
     add_text(sentences, "%s", gs_text(&text));
 }
 
+/* The other GEMMs are given apart, since they include kernels that only may be GEMMs. */
 static void say_share(const gs_profile *profile, json_t *sentences) {
     const gs_op_times *others = &profile->other_gemms;
-    double gemms_us = profile->cases_us + others->total_us;
-    double busy_us = gemms_us + profile->other_ops.total_us;
+    double busy_us = profile->cases_us + others->total_us + profile->other_ops.total_us;
+    bool has_all_ops = profile->elapsed_us > 0 || profile->other_ops.total_us > 0;
     GS_STRING(text);
-    if (profile->elapsed_us > 0 || profile->other_ops.total_us > 0)
-        gs_add(&text, "GEMMs are %s of the %s that the %s spent in %s",
-               gs_percent(100 * gemms_us / busy_us).text, gs_time_text(busy_us).text,
+    if (has_all_ops)
+        gs_add(&text, "%s are %s of the %s that the %s spent in %s",
+               others->count ? "The GEMMs that have a case" : "GEMMs",
+               gs_percent(100 * profile->cases_us / busy_us).text, gs_time_text(busy_us).text,
                gs_device_kind_names[profile->kind],
                profile->kind == GS_KIND_GPU ? "kernels" : "ops");
     /* Threads and streams overlap, and their sum is then no share of the time that passed. */
-    if (profile->elapsed_us > 0 && gemms_us <= profile->elapsed_us)
+    if (profile->cases_us <= profile->elapsed_us)
         gs_add(&text, ", and %s of the profile's %s",
-               gs_percent(100 * gemms_us / profile->elapsed_us).text,
+               gs_percent(100 * profile->cases_us / profile->elapsed_us).text,
                gs_time_text(profile->elapsed_us).text);
-    if (text.length) add_text(sentences, "%s.", gs_text(&text));
+    if (has_all_ops) add_text(sentences, "%s.", gs_text(&text));
+    if (others->count == 0) return;
     gs_string_clear(&text);
-    for (const struct gs_op_time *op = others->longest; op < others->longest + others->count; op++)
-        gs_add_item(&text, "; ", "%s, %s", op->name, gs_time_text(op->total_us).text);
-    if (others->count)
+    gs_add(&text, "Another %s", gs_time_text(others->total_us).text);
+    if (has_all_ops) gs_add(&text, ", or %s,", gs_percent(100 * others->total_us / busy_us).text);
+    gs_add(&text, " is not ranked, because no one case has it");
+    for (int i = 0; i < others->count; i++)
+        gs_add(&text, "%s %s (%s)", i ? ";" : ":", others->longest[i].name,
+               gs_time_text(others->longest[i].total_us).text);
+    add_text(sentences, "%s.", gs_text(&text));
+}
+
+static void say_which_library(const gs_lost_time *lost, json_t *sentences) {
+    const gs_profile *profile = lost->profile;
+    for (gs_library library = 0; library < GS_LIBRARIES; library++) {
+        bool is_missing = profile->libraries >> library & 1;
+        for (int i = 0; i < lost->provider_count; i++)
+            is_missing &= !gs_is_among_libraries(lost->providers[i], 1U << library);
+        if (is_missing)
+            add_text(sentences, "It was recorded on %s, and no replay here is on that library.",
+                     gs_libraries[library].name);
+    }
+    if (lost->library_count > lost->named_library_count)
+        add_text(
+            sentences,
+            "Where the recording names no library, %s stands for it: of those that it may have "
+            "used and that ran here, that is the closest to its times.",
+            lost->providers[lost->libraries[lost->named_library_count]]);
+    else if (!profile->libraries && lost->match != GS_OTHER_DEVICE)
         add_text(sentences,
-                 "Not ranked, since no case has their time, are %s of the GEMMs' time: %s.",
-                 gs_percent(100 * others->total_us / gemms_us).text, gs_text(&text));
+                 "The recording names no library, and no replay here is on a likely one.");
 }
 
 static void say_replays(const gs_lost_time *lost, json_t *sentences) {
@@ -166,6 +191,7 @@ gs_account gs_write_account(const gs_lost_time *lost) {
     say_what_is_lost(lost, out.sentences);
     if (lost->profile->cases_us > 0) say_share(lost->profile, out.sentences);
     say_replays(lost, out.sentences);
+    if (lost->provider_count) say_which_library(lost, out.sentences);
     say_which_device(lost, out.sentences);
     write_table(lost, &out);
     for (const gs_advice *a = lost->advice; a < lost->advice + lost->advice_count; a++) {

@@ -16,42 +16,27 @@ static const double least_share = 0.02;
 /* Times from different runs count as different beyond this ratio. */
 static const double clearly_slower = 1.25;
 
-typedef struct search {
-    const gs_lost_time *lost;
-    /* The providers that may be the recording's library, the likeliest first. */
-    int libraries[GS_MOST_REPLAYS], library_count;
-} search;
-
 /* Gives the saving over all of the case's calls, and 0 or NaN for none. If `out` is not NULL, says
  * what is wrong in words that follow the case's name, and what to try. */
-typedef double rule_fn(const search *s, const gs_case_loss *loss, gs_advice *out);
-
-static double calls_of(const gs_case_loss *loss) {
-    return (double)loss->problem->count;
-}
-
-static double typical_us(const gs_case_loss *loss) {
-    const gs_case *c = loss->problem;
-    return c->recorded_us > 0 ? c->recorded_us : c->recorded_total_us / calls_of(loss);
-}
+typedef double rule_fn(const gs_lost_time *lost, const gs_case_loss *loss, gs_advice *out);
 
 /* What the calls would lose if each took the median time. */
 static double typical_loss_us(const gs_case_loss *loss) {
     if (isnan(loss->lost_us)) return NAN;
-    return fmin(loss->lost_us, calls_of(loss) * (typical_us(loss) - loss->floor_us));
+    return fmin(loss->lost_us, gs_calls_of(loss) * (gs_typical_us(loss) - loss->floor_us));
 }
 
 static bool has_cause(const gs_case_loss *loss, gs_cause cause) {
     return loss->causes >> cause & 1;
 }
 
-static double launch_bound(const search *s, const gs_case_loss *loss, gs_advice *out) {
-    (void)s;
+static double launch_bound(const gs_lost_time *lost, const gs_case_loss *loss, gs_advice *out) {
+    (void)lost;
     double work_us = gs_roof_of(loss->problem, loss->peak_tflops, loss->peak_gbps, NAN).floor_us;
     if (!(work_us < fmax(least_launch_us, loss->launch_floor_us))) return 0;
     if (out) {
         gs_add(&out->evidence, "has %s of work, which is less than a launch costs, and takes %s",
-               gs_time_text(work_us).text, gs_time_text(typical_us(loss)).text);
+               gs_time_text(work_us).text, gs_time_text(gs_typical_us(loss)).text);
         gs_add(&out->action, "fewer and larger GEMMs: join those that share an input, such as Q, K "
                              "and V, or use a larger batch");
     }
@@ -59,10 +44,10 @@ static double launch_bound(const search *s, const gs_case_loss *loss, gs_advice 
 }
 
 /* A GPU's fastest kernels load rows 16 bytes at a time. */
-static double misaligned(const search *s, const gs_case_loss *loss, gs_advice *out) {
+static double misaligned(const gs_lost_time *lost, const gs_case_loss *loss, gs_advice *out) {
     enum { ALIGNMENT_BITS = 128 };
     const gs_case *c = loss->problem;
-    if (s->lost->device.kind != GS_KIND_GPU || has_cause(loss, GS_CAUSE_LAUNCH)) return 0;
+    if (lost->device.kind != GS_KIND_GPU || has_cause(loss, GS_CAUSE_LAUNCH)) return 0;
     const gs_dtype types[] = {c->dtype, c->b_dtype, c->out_dtype};
     const char sizes[] = {c->layout & GS_TN ? 'M' : 'K', c->layout & GS_NT ? 'K' : 'N', 'N'};
     const int64_t rows[] = {c->layout & GS_TN ? c->k : c->m, c->layout & GS_NT ? c->n : c->k, c->m};
@@ -93,10 +78,10 @@ static double tiled_us(const gs_compared_device *device, const gs_case *c, gs_pr
 
 /* Looks for a slightly smaller size that needs fewer tiles or waves, and compares the two for equal
  * work. */
-static double past_a_tile(const search *s, const gs_case_loss *loss, gs_advice *out) {
+static double past_a_tile(const gs_lost_time *lost, const gs_case_loss *loss, gs_advice *out) {
     enum { GPU_TILE = 128, MOST_STEPS = 16 };
     const double nearest_share = 0.85, least_gain = 0.05;
-    const gs_compared_device *device = &s->lost->device;
+    const gs_compared_device *device = &lost->device;
     const gs_case *c = loss->problem;
     if (!device->spec || c->op != GS_OP_GEMM || has_cause(loss, GS_CAUSE_LAUNCH)) return 0;
     int64_t unit = device->spec->matrix_unit ? device->spec->matrix_unit : GPU_TILE;
@@ -130,25 +115,34 @@ static double past_a_tile(const search *s, const gs_case_loss *loss, gs_advice *
                    name, size, unit, gs_percent(100 * p.padding_loss).text);
         gs_add(&out->action, "%c = %" PRId64 " in place of %" PRId64, name, best_size, size);
     }
-    return fmin(typical_loss_us(loss), calls_of(loss) * (now_us - best_us));
+    return fmin(typical_loss_us(loss), gs_calls_of(loss) * (now_us - best_us));
 }
 
 /* The case's replay on the recording's library, or NULL. */
-static const gs_result *replay_on_library(const search *s, const gs_case_loss *loss) {
-    for (int i = 0; i < s->library_count; i++)
-        if (loss->replays[s->libraries[i]]) return loss->replays[s->libraries[i]];
+static const gs_result *replay_on_library(const gs_lost_time *lost, const gs_case_loss *loss) {
+    for (int i = 0; i < lost->library_count; i++)
+        if (loss->replays[lost->libraries[i]]) return loss->replays[lost->libraries[i]];
     return NULL;
 }
 
+static bool is_native(const gs_result *r) {
+    return strcmp(r->provider, "native") == 0;
+}
+
+static const gs_result *fastest_replay(const gs_case_loss *loss, bool may_be_native) {
+    const gs_result *best = NULL;
+    for (const gs_result *const *r = loss->replays; r < loss->replays + GS_MOST_REPLAYS; r++)
+        if (*r && (may_be_native || !is_native(*r)) && (!best || (*r)->time_us < best->time_us))
+            best = *r;
+    return best;
+}
+
 /* Without the recording's library, the fastest provider is set against the recorded time. */
-static double slower_library(const search *s, const gs_case_loss *loss, gs_advice *out) {
+static double slower_library(const gs_lost_time *lost, const gs_case_loss *loss, gs_advice *out) {
     const double slower_in_turns = 1.05;
-    const gs_result *own = replay_on_library(s, loss), *best = NULL;
-    for (int i = 0; i < s->lost->provider_count; i++)
-        if (loss->replays[i] && (!best || loss->replays[i]->time_us < best->time_us))
-            best = loss->replays[i];
-    if (!best || (!own && s->lost->match == GS_OTHER_DEVICE)) return 0;
-    double own_us = own ? own->time_us : typical_us(loss);
+    const gs_result *own = replay_on_library(lost, loss), *best = fastest_replay(loss, true);
+    if (!best || (!own && lost->match == GS_OTHER_DEVICE)) return 0;
+    double own_us = own ? own->time_us : gs_typical_us(loss);
     if (own_us < best->time_us * (own ? slower_in_turns : clearly_slower) ||
         (own && own->ci_low_us <= best->ci_high_us))
         return 0;
@@ -156,45 +150,48 @@ static double slower_library(const search *s, const gs_case_loss *loss, gs_advic
         gs_add(&out->evidence, "takes %s %s%s, and %s on %s here", gs_time_text(own_us).text,
                own ? "on " : "as recorded", own ? own->contender : "",
                gs_time_text(best->time_us).text, best->contender);
-        if (strcmp(best->provider, "native") == 0)
-            gs_add(&out->action, "another library or a newer version, since gemmscope's own kernel "
-                                 "shows that the device can do better; --provider compares them");
+        /* No program can call `native`, which only shows what the device can do. */
+        const gs_result *usable = fastest_replay(loss, false);
+        if (usable && usable->time_us * slower_in_turns < own_us)
+            gs_add(&out->action, "%s, on which it takes %s", usable->contender,
+                   gs_time_text(usable->time_us).text);
         else
-            gs_add(&out->action, "running these GEMMs on %s", best->contender);
+            gs_add(&out->action, "another library or a newer version, which --provider compares");
     }
     /* A replay that is slower than the recording must not promise time that was never spent. */
-    if (s->lost->match != GS_OTHER_DEVICE) own_us = fmin(own_us, typical_us(loss));
-    return calls_of(loss) * (own_us - best->time_us);
+    if (lost->match != GS_OTHER_DEVICE) own_us = fmin(own_us, gs_typical_us(loss));
+    return gs_calls_of(loss) * (own_us - best->time_us);
 }
 
-static double overhead(const search *s, const gs_case_loss *loss, gs_advice *out) {
-    const gs_result *own = replay_on_library(s, loss);
-    if (!own || s->lost->match == GS_OTHER_DEVICE ||
-        typical_us(loss) < clearly_slower * own->time_us)
+static double overhead(const gs_lost_time *lost, const gs_case_loss *loss, gs_advice *out) {
+    const gs_result *own = replay_on_library(lost, loss);
+    if (!own || lost->match == GS_OTHER_DEVICE ||
+        gs_typical_us(loss) < clearly_slower * own->time_us)
         return 0;
     if (out) {
         gs_add(&out->evidence, "took %s as recorded, but the GEMM alone takes %s on %s",
-               gs_time_text(typical_us(loss)).text, gs_time_text(own->time_us).text,
+               gs_time_text(gs_typical_us(loss)).text, gs_time_text(own->time_us).text,
                own->contender);
         gs_add(
             &out->action, "%s%s",
-            s->lost->device.kind == GS_KIND_CPU
-                ? "the same threads as here, pinned and with the cores to themselves, and "
-                  "looking for copies and allocations inside the op"
+            lost->device.kind == GS_KIND_CPU
+                ? "the same threads as here, pinned and with the cores to themselves; weights in "
+                  "huge pages; and looking for copies inside the op"
                 : "looking for copies and other kernels inside the op, and at the device's clock",
-            s->lost->profile->libraries ? "" : "; or the program may use another library");
+            lost->profile->libraries ? "" : "; or the program may use another library");
     }
-    return calls_of(loss) * (typical_us(loss) - own->time_us);
+    return gs_calls_of(loss) * (gs_typical_us(loss) - own->time_us);
 }
 
-static double slow_calls(const search *s, const gs_case_loss *loss, gs_advice *out) {
-    (void)s;
+static double slow_calls(const gs_lost_time *lost, const gs_case_loss *loss, gs_advice *out) {
+    (void)lost;
     double total_us = loss->problem->recorded_total_us,
-           usual_us = calls_of(loss) * typical_us(loss);
+           usual_us = gs_calls_of(loss) * gs_typical_us(loss);
     if (total_us < clearly_slower * usual_us) return 0;
     if (out) {
         gs_add(&out->evidence, "has a median of %s but a mean of %s",
-               gs_time_text(typical_us(loss)).text, gs_time_text(total_us / calls_of(loss)).text);
+               gs_time_text(gs_typical_us(loss)).text,
+               gs_time_text(total_us / gs_calls_of(loss)).text);
         gs_add(&out->action, "warming up before recording, and keeping other work off the device");
     }
     return total_us - usual_us;
@@ -202,8 +199,8 @@ static double slow_calls(const search *s, const gs_case_loss *loss, gs_advice *o
 
 /* The saving is that of the floor, with weights in 8 bits, or in 4 if they have 8 already. For
  * narrower ones it is that of twice the batch, which also halves the weights read for each row. */
-static double memory_bound(const search *s, const gs_case_loss *loss, gs_advice *out) {
-    (void)s;
+static double memory_bound(const gs_lost_time *lost, const gs_case_loss *loss, gs_advice *out) {
+    (void)lost;
     const gs_case *c = loss->problem;
     if (isnan(loss->lost_us) || gs_order_texts(loss->bound, "memory") != 0 || c->batch > 1 ||
         has_cause(loss, GS_CAUSE_LAUNCH))
@@ -218,19 +215,18 @@ static double memory_bound(const search *s, const gs_case_loss *loss, gs_advice 
         gs_add(&out->evidence, "reads %s of weights for only %" PRId64 " row%s",
                gs_bytes_text(weights).text, c->m, gs_plural(c->m));
         if (narrower_bits)
-            gs_add(&out->action, "weights in %d bits to save that much, or a larger batch",
+            gs_add(&out->action,
+                   "weights in %d bits to save that much, or a larger batch, whose rows share them",
                    narrower_bits);
         else
             gs_add(&out->action, "twice the batch, to save that much for the same rows");
-        gs_add(&out->action, ": the floor hardly rises until M is about %.0f",
-               (double)c->m * loss->floor_us / compute_us);
     }
-    return saved_share * fmin(c->recorded_total_us, calls_of(loss) * loss->floor_us);
+    return saved_share * fmin(c->recorded_total_us, gs_calls_of(loss) * loss->floor_us);
 }
 
-static double unexplained(const search *s, const gs_case_loss *loss, gs_advice *out) {
+static double unexplained(const gs_lost_time *lost, const gs_case_loss *loss, gs_advice *out) {
     const double good_share = 0.6;
-    double share = loss->floor_us / typical_us(loss);
+    double share = loss->floor_us / gs_typical_us(loss);
     if (loss->causes & ~(1U << GS_CAUSE_MEMORY | 1U << GS_CAUSE_SLOW_CALLS) ||
         !(share < good_share))
         return 0;
@@ -239,7 +235,7 @@ static double unexplained(const search *s, const gs_case_loss *loss, gs_advice *
                gs_percent(100 * share).text);
         gs_add(
             &out->action, "%s",
-            s->lost->provider_count
+            lost->provider_count
                 ? "other providers, and other layouts with --layout"
                 : "`gemmscope run` on that device, which shows whether another kernel is faster");
     }
@@ -274,59 +270,18 @@ const char *gs_add_causes(gs_string *text, const gs_case_loss *loss) {
     return gs_text(text);
 }
 
-/* "mkl@/opt/old" is MKL too. */
-static bool is_among(const char *provider, unsigned libraries) {
-    for (gs_library i = 0; i < GS_LIBRARIES; i++) {
-        size_t length = strlen(gs_libraries[i].provider);
-        if (libraries >> i & 1 && strcspn(provider, "@ ") == length &&
-            strncmp(provider, gs_libraries[i].provider, length) == 0)
-            return true;
-    }
-    return false;
-}
-
-/* How far a provider's times are from the recorded ones, as a share of those. */
-static double distance_of(const gs_lost_time *lost, int provider) {
-    double apart_us = 0, recorded_us = 0;
-    for (const gs_case_loss *loss = lost->cases; loss < lost->cases + lost->count; loss++) {
-        if (!loss->replays[provider]) continue;
-        apart_us += calls_of(loss) * fabs(loss->replays[provider]->time_us - typical_us(loss));
-        recorded_us += calls_of(loss) * typical_us(loss);
-    }
-    return apart_us / recorded_us;
-}
-
-/* Where the recording names no library, the one whose replay comes closest stands for it. */
-static void find_libraries(search *s) {
-    const gs_lost_time *lost = s->lost;
-    for (int i = 0; i < lost->provider_count; i++)
-        if (is_among(lost->providers[i], lost->profile->libraries))
-            s->libraries[s->library_count++] = i;
-    int named = s->library_count;
-    for (int i = 0; i < lost->provider_count && lost->match != GS_OTHER_DEVICE; i++) {
-        if (!is_among(lost->providers[i],
-                      lost->profile->possible_libraries & ~lost->profile->libraries))
-            continue;
-        int place = s->library_count++;
-        for (; place > named && distance_of(lost, i) < distance_of(lost, s->libraries[place - 1]);
-             place--)
-            s->libraries[place] = s->libraries[place - 1];
-        s->libraries[place] = i;
-    }
-}
-
 static gs_advice *add_advice(gs_lost_time *lost, gs_cause cause, double saving_us) {
     gs_advice *advice = &lost->advice[lost->advice_count++];
     *advice = (gs_advice){.cause = cause, .saving_us = saving_us};
     return advice;
 }
 
-static void apply_rule(const search *s, gs_lost_time *lost, gs_cause cause, double gemms_us) {
+static void apply_rule(gs_lost_time *lost, gs_cause cause, double gemms_us) {
     const gs_case_loss *largest = NULL;
     double total_us = 0, largest_us = 0;
     int64_t count = 0;
     for (gs_case_loss *loss = lost->cases; loss < lost->cases + lost->count; loss++) {
-        double saving_us = causes[cause].saving(s, loss, NULL);
+        double saving_us = causes[cause].saving(lost, loss, NULL);
         if (!(saving_us > least_share * loss->problem->recorded_total_us)) continue;
         loss->causes |= 1U << cause;
         total_us += saving_us;
@@ -340,7 +295,7 @@ static void apply_rule(const search *s, gs_lost_time *lost, gs_cause cause, doub
     gs_add(&advice->evidence, "%s", gs_shape_text(example.problem).text);
     if (example.problem->label) gs_add(&advice->evidence, " (%s)", example.problem->label);
     gs_add(&advice->evidence, " ");
-    causes[cause].saving(s, &example, advice);
+    causes[cause].saving(lost, &example, advice);
     if (count > 1)
         gs_add(&advice->evidence,
                ". It accounts for %s of the saving, and %" PRId64 " other case%s for the rest",
@@ -385,13 +340,11 @@ static int largest_saving_first(const void *left, const void *right) {
 }
 
 void gs_find_causes(gs_lost_time *lost) {
-    search s = {.lost = lost};
-    find_libraries(&s);
     double cases_us = 0;
     for (size_t i = 0; i < lost->count; i++)
         cases_us += lost->cases[i].problem->recorded_total_us;
     for (gs_cause cause = 0; causes[cause].saving; cause++)
-        apply_rule(&s, lost, cause, cases_us);
+        apply_rule(lost, cause, cases_us);
     advise_on_idle_time(lost);
     advise_on_other_ops(lost, lost->profile->cases_us + lost->profile->other_gemms.total_us);
     qsort(lost->advice, (size_t)lost->advice_count, sizeof *lost->advice, largest_saving_first);

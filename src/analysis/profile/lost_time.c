@@ -101,6 +101,47 @@ static void add_replays(gs_lost_time *lost, const gs_collection *replays) {
     gs_map_free(&rows);
 }
 
+bool gs_is_among_libraries(const char *provider, unsigned libraries) {
+    for (gs_library i = 0; i < GS_LIBRARIES; i++) {
+        size_t length = strlen(gs_libraries[i].provider);
+        if (libraries >> i & 1 && strcspn(provider, "@ ") == length &&
+            strncmp(provider, gs_libraries[i].provider, length) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* How far a provider's times are from the recorded ones, as a share of those. */
+static double distance_of(const gs_lost_time *lost, int provider) {
+    double apart_us = 0, recorded_us = 0;
+    for (const gs_case_loss *loss = lost->cases; loss < lost->cases + lost->count; loss++) {
+        if (!loss->replays[provider]) continue;
+        apart_us +=
+            gs_calls_of(loss) * fabs(loss->replays[provider]->time_us - gs_typical_us(loss));
+        recorded_us += gs_calls_of(loss) * gs_typical_us(loss);
+    }
+    return apart_us / recorded_us;
+}
+
+/* Where the recording names no library, the one whose replay comes closest stands for it. */
+static void find_libraries(gs_lost_time *lost) {
+    for (int i = 0; i < lost->provider_count; i++)
+        if (gs_is_among_libraries(lost->providers[i], lost->profile->libraries))
+            lost->libraries[lost->library_count++] = i;
+    int named = lost->named_library_count = lost->library_count;
+    for (int i = 0; i < lost->provider_count && lost->match != GS_OTHER_DEVICE; i++) {
+        if (!gs_is_among_libraries(lost->providers[i],
+                                   lost->profile->possible_libraries & ~lost->profile->libraries))
+            continue;
+        int place = lost->library_count++;
+        for (;
+             place > named && distance_of(lost, i) < distance_of(lost, lost->libraries[place - 1]);
+             place--)
+            lost->libraries[place] = lost->libraries[place - 1];
+        lost->libraries[place] = i;
+    }
+}
+
 /* Cases with no roof come last, by their recorded time. */
 static int most_lost_first(const void *left, const void *right) {
     const gs_case_loss *a = left, *b = right;
@@ -133,6 +174,7 @@ void gs_find_lost_time(const gs_sweep *sweep, const gs_catalog *catalog,
                             : c->recorded_total_us - (double)c->count * loss->floor_us;
     }
     qsort(out->cases, out->count, sizeof *out->cases, most_lost_first);
+    find_libraries(out);
     gs_find_causes(out);
 }
 

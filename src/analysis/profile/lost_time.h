@@ -55,6 +55,16 @@ typedef struct gs_case_loss {
     unsigned causes; /* A bit for each gs_cause. */
 } gs_case_loss;
 
+static inline double gs_calls_of(const gs_case_loss *loss) {
+    return (double)loss->problem->count;
+}
+
+/* A call's recorded median, or else the mean. */
+static inline double gs_typical_us(const gs_case_loss *loss) {
+    const gs_case *c = loss->problem;
+    return c->recorded_us > 0 ? c->recorded_us : c->recorded_total_us / gs_calls_of(loss);
+}
+
 typedef struct gs_advice {
     gs_cause cause;
     double saving_us; /* At most, over the whole recording. */
@@ -69,9 +79,15 @@ typedef struct gs_lost_time {
     size_t count;
     const char *providers[GS_MOST_REPLAYS];
     int provider_count;
+    /* The providers that stand for the recording's library: those that it names, and then those
+     * that it may have used, the closest to its times first. */
+    int libraries[GS_MOST_REPLAYS], library_count, named_library_count;
     gs_advice advice[GS_CAUSES]; /* The largest saving first. */
     int advice_count;
 } gs_lost_time;
+
+/* libraries has a bit for each gs_library. The provider "mkl@/opt/old" is MKL too. */
+bool gs_is_among_libraries(const char *provider, unsigned libraries);
 
 bool gs_has_recorded_times(const gs_sweep *sweep);
 

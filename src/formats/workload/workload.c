@@ -81,8 +81,8 @@ static void describe_unread(const gs_recording *found, gs_string *text) {
 static void report_other_gemms(const loading *l, const gs_profile *profile) {
     const gs_op_times *others = &profile->other_gemms;
     for (const struct gs_op_time *op = others->longest; op < others->longest + others->count; op++)
-        l->inform("  no case has the time of %s: %s us, which is %s of all the GEMMs' time",
-                  op->name, gs_figure(op->total_us).text,
+        l->inform("  in no case: %s took %s us, which is %s of the time of all GEMMs", op->name,
+                  gs_figure(op->total_us).text,
                   gs_percent(100 * op->total_us / (profile->cases_us + others->total_us)).text);
 }
 

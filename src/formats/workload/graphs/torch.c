@@ -14,7 +14,7 @@
 /* An op that may be a GEMM, or that tells something of the op around it. */
 typedef struct span {
     gs_host_interval when;
-    enum { PRODUCT, COMPILATION, GELU, ALLOCATION, HIDDEN_PRODUCT } role;
+    enum { PRODUCT, COMPILATION, GELU, ALLOCATION, GRAPH_LAUNCH } role;
     uint32_t name, order;
     uint32_t findings[2];  /* The second is GS_NO_KEY, except in fused experts. */
     int64_t rows, columns; /* Of an allocation, or of the result of a quantized linear. */
@@ -45,12 +45,6 @@ static uint32_t find_thread(reader *r, const json_t *event) {
 static bool is_fused_attention(const char *name) {
     return strstr(name, "::") && strstr(name, "attention") && !strstr(name, "math") &&
            !strstr(name, "multi_head") && strcmp(name, "aten::scaled_dot_product_attention") != 0;
-}
-
-/* Why the event may hold GEMMs that cannot be seen, or NULL. */
-static const char *hidden_products(const char *name) {
-    if (strstr(name, "GraphLaunch")) return "a CUDA or HIP graph, whose ops have no shapes";
-    return gs_after(name, "triton_tem_") ? "a Triton template of torch.compile" : NULL;
 }
 
 static void add_span(reader *r, const char *name, span found) {
@@ -102,8 +96,8 @@ static gs_status take_event(void *context, json_t *event, gs_error *err) {
     r->has_launches |= strstr(name, "LaunchKernel") != NULL;
     r->has_cpu_products |= strcmp(name, "aten::resolve_conj") == 0;
     gs_torch_op op;
-    if (hidden_products(name) && !(gs_after(name, "triton_") && strcmp(category, "kernel") != 0)) {
-        found.role = HIDDEN_PRODUCT;
+    if (strstr(name, "GraphLaunch")) {
+        found.role = GRAPH_LAUNCH;
     } else if (strstr(name, "(dynamo_timed)") && strstr(name, "compile")) {
         found.role = COMPILATION;
     } else if (strcmp(name, "aten::gelu_") == 0) {
@@ -137,9 +131,8 @@ static void drop_unwanted_spans(reader *r) {
         if (s->role != COMPILATION && gs_window_of(&r->timeline, &s->when) < 0) continue;
         if (encloses(&compilation, s)) {
             gs_record_note(r->out, "what torch.compile ran while it compiled is not counted");
-        } else if (s->role == HIDDEN_PRODUCT) {
-            gs_record_unsupported(r->out, 1, "%s",
-                                  hidden_products(gs_key(&r->timeline.names, s->name)));
+        } else if (s->role == GRAPH_LAUNCH) {
+            gs_record_unsupported(r->out, 1, "a CUDA or HIP graph, whose ops have no shapes");
         } else {
             if (s->role == COMPILATION) compilation = *s;
             r->spans[kept++] = *s;

@@ -18,8 +18,8 @@ static bool is_gemm_kernel(const char *name) {
         "gemm",   "gemv",    "matmul", "nvjet",    "Cijk_",    "bmm_", "_bmm",      "_mm_",
         "marlin", "machete", "fmoe",   "mfma_moe", "wvSplitK", "xmma", "fused_moe", NULL};
     /* Exceptions. Attention has a note of its own. torch.compile names its elementwise and
-     * reduction kernels after nearby ops, and torch.c already counts its templates. The rest only
-     * prepare operands. */
+     * reduction kernels after nearby ops, and its templates are known by their prefix. The rest
+     * only prepare operands. */
     static const char *const others[] = {"flash_fwd",   "flash_bwd",  "fmha",       "attn",
                                          "attention",   "sdpa",       "triton_poi", "triton_per",
                                          "triton_red",  "triton_tem", "repack",     "prepack",
@@ -72,7 +72,9 @@ void gs_add_to_timeline(gs_torch_timeline *timeline, const json_t *event,
                               .duration_us = when->duration_us,
                               .name = gs_add_key(&timeline->names, name, strlen(name))};
         bool is_linked = !isnan(found.op_id) || !isnan(found.launch_id);
-        found.is_gemm = gpu_category == 0 && is_linked && is_gemm_kernel(name);
+        found.is_template = gs_after(name, "triton_tem_");
+        found.is_gemm =
+            found.is_template || (gpu_category == 0 && is_linked && is_gemm_kernel(name));
         if (found.duration_us >= 0)
             GS_PUSH(timeline->gpu, timeline->gpu_capacity, timeline->gpu_count, found);
     }

@@ -34,7 +34,7 @@ typedef struct gs_gpu_event {
     double op_id, launch_id, device;
     double start_us, duration_us;
     uint32_t name;
-    bool is_gemm;
+    bool is_gemm, is_template; /* The second is a GEMM that torch.compile wrote in Triton. */
 } gs_gpu_event;
 
 /* Starts zeroed. */

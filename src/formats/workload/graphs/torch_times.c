@@ -77,6 +77,7 @@ static void take_gpu_event(gpu_pass *pass, const gs_gpu_event *event) {
     if (!isnan(event->device)) pass->device = event->device;
     if (call && add_to_call(pass, call, event)) return;
     const char *op_name = op ? gs_key(&timeline->names, op->name) : "kernels outside any op";
+    if (event->is_template) op_name = "a Triton template of torch.compile";
     if (event->is_gemm) {
         gs_record_unsupported(pass->out, 1, "%s", op_name);
         gs_record_other_gemm(pass->out, op_name, 1, event->duration_us);
