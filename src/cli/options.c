@@ -253,7 +253,7 @@ static const gs_option device_options[] = {
         "ggml-stored or cblas:PATH on a CPU; cublaslt (default), cublaslt-tuned, cublas, native, "
         "cutlass, triton:DIR or tilelang:DIR on CUDA; your own ./LIBRARY.so on either; xla "
         "(default) or stablehlo:PATH on the others. NAME@PATH takes a vendor's library from that "
-        "file or folder. Several providers take turns",
+        "file or folder. Several providers take turns. A profile or log also replays on its own library",
         gs_names_option, DEVICES(providers), .traits = GS_HOLDS_JSON},
     {"--device-table", "FILE", "add to the table of peaks, or override it, from CSV or JSON",
         gs_text_option, DEVICES(device_table), .traits = GS_NAMES_INPUT, .expected = "one file"},

@@ -45,6 +45,7 @@ def test_published_lists(gemmscope, name):
         LIST.replace("8,64,16", "8.000,64.0,16.000"),
         LIST.replace("8,64,16", "8.000E+00,6.400E+01,16"),
         LIST + "Total,16,80,80,,,5\n",
+        "source," + LIST.replace("\n", "\n,")[:-1] + "Total,,16,80,80,,,5\n",
         "\ufeff" + LIST.replace(",", ";").replace("\n", "\r\n"),
         "My shapes\n\n" + LIST.replace(",", "\t").rstrip(),
         'K,"n", m ,Name,Count,TransA,TransB,DType\n16,64,8,up,3,N,T,f32\n64,16,8,down,2,n,n,int8\n',

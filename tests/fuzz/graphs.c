@@ -32,13 +32,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     const gs_file_header file_header = {path, false, head[0] == '{', head, size};
     for (size_t i = 0; i < GS_COUNT(readers); i++) {
         if (!readers[i]->recognises(&file_header)) continue;
-        gs_workload_request request = {.path = path};
+        gs_workload_request request = {.path = path, .step = size % 4 ? NULL : "*e*"};
         gs_error err;
         /* A model with an open size needs the flag, and any other refuses it. */
         for (unsigned has_dim = 0; has_dim <= (readers[i]->takes & GS_TAKES_DIMS); has_dim++) {
             gs_recording found = {0};
             request.dims = has_dim ? json_pack("{s:i}", "batch", 3) : NULL;
             if (readers[i]->read(&request, &found, &err) == GS_OK) check(&found);
+            gs_add_up_times(&found);
             json_decref(request.dims);
             gs_recording_free(&found);
         }

@@ -44,7 +44,8 @@ json_t *gs_profile_json(const gs_profile *profile) {
 
 static gs_status read_time(const json_t *object, const char *key, double *out, gs_error *err) {
     const json_t *value = json_object_get(object, key);
-    if (!value || gs_read_microseconds(value, out, err) == GS_OK) return GS_OK;
+    if (!value || json_is_null(value) || gs_read_microseconds(value, out, err) == GS_OK)
+        return GS_OK;
     gs_add_context(err, "\"%s\"", key);
     return GS_INVALID;
 }

@@ -261,8 +261,11 @@ static gs_status record_call(reader *r, const span *s, const gs_torch_call *call
             gs_record_note(r->out, "it has no strides, so outside aten::linear the layout is "
                                    "unknown and replays as NN (see --layout)");
         /* The label keeps these calls from those of the same case that have a time. */
-        if (profile->kind == GS_KIND_GPU && !call->has_kernels)
+        if (profile->kind == GS_KIND_GPU && !call->has_kernels && call->cases) {
             gs_append(finding.label, sizeof finding.label, ", ", "no kernel recorded");
+            gs_record_note(r->out, "some GEMMs have no kernel in it, and so no time: they ran on "
+                                   "the CPU, or after the profiler had stopped");
+        }
         if (profile->kind == GS_KIND_CPU && call->cases) note_cpu_library(s, gemm, profile);
         GS_TRY(gs_record_finding(r->out, &finding, 1, err));
     }

@@ -1,6 +1,6 @@
 #include "formats/workload/graphs/torch_events.h"
 
-#include "base/words.h"
+#include "formats/workload/graphs/torch_inputs.h"
 #include "io/json.h"
 
 #include <inttypes.h>
@@ -28,8 +28,9 @@ static bool is_gemm_kernel(const char *name) {
 }
 
 static double op_id_in(const json_t *args) {
-    double id = gs_get_number(args, "External id");
-    return isnan(id) ? gs_get_number(args, "external id") : id; /* As PyTorch 1 wrote it. */
+    double id = gs_torch_number(json_object_get(args, "External id"));
+    return isnan(id) ? gs_torch_number(json_object_get(args, "external id"))
+                     : id; /* As PyTorch 1 wrote it. */
 }
 
 static void add_linked(gs_map *events, double id, gs_host_event event) {
@@ -62,12 +63,12 @@ void gs_add_to_timeline(gs_torch_timeline *timeline, const json_t *event,
         GS_PUSH(timeline->host, timeline->host_capacity, timeline->host_count, op);
         add_linked(&timeline->ops, op_id_in(args), op);
     } else if (gs_find_name(category, of_launches, GS_COUNT(of_launches)) >= 0) {
-        add_linked(&timeline->launches, gs_get_number(args, "correlation"),
+        add_linked(&timeline->launches, gs_torch_number(json_object_get(args, "correlation")),
                    (gs_host_event){.when = *when});
     } else if (gpu_category >= 0) {
         gs_gpu_event found = {.op_id = op_id_in(args),
-                              .launch_id = gs_get_number(args, "correlation"),
-                              .device = gs_get_number(args, "device"),
+                              .launch_id = gs_torch_number(json_object_get(args, "correlation")),
+                              .device = gs_torch_number(json_object_get(args, "device")),
                               .start_us = when->start_us,
                               .duration_us = when->duration_us,
                               .name = gs_add_key(&timeline->names, name, strlen(name))};

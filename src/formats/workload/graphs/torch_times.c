@@ -76,7 +76,8 @@ static void take_gpu_event(gpu_pass *pass, const gs_gpu_event *event) {
     pass->has_several_devices |= fabs(event->device - pass->device) > 0;
     if (!isnan(event->device)) pass->device = event->device;
     if (call && add_to_call(pass, call, event)) return;
-    const char *op_name = op ? gs_key(&timeline->names, op->name) : "kernels outside any op";
+    const char *op_name = op ? gs_key(&timeline->names, op->name) : "";
+    if (!op_name[0]) op = NULL, op_name = "kernels outside any op";
     if (event->is_template) op_name = "a Triton template of torch.compile";
     if (event->is_gemm) {
         gs_record_unsupported(pass->out, 1, "%s", op_name);

@@ -199,11 +199,19 @@ static gs_status refuse_ambiguous_sizes(list *l, const json_t *row, gs_error *er
     return GS_OK;
 }
 
-static gs_status take_row(list *l, json_t *row, gs_error *err) {
+/* A spreadsheet names its row of sums in the first column, whatever that column is for. */
+static const char *name_of_sum(const list *l, const json_t *row) {
     static const char *const totals[] = {"total", "totals", "grand total", "sum"};
-    if (gs_find_name(gs_get_text(row, "label"), totals, GS_COUNT(totals)) >= 0) {
-        gs_record_note(l->out, "the row named \"%s\" is taken for a sum, and left out",
-                       gs_get_text(row, "label"));
+    const char *const names[] = {gs_get_text(row, "label"), gs_csv_cell(l->csv, 0)};
+    for (size_t i = 0; i < GS_COUNT(names); i++)
+        if (gs_find_name(names[i], totals, GS_COUNT(totals)) >= 0) return names[i];
+    return NULL;
+}
+
+static gs_status take_row(list *l, json_t *row, gs_error *err) {
+    const char *sum = name_of_sum(l, row);
+    if (sum) {
+        gs_record_note(l->out, "the row named \"%s\" is taken for a sum, and left out", sum);
         return GS_OK;
     }
     GS_TRY(refuse_ambiguous_sizes(l, row, err));
