@@ -187,7 +187,7 @@ def test_a_replay_is_on_the_recordings_library_beside_native(
     out = prose(replay("--output=page.md").out)
     assert "recorded us openblas us native us roof us" in out
     assert "10 9000 3000 1000 500.0 90.00 85.00" in out
-    assert "Replayed on openblas they take 30.00 ms: 0.33 times" in out
+    assert "Replayed on openblas they take 30.00 ms: 0.333 times" in out
     assert "1. Up to 60.00 ms: time around the GEMM" in out
     assert "2. Up to 20.00 ms: slower library" in out
     assert "time around the GEMM" in (tmp_path / "page.md").read_text()

@@ -77,8 +77,8 @@ def test_quantized_linears_as_pytorch_records_them(read):
     assert [(row["n"], row["dtype"], row["b_dtype"], row["act_quant"]) for row in rows] == [
         (80, "float32", "int8", "int8"),
         (96, "float32", "float16", None),
-        (112, "uint8", "int8", None),
-        (48, "uint8", "int8", None),
+        (112, "int8", "int8", None),
+        (48, "int8", "int8", None),
     ]
     assert {(row["m"], row["k"], row["packed"]) for row in rows} == {(24, 64, True)}
     without_result = call("quantized::linear_dynamic", [24, 64], "", "True")

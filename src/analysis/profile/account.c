@@ -103,11 +103,11 @@ static void say_which_library(const gs_lost_time *lost, json_t *sentences) {
                      gs_libraries[library].name);
     }
     if (lost->library_count > lost->named_library_count)
-        add_text(
-            sentences,
-            "Where the recording names no library, %s stands for it: of those that it may have "
-            "used and that ran here, that is the closest to its times.",
-            lost->providers[lost->libraries[lost->named_library_count]]);
+        add_text(sentences,
+                 "The recording does not name the library of %s GEMMs. It is taken to be %s, the "
+                 "likely one whose replay comes closest.",
+                 profile->libraries ? "some" : "its",
+                 lost->providers[lost->libraries[lost->named_library_count]]);
     else if (!profile->libraries && lost->match != GS_OTHER_DEVICE)
         add_text(sentences,
                  "The recording names no library, and no replay here is on a likely one.");
@@ -117,7 +117,7 @@ static void say_replays(const gs_lost_time *lost, json_t *sentences) {
     for (int i = 0; i < lost->provider_count; i++) {
         partial_total total = total_of(lost, i);
         if (total.cases == 0) continue;
-        add_text(sentences, "Replayed on %s they take %s%s: %.2f times as long as recorded.",
+        add_text(sentences, "Replayed on %s they take %s%s: %.3g times as long as recorded.",
                  lost->providers[i], gs_time_text(total.time_us).text,
                  which_cases(lost, total).text, total.time_us / total.recorded_us);
     }

@@ -325,7 +325,7 @@ static void advise_on_other_ops(gs_lost_time *lost, double gemms_us) {
     if (!(share > least_other_share) || ops->count == 0) return;
     gs_advice *advice = add_advice(lost, GS_CAUSE_OTHER_OPS, ops->total_us);
     gs_add(&advice->evidence,
-           "Ops that are not GEMMs take %s of the time of all ops. The longest: ",
+           "Other ops take %s of the time of all ops. The longest, without the ops within them: ",
            gs_percent(100 * share).text);
     for (int i = 0; i < ops->count && i < MOST_NAMED; i++)
         gs_add(&advice->evidence, "%s%s (%s)", i ? ", " : "", ops->longest[i].name,

@@ -210,9 +210,10 @@ static gs_finding find_dynamic_int4(const json_t *args) {
     return finding;
 }
 
-/* Integer operands are summed in int32, and the op then scales the sums to its result's type. */
-static void set_integer_types(gs_finding *finding, const char *a) {
-    gs_set_types(finding, a, "int8", "int");
+/* Integer operands are summed in int32, and the op then scales the sums to its result's type. An
+ * unsigned A is a signed one with another zero point, and no provider takes it unsigned. */
+static void set_integer_types(gs_finding *finding) {
+    gs_set_types(finding, "int8", "int8", "int");
     finding->gemm.omissions |= GS_OMITS_SCALES;
 }
 
@@ -230,7 +231,7 @@ static gs_finding find_quantized_linear(const gs_torch_op *op, const json_t *arg
     gemm->packed = true;
     if (strstr(op->name, "_relu")) gemm->activation = GS_RELU;
     if (!strstr(op->name, "_dynamic")) {
-        set_integer_types(&finding, strstr(gs_torch_type(args, 0), "quint8") ? "uint8" : "int8");
+        set_integer_types(&finding);
     } else if (strstr(op->name, "_fp16")) {
         gs_set_types(&finding, "float", "half", "float");
     } else {
@@ -251,10 +252,11 @@ static gs_finding find_onednn_qlinear(const json_t *args) {
     gs_finding finding = find_linear(args, (gs_dimensions){2, {weight.at[1], weight.at[0]}},
                                      gs_torch_type(args, WEIGHT));
     if (finding.unsupported[0]) return finding;
-    if (finding.gemm.b_dtype != GS_INT8)
-        return gs_unsupported_finding("onednn::qlinear_pointwise on weights that are not int8");
+    if (finding.gemm.b_dtype != GS_INT8 || !gs_dtypes[finding.gemm.dtype].is_integer)
+        return gs_unsupported_finding(
+            "onednn::qlinear_pointwise on operands that are not 8-bit integers");
     bool is_binary = gs_torch_input_count(args) > UNARY_INPUTS;
-    set_integer_types(&finding, gs_torch_type(args, 0));
+    set_integer_types(&finding);
     read_bias(args, BIAS + is_binary, &finding.gemm);
     finding.gemm.packed = true;
     if (is_binary) finding.gemm.omissions |= GS_OMITS_POST_OP;

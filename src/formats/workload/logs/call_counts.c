@@ -162,7 +162,9 @@ gs_status gs_record_call_counts(gs_call_counts *call_counts, const gs_writers *w
         gs_recorded gemm = gs_recorded_of_key(&entry->axes);
         gemm.count = call_counts->counts[i];
         gemm.omissions = entry->omissions;
-        gemm.times = gs_map_find(&call_counts->times, &i, sizeof i, sizeof *gemm.times);
+        gs_call_times *times =
+            (gs_call_times *)gs_map_find(&call_counts->times, &i, sizeof i, sizeof *times);
+        gemm.times = times;
         if (entry->unsupported == GS_NO_KEY) {
             GS_TRY(gs_record(out, &gemm, err));
         } else if (gemm.count > 0) {
@@ -170,6 +172,7 @@ gs_status gs_record_call_counts(gs_call_counts *call_counts, const gs_writers *w
                                   (const char *)gs_key(&call_counts->reasons, entry->unsupported));
             gs_record_unsupported_time(out, &gemm);
         }
+        if (times) gs_call_times_free(times); /* The recording has a copy now. */
     }
     if (repeats)
         gs_record_note(out,
