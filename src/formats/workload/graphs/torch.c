@@ -282,10 +282,12 @@ static gs_status read_trace(reader *r, gs_source *source, const char *file, cons
                        "its ops have no shapes; profile again with record_shapes=True");
     GS_TRY(gs_choose_windows(&r->timeline, step, file, r->out, err));
     if (unclosed) gs_record_note(r->out, "its list of events has no end, so some may be missing");
-    if (r->count > 0) qsort(r->spans, r->count, sizeof *r->spans, outer_first);
-    drop_unwanted_spans(r);
-    choose_among_nested(r);
-    keep_calls(r);
+    if (r->count > 0) {
+        qsort(r->spans, r->count, sizeof *r->spans, outer_first);
+        drop_unwanted_spans(r);
+        choose_among_nested(r);
+        keep_calls(r);
+    }
     gs_torch_call *calls = gs_allocate(r->count, sizeof *calls);
     for (size_t i = 0; i < r->count; i++)
         calls[i] = call_of(r, &r->spans[i]);

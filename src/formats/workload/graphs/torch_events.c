@@ -87,7 +87,8 @@ static void list_annotations(const gs_torch_timeline *timeline, gs_string *list,
     gs_intern_table listed = {0};
     int64_t first = INT64_MAX, last = 0;
     GS_STRING(others);
-    for (const gs_host_event *e = timeline->host; e < timeline->host + timeline->host_count; e++) {
+    for (size_t i = 0; i < timeline->host_count; i++) {
+        const gs_host_event *e = &timeline->host[i];
         if (!e->is_annotation) continue;
         const char *name = gs_key(&timeline->names, e->name);
         int64_t number = gs_number_at(gs_after(name, "ProfilerStep#"));
@@ -130,8 +131,10 @@ gs_status gs_choose_windows(gs_torch_timeline *timeline, const char *step, const
     bool *is_chosen = gs_allocate(timeline->names.count, sizeof *is_chosen);
     for (uint32_t i = 0; i < timeline->names.count; i++)
         is_chosen[i] = gs_is_chosen_step(step, gs_key(&timeline->names, i));
-    for (const gs_host_event *e = timeline->host; e < timeline->host + timeline->host_count; e++)
+    for (size_t i = 0; i < timeline->host_count; i++) {
+        const gs_host_event *e = &timeline->host[i];
         if (is_chosen[e->name]) gs_add_period(&timeline->windows, e->when.start_us, e->when.end_us);
+    }
     free(is_chosen);
     gs_join_periods(&timeline->windows);
     timeline->is_partial = true;

@@ -170,7 +170,8 @@ static uint32_t *find_instructions(reader *r) {
 
 /* A fusion's time is a case's only if the fusion holds no other GEMM. */
 static gs_status record_findings(reader *r, gs_error *err) {
-    for (found_gemm *f = r->found; f < r->found + r->found_count; f++) {
+    for (size_t i = 0; i < r->found_count; i++) {
+        found_gemm *f = &r->found[i];
         gs_timed_instruction *instruction = &r->instructions[f->instruction];
         if (instruction->gemms == 1 && !f->finding.unsupported[0]) {
             f->finding.gemm.times = &instruction->times;

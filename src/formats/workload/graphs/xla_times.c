@@ -57,16 +57,19 @@ gs_status gs_keep_xla_step(gs_trace *trace, const char *step, gs_error *err) {
         else if (op->hlo_module && gs_is_chosen_step(step, program_of(trace, op).text))
             roles[i] = OF_PROGRAM;
     }
-    const gs_event *end = trace->events + trace->event_count;
-    for (const gs_event *e = trace->events; e < end; e++)
+    const size_t count = trace->event_count;
+    for (size_t i = 0; i < count; i++) {
+        const gs_event *e = &trace->events[i];
         if (roles[e->op] == WINDOW)
             gs_add_period(&windows[gs_device_of(trace, e->op)], e->start_ps * 1e-6,
                           (e->start_ps + e->duration_ps) * 1e-6);
+    }
     for (size_t i = 0; i < trace->device_count; i++)
         gs_join_periods(&windows[i]);
     bool has_ops = false;
     trace->event_count = 0;
-    for (const gs_event *e = trace->events; e < end; e++) {
+    for (size_t i = 0; i < count; i++) {
+        const gs_event *e = &trace->events[i];
         double middle_us = (e->start_ps + e->duration_ps / 2) * 1e-6;
         if (roles[e->op] != OF_PROGRAM &&
             gs_find_period(&windows[gs_device_of(trace, e->op)], middle_us) < 0)

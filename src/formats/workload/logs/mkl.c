@@ -78,12 +78,15 @@ static bool read_argument(char letter, const char *value, gs_logged_call *call, 
 
 /* The time follows the arguments: ") 12.57us CNR:OFF". */
 static double time_after(const char *arguments) {
-    static const char *const units[] = {"ns", "us", "ms", "s"};
+    static const struct {
+        const char *name;
+        double us;
+    } units[] = {{"ns", 1e-3}, {"us", 1}, {"ms", 1e3}, {"s", 1e6}};
     const char *close = arguments ? strstr(arguments, ") ") : NULL;
     char *unit = NULL;
-    double time_us = close ? strtod(close + 1, &unit) * 1e-3 : NAN;
-    for (size_t i = 0; unit && i < GS_COUNT(units); i++, time_us *= 1e3)
-        if (gs_skip_word(&unit, units[i])) return time_us;
+    double time = close ? strtod(close + 1, &unit) : NAN;
+    for (size_t i = 0; unit && i < GS_COUNT(units); i++)
+        if (gs_skip_word(&unit, units[i].name)) return time * units[i].us;
     return NAN;
 }
 

@@ -96,6 +96,7 @@ static int *paths_with(gs_map *endings, const char *ending) {
 }
 
 void gs_shorten_labels(gs_recording *recording) {
+    if (recording->labels.count == 0) return;
     gs_intern_table paths = {0}, labels = {0};
     gs_map endings = {0};
     uint32_t *ids = gs_allocate(recording->labels.count, sizeof *ids);
