@@ -8,9 +8,9 @@ import subprocess
 from conftest import ROOT, shared_data
 
 CAUSAL = """Llama Mistral Ministral Ministral3 Mixtral Qwen2 Qwen2Moe Qwen3 Qwen3Moe Qwen3Next
-    Qwen3_5 Qwen3_5Moe Llama4 Gemma Gemma2 Gemma3 Gemma4 Phi Phi3 Phi4Multimodal Phimoe GPTNeoX GptOss
-    Starcoder2 DeepseekV2 DeepseekV3 DeepseekV32 DeepseekV4 Glm Glm4 Glm4Moe Glm4MoeLite GlmMoeDsa
-    MiniMax MiniMaxM2 MiMoV2Flash NemotronH Granite GraniteMoe GraniteMoeShared
+    Qwen3_5 Qwen3_5Moe Llama4 Gemma Gemma2 Gemma3 Gemma4 Phi Phi3 Phi4Multimodal Phimoe GPTNeoX
+    GptOss Starcoder2 DeepseekV2 DeepseekV3 DeepseekV32 DeepseekV4 Glm Glm4 Glm4Moe Glm4MoeLite
+    GlmMoeDsa MiniMax MiniMaxM2 MiMoV2Flash NemotronH Granite GraniteMoe GraniteMoeShared
     GraniteMoeHybrid Olmo Olmo2 Olmo3 Olmoe Cohere Cohere2 SmolLM3"""
 GENERATIVE = "Qwen2VL Qwen2_5_VL Qwen3VL Qwen3VLMoe MiniMaxM3Sparse T5 MT5 UMT5 Bart MBart Whisper"
 OTHERS = """GPT2LMHeadModel BertModel BertForMaskedLM RobertaForMaskedLM XLMRobertaModel

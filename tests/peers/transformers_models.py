@@ -2,9 +2,9 @@
 
 Run by the Python of build/torch: transformers_models.py OUT CONFIG_OR_CLASS...
 
-For each model, a folder under OUT gets a config.json, a model.safetensors that is only a header, and
-gemms.json, which lists the GEMMs as [N, K, matrices, count]. A class gives two models: one with the
-class's defaults and a config that states no size, and a small one whose sizes all differ.
+For each model, a folder under OUT gets a config.json, a model.safetensors that is only a header,
+and gemms.json, which lists the GEMMs as [N, K, matrices, count]. A class gives two models: one with
+the class's defaults and a config that states no size, and a small one whose sizes all differ.
 """
 
 import collections
@@ -23,19 +23,20 @@ SMALL = dict(
     hidden_size=384, d_model=384, dim=384, n_embd=384, vocab_size=1000, pad_token_id=0,
     intermediate_size=640, d_ff=640, hidden_dim=640, n_inner=640, decoder_ffn_dim=640,
     encoder_ffn_dim=896, intermediate_size_mlp=768, dense_intermediate_size=768, mlp_ratio=3,
-    num_hidden_layers=7, n_layer=7, n_layers=7, num_layers=3, num_decoder_layers=2, encoder_layers=3,
-    decoder_layers=2, num_attention_heads=12, n_head=12, n_heads=12, num_heads=12,
-    encoder_attention_heads=12, decoder_attention_heads=12, num_key_value_heads=2, head_dim=48, d_kv=48,
-    num_experts=5, num_local_experts=5, n_routed_experts=5, num_experts_per_tok=3, top_k_experts=3,
-    moe_intermediate_size=128, shared_expert_intermediate_size=256, shared_intermediate_size=256,
-    moe_shared_expert_intermediate_size=256, n_shared_experts=2, first_k_dense_replace=2,
-    interleave_moe_layer_step=2, decoder_sparse_step=2, moe_latent_size=96, enable_moe_block=True,
-    q_lora_rank=160, kv_lora_rank=96, qk_nope_head_dim=40, qk_rope_head_dim=16, v_head_dim=56,
-    o_lora_rank=80, o_groups=3, index_n_heads=6, index_head_dim=32, hc_mult=3,
-    linear_num_key_heads=2, linear_num_value_heads=6, linear_key_head_dim=24, linear_value_head_dim=40,
-    mamba_num_heads=16, mamba_head_dim=24, n_groups=2, ssm_state_size=40, mamba_n_heads=16,
-    mamba_n_groups=2, mamba_d_state=40, hidden_size_per_layer_input=24, vocab_size_per_layer_input=900,
-    attention_k_eq_v=True, use_double_wide_mlp=True, feed_forward_proj="gated-gelu",
+    num_hidden_layers=7, n_layer=7, n_layers=7, num_layers=3, num_decoder_layers=2,
+    encoder_layers=3, decoder_layers=2, num_attention_heads=12, n_head=12, n_heads=12, num_heads=12,
+    encoder_attention_heads=12, decoder_attention_heads=12, num_key_value_heads=2, head_dim=48,
+    d_kv=48, num_experts=5, num_local_experts=5, n_routed_experts=5, num_experts_per_tok=3,
+    top_k_experts=3, moe_intermediate_size=128, shared_expert_intermediate_size=256,
+    shared_intermediate_size=256, moe_shared_expert_intermediate_size=256, n_shared_experts=2,
+    first_k_dense_replace=2, interleave_moe_layer_step=2, decoder_sparse_step=2, moe_latent_size=96,
+    enable_moe_block=True, q_lora_rank=160, kv_lora_rank=96, qk_nope_head_dim=40,
+    qk_rope_head_dim=16, v_head_dim=56, o_lora_rank=80, o_groups=3, index_n_heads=6,
+    index_head_dim=32, hc_mult=3, linear_num_key_heads=2, linear_num_value_heads=6,
+    linear_key_head_dim=24, linear_value_head_dim=40, mamba_num_heads=16, mamba_head_dim=24,
+    n_groups=2, ssm_state_size=40, mamba_n_heads=16, mamba_n_groups=2, mamba_d_state=40,
+    hidden_size_per_layer_input=24, vocab_size_per_layer_input=900, attention_k_eq_v=True,
+    use_double_wide_mlp=True, feed_forward_proj="gated-gelu",
 )
 # What only some classes take, or need in order to show all their blocks.
 MORE = {
