@@ -1,6 +1,10 @@
 #include "model/weights.h"
 
+#include "base/text.h"
 #include "io/json.h"
+
+#include <stdlib.h>
+#include <string.h>
 
 double gs_bytes_per_weight(const gs_case *c) {
     enum { COLUMNS = 256 };
@@ -31,11 +35,33 @@ const gs_case *gs_main_weights_case(const gs_case *first, const gs_case *end) {
 double gs_weight_bytes(const gs_weights *weights, int index, const gs_case *main_case) {
     const struct gs_weights_split *split = &weights->splits[index];
     double each = gs_bytes_per_weight(main_case);
-    if (weights->retyped || (weights->is_requantised && !has_quantised_b(main_case)))
-        return split->elements * each;
-    if (!weights->is_requantised && (int)main_case->b_dtype != weights->quantised_type)
-        return split->bytes;
+    if (weights->retyped) return split->elements * each;
+    if ((int)main_case->b_dtype != weights->quantised_type) return split->bytes;
     return split->bytes - split->quantised_bytes + split->quantised_elements * each;
+}
+
+void gs_add_weights(gs_weights *all, const gs_weights *one) {
+    if (all->count == 0) *all = *one;
+    while (strcmp(all->of_steps, one->of_steps) != 0) {
+        if (!all->next) all->next = gs_copy_of(one, sizeof *one);
+        all = all->next;
+    }
+}
+
+const gs_weights *gs_weights_of(const gs_weights *all, const gs_step *step) {
+    for (const gs_weights *own = all; own && all->next && step->workload; own = own->next) {
+        const char *found = strstr(step->workload, own->of_steps);
+        if (found && strchr(",", found[strlen(own->of_steps)])) return own;
+    }
+    return all;
+}
+
+void gs_weights_free(gs_weights *all) {
+    for (gs_weights *own = all->next, *next = NULL; own; own = next) {
+        next = own->next;
+        free(own);
+    }
+    all->next = NULL;
 }
 
 static bool has_groups_along_k(const gs_case *c) {
@@ -68,7 +94,8 @@ json_t *gs_weights_json(const gs_weights *weights) {
         json_array_append_new(splits, entry);
     }
     json_t *model = json_pack("{s:I, s:o}", "tp", (json_int_t)weights->tp, "splits", splits);
-    if (weights->is_requantised) json_object_set_new(model, "requantised", json_true());
+    if (weights->of_steps[0]) gs_set_text(model, "of_steps", weights->of_steps);
+    if (weights->next) json_object_set_new(model, "next", gs_weights_json(weights->next));
     if (!weights->retyped && weights->quantised_type >= 0)
         gs_set_text(model, "quantised_type", gs_dtype_name((gs_dtype)weights->quantised_type));
     return model;
@@ -78,10 +105,10 @@ gs_status gs_read_weights(const json_t *model, gs_weights *out, gs_error *err) {
     const json_t *splits = json_object_get(model, "splits");
     gs_dtype type = GS_BFLOAT16;
     *out = (gs_weights){.tp = json_integer_value(json_object_get(model, "tp")),
-                        .is_requantised = json_is_true(json_object_get(model, "requantised")),
                         .quantised_type =
                             gs_parse_dtype(gs_get_text(model, "quantised_type"), &type) ? (int)type
                                                                                         : -1};
+    GS_FORMAT(out->of_steps, "%s", gs_get_text(model, "of_steps"));
     bool has_own = false, is_sound = json_array_size(splits) <= GS_MOST_SPLITS;
     for (size_t i = 0; i < json_array_size(splits) && is_sound; i++) {
         const json_t *entry = json_array_get(splits, i);
@@ -97,6 +124,9 @@ gs_status gs_read_weights(const json_t *model, gs_weights *out, gs_error *err) {
         out->retyped |= !(split->bytes > 0);
         has_own |= split->tp == out->tp;
     }
+    const json_t *next = json_object_get(model, "next");
+    if (is_sound && has_own && next)
+        return gs_read_weights(next, out->next = gs_allocate(1, sizeof *out), err);
     if (is_sound && has_own) return GS_OK;
     return gs_unexpected(model, "a \"tp\" and its \"splits\", as `shapes` writes them", err);
 }

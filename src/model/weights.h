@@ -12,8 +12,10 @@ enum { GS_MOST_SPLITS = 32 };
 typedef struct gs_weights {
     int64_t tp;   /* The --tp that the cases were made for. */
     bool retyped; /* A flag has replaced the model's types, so the cases' types set the size. */
-    /* Each step has a type of its own from --quantize, for the weights that count as quantised. */
-    bool is_requantised;
+    /* Under --quantize, the words in the names of the steps that these weights are of; and the
+     * weights of the other steps, which this owns. */
+    char of_steps[64];
+    struct gs_weights *next;
     int quantised_type; /* A gs_dtype: the one that most quantised weights have; or -1. */
     int count;
     /* One device's share at each --tp that divides the model, from 1 upwards. */
@@ -45,6 +47,13 @@ int64_t gs_k_unit(const gs_case *c);
 
 /* The case with K rounded up from k to whole units. A scale for a whole channel stays one. */
 gs_case gs_with_k(const gs_case *c, int64_t k);
+
+/* Adds a copy of one step's weights, unless all has those of such steps already. */
+void gs_add_weights(gs_weights *all, const gs_weights *one);
+
+const gs_weights *gs_weights_of(const gs_weights *all, const gs_step *step);
+
+void gs_weights_free(gs_weights *all);
 
 /* A saved config's "model_weights". */
 json_t *gs_weights_json(const gs_weights *weights);

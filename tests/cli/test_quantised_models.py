@@ -375,6 +375,12 @@ def test_quantize_replaces_the_scheme_and_spares_routers_and_the_head(shapes, na
     assert result.rows[0]["workload"]["name"] == f"tiny decode, quantised to {said}"
 
 
+def test_quantize_keeps_a_checkpoint_that_has_the_type_already(shapes):
+    model = with_scheme({"quant_method": "mxfp4"}, MIXTRAL)
+    assert by_label(shapes(model, "--quantize=mxfp4"), "b_dtype") == by_label(shapes(model), "b_dtype")
+    assert by_label(shapes(model, "--quantize=mxfp4-w4a16"), "b_dtype")["qkv"] == ("mxfp4",)
+
+
 def test_quantize_makes_a_step_of_each_type(shapes):
     rows = shapes(with_scheme(AWQ), "--quantize", "bf16,fp8", "--tokens", "1,2").rows
     assert [(r["workload"]["name"], r["m"], r["dtype"]) for r in rows if r["label"] == "down"] == [

@@ -236,6 +236,7 @@ void gs_seed_routing(gs_sweep *sweep, int64_t seed) {
 void gs_sweep_free(gs_sweep *sweep) {
     free(sweep->cases);
     json_decref(sweep->labels);
+    gs_weights_free(&sweep->weights);
     json_decref(sweep->step_names);
     json_decref(sweep->left_out);
     *sweep = (gs_sweep){0};

@@ -131,9 +131,7 @@ static gs_status read_step(loading *l, bool guessed, bool informs, gs_error *err
     l->sweep->profile = found.profile;
     if (status == GS_OK && found.gemms.count == 0) status = refuse_empty(l, &found, guessed, err);
     if (status == GS_OK) status = add_step(l, &found, err);
-    /* Under several values of --quantize, one that quantises tells which weights all of them do. */
-    if (!l->sweep->weights.count || found.weights.splits[0].quantised_elements > 0)
-        l->sweep->weights = found.weights;
+    if (status == GS_OK) gs_add_weights(&l->sweep->weights, &found.weights);
     if (status == GS_OK && informs) report_summary(l, &found);
     gs_recording_free(&found);
     return status;
@@ -176,7 +174,6 @@ static gs_status read_steps(loading *l, const json_t *tokens, const json_t *quan
         l->request.quantize = &l->quantize;
         GS_TRY(read_token_steps(l, tokens, guessed, i == 0, err));
     }
-    l->sweep->weights.is_requantised = json_array_size(quantize) > 1;
     return GS_OK;
 }
 
@@ -235,6 +232,7 @@ gs_status gs_load_cases(const char *path, const gs_workload_options *options,
         return status;
     }
     if (!l.reader) GS_TRY(gs_read_config(path, overrides, warn, out, err));
-    out->weights.retyped |= l.request.retyped || overrides->values[GS_AXIS_B_DTYPE];
+    for (gs_weights *weights = &out->weights; weights; weights = weights->next)
+        weights->retyped |= l.request.retyped || overrides->values[GS_AXIS_B_DTYPE];
     return gs_arrange_steps(out, overrides, inform, err);
 }

@@ -216,6 +216,7 @@ gs_fit_warning gs_check_weights_fit(const gs_device_spec *spec, const gs_weights
                                     const gs_case *c, int64_t weight_shards) {
     gs_fit_warning out = {""};
     int own = 0;
+    weights = gs_weights_of(weights, &c->step);
     while (own < weights->count && weights->splits[own].tp != weights->tp)
         own++;
     if (own == weights->count) return out;

@@ -81,7 +81,8 @@ static gs_status check_unused(const gs_module_rules *rules, const gs_model *mode
                               gs_recording *notes, gs_error *err) {
     const char *example = NULL;
     int64_t count = 0;
-    for (const gs_module_rule *rule = rules->list; rule < rules->list + rules->count; rule++) {
+    for (const gs_module_rule *rule = rules->list; rule && rule < rules->list + rules->count;
+         rule++) {
         if (rule->is_used || is_of_no_case(rule->text, model)) continue;
         if (rule->scheme.is_quantised)
             return gs_fail(
@@ -102,12 +103,12 @@ gs_status gs_quantise_model(gs_quantisation *quantisation, gs_naming naming, gs_
     /* A config is not trusted. Real ones need a few million. */
     enum { MOST_MATCHES = 50 << 20 };
     double modules = 0;
-    for (const gs_linear *l = model->linears; l < model->linears + model->count; l++)
-        modules += (double)(quantisation->rules.names_experts ? gs_max(l->experts, 1) : 1);
+    GS_EACH_LINEAR(l, model)
+    modules += (double)(quantisation->rules.names_experts ? gs_max(l->experts, 1) : 1);
     if (modules * (double)(quantisation->rules.pattern_count + 32) > MOST_MATCHES)
         return gs_fail(err, GS_INVALID,
                        "it has too many modules and patterns to match" GS_GIVE_DTYPE);
-    for (gs_linear *l = model->linears; l < model->linears + model->count; l++)
-        if (l->projection != GS_PROJ_EMBEDDING) GS_TRY(assign(quantisation, naming, model, l, err));
+    GS_EACH_LINEAR(l, model)
+    if (l->projection != GS_PROJ_EMBEDDING) GS_TRY(assign(quantisation, naming, model, l, err));
     return check_unused(&quantisation->rules, model, notes, err);
 }

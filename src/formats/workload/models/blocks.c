@@ -25,6 +25,12 @@ static gs_linear *add(const site *at, gs_projection projection, int64_t n, int64
     return linear;
 }
 
+/* The indexer keeps one key for each so many tokens. */
+static void set_index(const gs_model_sizes *s, int tokens, gs_layer_cache *cache) {
+    cache->index = (double)s->index_size / tokens;
+    cache->index_work = (double)s->index_heads * cache->index;
+}
+
 static gs_layer_cache add_grouped_query(const site *at, const gs_layer *layer) {
     const gs_model_sizes *s = at->sizes;
     const gs_architecture *a = at->architecture;
@@ -36,12 +42,16 @@ static gs_layer_cache add_grouped_query(const site *at, const gs_layer *layer) {
     if (!layer->shares_kv) add(at, GS_PROJ_K, kv * layer->head_size, input, kv);
     if (!layer->shares_kv && !layer->uses_k_as_v) add(at, GS_PROJ_V, kv * value_size, input, kv);
     add(at, GS_PROJ_O, s->hidden, s->heads * value_size, s->heads);
-    gs_layer_cache cache = {.heads = kv};
-    if (!layer->shares_kv) cache.token = (double)(kv * (layer->head_size + value_size));
+    double width = (double)(layer->head_size + value_size), work = (double)s->heads * width;
+    gs_layer_cache cache = {.heads = kv,
+                            .entry = (double)kv * width,
+                            .is_borrowed = layer->shares_kv,
+                            .decode_work = work,
+                            .prefill_work = work};
     if (!layer->has_indexer) return cache;
     add(at, GS_PROJ_INDEX_Q, s->index_heads * s->index_size, s->hidden, 0);
     add(at, GS_PROJ_INDEX_K, s->index_size, s->hidden, 0);
-    cache.summary = (double)s->index_size;
+    set_index(s, 1, &cache);
     cache.chosen = s->index_chosen * s->index_block;
     return cache;
 }
@@ -61,11 +71,17 @@ static gs_layer_cache add_latent(const site *at, const gs_layer *layer) {
         s->heads);
     add(at, GS_PROJ_KV_B, s->heads * (s->nope_size + s->value_size), s->kv_rank, s->heads);
     add(at, GS_PROJ_O, s->hidden, s->heads * s->value_size, s->heads);
-    gs_layer_cache cache = {.heads = 1, .token = (double)cached, .chosen = s->index_chosen};
+    /* Decode attends to the latents themselves. So does prefill, if it attends to only some. */
+    gs_layer_cache cache = {.heads = 1,
+                            .entry = (double)cached,
+                            .chosen = s->index_chosen,
+                            .decode_work = (double)(s->heads * (cached + s->kv_rank))};
+    cache.prefill_work =
+        s->index_chosen ? cache.decode_work : (double)(queries + s->heads * s->value_size);
     if (!layer->has_indexer) return cache;
     add_indexer_queries(at);
     add(at, GS_PROJ_INDEX_K, s->index_size, s->hidden, 0);
-    cache.summary = (double)s->index_size;
+    set_index(s, 1, &cache);
     return cache;
 }
 
@@ -79,18 +95,22 @@ static gs_layer_cache add_compressed(const site *at, const gs_layer *layer) {
     add(at, GS_PROJ_Q_B, queries, s->q_rank, s->heads);
     add(at, GS_PROJ_O_A, s->o_rank, queries / s->o_groups, 0)->batch = s->o_groups;
     add(at, GS_PROJ_O, s->hidden, s->o_groups * s->o_rank, s->o_groups);
-    gs_layer_cache cache = {.heads = 1, .token = (double)s->head_size, .window = s->window};
+    gs_layer_cache cache = {.heads = 1,
+                            .entry = (double)s->head_size,
+                            .window = s->window,
+                            .decode_work = 2 * (double)queries,
+                            .prefill_work = 2 * (double)queries};
     if (layer->mixer < GS_SPARSE_COMPRESSED) return cache;
     /* Under the sparse ratio, each token goes into two overlapping entries. */
     bool is_sparse = layer->mixer == GS_SPARSE_COMPRESSED;
     for (gs_projection p = GS_PROJ_COMPRESS_KV; p <= GS_PROJ_COMPRESS_GATE; p++)
         add(at, p, (is_sparse ? 2 : 1) * s->head_size, s->hidden, 0);
-    cache.summary = (double)s->head_size / DENSE_RATIO;
+    cache.ratio = is_sparse ? SPARSE_RATIO : DENSE_RATIO;
     if (!is_sparse) return cache;
     add_indexer_queries(at);
     for (gs_projection p = GS_PROJ_INDEX_K; p <= GS_PROJ_INDEX_GATE; p++)
         add(at, p, 2 * s->index_size, s->hidden, 0)->stays_wide = true;
-    cache.summary = (double)(s->head_size + s->index_size) / SPARSE_RATIO;
+    set_index(s, SPARSE_RATIO, &cache);
     cache.chosen = s->index_chosen;
     return cache;
 }
@@ -110,7 +130,7 @@ static gs_layer_cache add_gated_delta(const site *at) {
     add(at, GS_PROJ_LINEAR_A, s->value_heads, s->hidden, s->value_heads);
     add(at, GS_PROJ_LINEAR_OUT, s->hidden, values, s->value_heads);
     return (gs_layer_cache){.heads = s->value_heads,
-                            .sequence = (double)(values * s->key_size) + convolution_state(s, qkv)};
+                            .state = (double)(values * s->key_size) + convolution_state(s, qkv)};
 }
 
 static gs_layer_cache add_lightning(const site *at) {
@@ -119,7 +139,7 @@ static gs_layer_cache add_lightning(const site *at) {
     add(at, GS_PROJ_LINEAR_QKV, 3 * width, s->hidden, s->heads);
     add(at, GS_PROJ_LINEAR_GATE, width, s->hidden, s->heads);
     add(at, GS_PROJ_LINEAR_OUT, s->hidden, width, s->heads);
-    return (gs_layer_cache){.heads = s->heads, .sequence = (double)(width * s->head_size)};
+    return (gs_layer_cache){.heads = s->heads, .state = (double)(width * s->head_size)};
 }
 
 /* in_proj gives z, x and dt for each head, and B and C for each group of heads. */
@@ -130,7 +150,7 @@ static gs_layer_cache add_mamba2(const site *at) {
     add(at, GS_PROJ_MAMBA_IN, bc, s->hidden, s->key_heads);
     add(at, GS_PROJ_MAMBA_OUT, s->hidden, width, s->value_heads);
     return (gs_layer_cache){.heads = s->value_heads,
-                            .sequence =
+                            .state =
                                 (double)(width * s->state_size) + convolution_state(s, width + bc)};
 }
 
@@ -236,6 +256,7 @@ void gs_build_model(const gs_architecture *a, int dtype, gs_model *out) {
     out->layers = s->layers, out->encoder_layers = s->encoder_layers;
     out->heads = s->heads, out->experts_per_token = s->experts_per_token;
     out->has_no_decoder = a->stack == GS_ENCODER;
+    out->hidden = s->hidden;
     out->fuses = true;
     out->table_elements = table_elements(s);
     out->table_bytes =

@@ -34,61 +34,82 @@ static void note_sparsity(json_t *config, gs_model *model, gs_recording *notes) 
               sparsity);
 }
 
-static gs_status read_config(const gs_workload_request *request, const char *file, json_t *config,
-                             gs_model *model, gs_recording *notes, gs_error *err) {
-    gs_architecture architecture = {0};
+static gs_status build_quantised(const char *file, json_t *config,
+                                 const gs_architecture *architecture, int dtype, gs_model *model,
+                                 gs_recording *notes, gs_error *err) {
     gs_quantisation quantisation = {0};
-    int dtype = GS_UNSPECIFIED;
-    gs_status status = gs_read_sizes(config, request->assume_llama, &architecture, notes, err);
-    if (status == GS_OK) status = gs_read_layers(gs_text_config(config), &architecture, err);
-    if (status == GS_OK && !request->retyped) status = gs_read_plain_type(config, &dtype, err);
-    if (status == GS_OK && !request->retyped && !request->quantize)
-        status = gs_read_quantisation(file, config, &quantisation, notes, err);
+    gs_status status = gs_read_quantisation(file, config, &quantisation, notes, err);
     if (status == GS_OK) {
-        gs_build_model(&architecture,
+        gs_build_model(architecture,
                        quantisation.has_compute_type ? (int)quantisation.compute_type : dtype,
                        model);
-        status = gs_quantise_model(&quantisation, architecture.family->naming, model, notes, err);
+        status = gs_quantise_model(&quantisation, architecture->family->naming, model, notes, err);
     }
+    if (quantisation.replayed_as)
+        gs_append(model->qualifiers, sizeof model->qualifiers, ", ", "%s",
+                  quantisation.replayed_as);
+    gs_module_rules_free(&quantisation.rules);
+    return status;
+}
+
+static gs_status build(const gs_workload_request *request, const char *file, json_t *config,
+                       const gs_architecture *architecture, gs_model *model, gs_recording *notes,
+                       gs_error *err) {
+    int dtype = GS_UNSPECIFIED;
+    if (!request->retyped) GS_TRY(gs_read_plain_type(config, &dtype, err));
+    if (!request->retyped && !request->quantize)
+        return build_quantised(file, config, architecture, dtype, model, notes, err);
+    /* --quantize may name the checkpoint's own type. If it does not, that need not be readable. */
+    gs_recording unused = {0};
+    if (request->quantize &&
+        build_quantised(file, config, architecture, dtype, model, &unused, &(gs_error){0}) ==
+            GS_OK &&
+        !model->qualifiers[0])
+        return GS_OK;
+    gs_model_free(model);
+    *model = (gs_model){0};
+    gs_build_model(architecture, dtype, model);
+    return GS_OK;
+}
+
+gs_status gs_read_model_config(const gs_workload_request *request, const char *file,
+                               gs_model *model, gs_recording *notes, gs_error *err) {
+    gs_architecture architecture = {0};
+    json_t *config = NULL;
+    gs_status status = gs_read_json_file(file, &config, err);
+    if (status == GS_OK)
+        status = gs_read_sizes(config, request->assume_llama, &architecture, notes, err);
+    if (status == GS_OK) status = gs_read_layers(gs_text_config(config), &architecture, err);
+    if (status == GS_OK) status = build(request, file, config, &architecture, model, notes, err);
     if (status == GS_OK) {
         if (architecture.family == &gs_assumed_llama)
             gs_append(model->qualifiers, sizeof model->qualifiers, ", ", "assumed to be a Llama");
-        if (quantisation.replayed_as)
-            gs_append(model->qualifiers, sizeof model->qualifiers, ", ", "%s",
-                      quantisation.replayed_as);
         note_sparsity(config, model, notes);
         note_inputs(&architecture.sizes, notes);
     }
-    gs_module_rules_free(&quantisation.rules);
     free(architecture.layers);
+    json_decref(config);
     return status;
 }
 
 static gs_status record_config(const gs_workload_request *request, const char *file,
                                gs_recording *out, gs_error *err) {
-    json_t *config = NULL;
     gs_model model = {0};
-    gs_status status = gs_read_json_file(file, &config, err);
-    if (status == GS_OK) status = read_config(request, file, config, &model, out, err);
+    gs_status status = gs_read_model_config(request, file, &model, out, err);
     if (status == GS_OK)
         status = gs_record_model(request, gs_model_name(file).text, &model, out, err);
     gs_model_free(&model);
-    json_decref(config);
     return status;
 }
 
 /* A header does not show what attention keeps, but a config of a known family does. */
 static void note_caches_of(const char *file, gs_recording *out) {
-    json_t *config = NULL;
     gs_model model = {0};
     gs_recording unused = {0};
-    gs_error ignored;
     const gs_workload_request untyped = {.retyped = true};
-    if (gs_read_json_file(file, &config, &ignored) == GS_OK &&
-        read_config(&untyped, file, config, &model, &unused, &ignored) == GS_OK)
+    if (gs_read_model_config(&untyped, file, &model, &unused, &(gs_error){0}) == GS_OK)
         gs_note_caches(&model, out);
     gs_model_free(&model);
-    json_decref(config);
 }
 
 /* The headers have the true types, and need no family. The config stands in where they fall short:

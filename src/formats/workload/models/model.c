@@ -47,11 +47,11 @@ gs_status gs_parse_quantize(const char *text, gs_requantisation *out, gs_error *
                        "expected a type such as fp8, int8, int4, nvfp4, mxfp4, q4_k or bfloat16, "
                        "or one such as fp8-w8a16 for weights alone, not \"%.60s\"",
                        text);
-    *out = (gs_requantisation){.type = type};
+    *out = (gs_requantisation){.type = type, .is_type_alone = !dash};
     if (bits <= 8) out->scheme = gs_scheme_in(type, weights_only);
     GS_FORMAT(out->name, "%s%s", bits <= 8 ? "quantised to " : "unquantised in ",
               gs_dtype_name(type));
-    if (bits <= 8 && weights_only != usually_alone)
+    if (dash)
         gs_append(out->name, sizeof out->name, "-", "%s", weights_only ? alone.text : both.text);
     return GS_OK;
 }
@@ -121,10 +121,13 @@ void gs_note_caches(const gs_model *model, gs_recording *notes) {
     int64_t windowed = 0, window = 0;
     for (int64_t i = 0; i < model->layers && model->caches; i++) {
         const gs_layer_cache *cache = &model->caches[i];
-        token += cache->summary + (cache->window ? 0 : cache->token);
-        sequence += cache->sequence;
-        if (!cache->window || cache->token == 0) continue;
-        windows += cache->token * (double)cache->window;
+        double entry = cache->is_borrowed ? 0 : cache->entry;
+        token += cache->index + (cache->ratio    ? entry / (double)cache->ratio
+                                 : cache->window ? 0
+                                                 : entry);
+        sequence += cache->state;
+        if (!cache->window || entry == 0) continue;
+        windows += entry * (double)cache->window;
         windowed++, window = cache->window;
     }
     GS_STRING(text);

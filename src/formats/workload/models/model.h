@@ -23,8 +23,9 @@ bool gs_is_same_scheme(const gs_scheme *a, const gs_scheme *b);
 /* One value of --quantize. */
 typedef struct gs_requantisation {
     gs_dtype type;
-    gs_scheme scheme; /* Zeroed for a wide type. */
-    char name[64];    /* For the step's name. */
+    gs_scheme scheme;   /* Zeroed for a wide type. */
+    bool is_type_alone; /* It does not say whether the activations have the type too. */
+    char name[64];      /* For the step's name. */
 } gs_requantisation;
 
 gs_status gs_parse_quantize(const char *text, gs_requantisation *out, gs_error *err);
@@ -47,14 +48,19 @@ typedef struct gs_linear {
     double foreign_bytes;     /* That one weight of that type takes. */
 } gs_linear;
 
-/* What one layer keeps of a sequence, in elements, over all devices. */
+/* What one layer's attention or recurrence keeps of a sequence, and the work that it does on that.
+ * Sizes are in elements and work is in multiply-adds, both over all devices. */
 typedef struct gs_layer_cache {
-    int64_t heads;   /* Among how many devices it can be shared before they need copies. */
-    double token;    /* For each token that is kept. */
-    int64_t window;  /* Only so many of the latest tokens are kept; 0 for all. */
-    double summary;  /* For every token, whatever the window: an indexer's keys, compressed KV. */
-    int64_t chosen;  /* Attention reads only so many of the cached entries; 0 for all. */
-    double sequence; /* The state of a recurrent layer. */
+    int64_t heads;    /* Among how many devices it can be shared before they need copies. */
+    double entry;     /* K and V of one token. */
+    int64_t window;   /* Only so many of the latest tokens have an entry; 0 for all. */
+    int64_t ratio;    /* Beside the window, each so many tokens are compressed to an entry; or 0. */
+    int64_t chosen;   /* Attention reads only so many entries, beside any window; 0 for all. */
+    double index;     /* The keys by which an indexer chooses those, for each token. */
+    double state;     /* Of a recurrent layer, for the whole sequence. */
+    bool is_borrowed; /* The entries are an earlier layer's, and take no more memory. */
+    double decode_work, prefill_work; /* For a new token and each entry that it attends to. */
+    double index_work;                /* For a new token and each token before it. */
 } gs_layer_cache;
 
 /* Starts zeroed. */
@@ -63,7 +69,8 @@ typedef struct gs_model {
     size_t count, capacity;
     gs_layer_cache *caches; /* One for each layer of the decoder. NULL if they are not known. */
     int64_t layers, encoder_layers;
-    int64_t heads; /* Every --tp divides it. 0 if it is not known. */
+    int64_t hidden; /* 0 if it is not known. */
+    int64_t heads;  /* Every --tp divides it. 0 if it is not known. */
     int64_t experts_per_token;
     bool has_no_decoder;
     bool fuses; /* Its engines multiply q, k and v at once, and likewise gate and up. */
@@ -72,11 +79,18 @@ typedef struct gs_model {
     json_t *labels;                     /* Holds the labels that came from a file. */
 } gs_model;
 
+#define GS_EACH_LINEAR(l, model)                                                                   \
+    for (gs_linear *l = (model)->linears; l && l < (model)->linears + (model)->count; l++)
+
 /* Returns the new matrix, which is valid until the next is added. */
 gs_linear *gs_add_linear(gs_model *model, gs_projection projection, int64_t layer, int64_t n,
                          int64_t k);
 
 void gs_model_free(gs_model *model);
+
+/* From a Hugging Face config. Call gs_model_free whatever the status. */
+gs_status gs_read_model_config(const gs_workload_request *request, const char *file,
+                               gs_model *model, gs_recording *notes, gs_error *err);
 
 /* name is the model's own. Reorders the matrices, and applies --quantize to them. */
 gs_status gs_record_model(const gs_workload_request *request, const char *name, gs_model *model,

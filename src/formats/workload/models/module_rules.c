@@ -159,7 +159,7 @@ const gs_module_rule *gs_find_module_rule(gs_module_rules *rules, const char *mo
 }
 
 void gs_module_rules_free(gs_module_rules *rules) {
-    for (gs_module_rule *rule = rules->list; rule < rules->list + rules->count; rule++) {
+    for (gs_module_rule *rule = rules->list; rule && rule < rules->list + rules->count; rule++) {
         if (rule->regex) regfree(rule->regex);
         free(rule->regex);
         free(rule->pattern);

@@ -321,8 +321,8 @@ static gs_status sort_tensors(sorting *s, gs_error *err) {
         if (p->match.projection != GS_PROJ_OTHER) *layers = gs_max(*layers, layer + 1);
         has_encoder |= p->is_of_encoder || p->match.projection == GS_PROJ_HEAD_TRANSFORM;
     }
-    for (gs_linear *l = model->linears; l < model->linears + model->count; l++)
-        l->in_encoder &= model->encoder_layers > 0;
+    GS_EACH_LINEAR(l, model)
+    l->in_encoder &= model->encoder_layers > 0;
     model->has_no_decoder = has_encoder && !s->has_cross_attention;
     return GS_OK;
 }
@@ -332,7 +332,7 @@ static gs_status sort_tensors(sorting *s, gs_error *err) {
 static void tie_head(const gs_checkpoint *checkpoint, gs_model *model, gs_recording *notes) {
     gs_linear *embedding = NULL;
     bool has_head = false, has_transform = false;
-    for (gs_linear *l = model->linears; l < model->linears + model->count; l++) {
+    GS_EACH_LINEAR(l, model) {
         has_head |= l->projection == GS_PROJ_HEAD;
         has_transform |= l->projection == GS_PROJ_HEAD_TRANSFORM;
         if (l->projection != GS_PROJ_EMBEDDING) continue;
@@ -353,10 +353,10 @@ static void tie_head(const gs_checkpoint *checkpoint, gs_model *model, gs_record
 /* A shard that is missing may have held some of a layer's experts. */
 static gs_status count_experts(const gs_checkpoint *checkpoint, gs_model *model, gs_error *err) {
     int64_t most = 0;
-    for (const gs_linear *l = model->linears; l < model->linears + model->count; l++)
-        most = gs_max(most, l->experts);
-    for (gs_linear *l = model->linears; l < model->linears + model->count; l++)
-        if (l->experts && checkpoint->missing_files) l->experts = most;
+    GS_EACH_LINEAR(l, model)
+    most = gs_max(most, l->experts);
+    GS_EACH_LINEAR(l, model)
+    if (l->experts && checkpoint->missing_files) l->experts = most;
     return most <= GS_MAX_GROUPS
                ? GS_OK
                : gs_fail(err, GS_INVALID, "the limit is %d experts", GS_MAX_GROUPS);
