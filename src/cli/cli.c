@@ -10,19 +10,13 @@
 #include <stdarg.h>
 #include <string.h>
 
-const gs_command *const gs_commands[] = {&gs_run_command,
-                                         &gs_devices_command,
-                                         &gs_shapes_command,
-                                         &gs_roofline_command,
-                                         &gs_report_command,
-                                         &gs_compare_command,
-                                         &gs_peak_command,
-                                         &gs_soak_command,
-                                         &gs_fleet_command,
-                                         &gs_timers_command,
-                                         &gs_trace_command,
-                                         &gs_inspect_command,
-                                         NULL};
+const gs_command *const gs_commands[] = {&gs_run_command,     &gs_devices_command,
+                                         &gs_shapes_command,  &gs_roofline_command,
+                                         &gs_plan_command,    &gs_report_command,
+                                         &gs_compare_command, &gs_peak_command,
+                                         &gs_soak_command,    &gs_fleet_command,
+                                         &gs_timers_command,  &gs_trace_command,
+                                         &gs_inspect_command, NULL};
 
 GS_PRINTF(3, 0)
 static void print_formatted(FILE *out, const char *prefix, const char *format, va_list args) {
@@ -38,6 +32,19 @@ void gs_print_line(FILE *out, const char *format, ...) {
     va_start(args, format);
     print_formatted(out, "", format, args);
     va_end(args);
+}
+
+void gs_print_wrapped(FILE *out, int indent, const char *text) {
+    enum { WIDTH = 100 };
+    while (*text) {
+        size_t length = strlen(text), room = (size_t)(WIDTH - indent);
+        if (length > room) {
+            const char *space = memrchr(text, ' ', room + 1);
+            length = space ? (size_t)(space - text) : strcspn(text, " ");
+        }
+        gs_print_line(out, "%*s%.*s", indent, "", (int)length, text);
+        text += length + strspn(text + length, " ");
+    }
 }
 
 void gs_print_row(gs_row_format format, bool is_first, json_t *row) {

@@ -15,8 +15,8 @@ enum {
 };
 
 extern const gs_command gs_run_command, gs_devices_command, gs_shapes_command, gs_roofline_command,
-    gs_report_command, gs_compare_command, gs_peak_command, gs_soak_command, gs_fleet_command,
-    gs_timers_command, gs_trace_command, gs_inspect_command;
+    gs_plan_command, gs_report_command, gs_compare_command, gs_peak_command, gs_soak_command,
+    gs_fleet_command, gs_timers_command, gs_trace_command, gs_inspect_command;
 
 /* What `devices` does, without and with --known. Each returns the exit status. */
 int gs_describe_devices(const gs_io_options *io, const gs_device_choice *options);
@@ -32,6 +32,9 @@ void gs_tell(const char *format, ...) GS_PRINTF(1, 2);
 
 /* Formats a line, and prints it as gs_print_plain does. */
 void gs_print_line(FILE *out, const char *format, ...) GS_PRINTF(2, 3);
+
+/* Breaks the text between words. A word that is longer than a line stays whole. */
+void gs_print_wrapped(FILE *out, int indent, const char *text);
 
 /* Prints a row as CSV or JSONL, and frees it. In a CSV the first row comes after a header of its
  * fields. */

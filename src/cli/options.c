@@ -90,15 +90,16 @@ static gs_status parse_dims(const gs_option *option, const char *text, void *dim
     return gs_parse_items(option, text, add_dim, dims, err);
 }
 
-static gs_status add_quantize(const gs_option *option, const char *item, void *member,
-                              gs_error *err) {
+gs_status gs_add_quantize(const gs_option *option, const char *item, void *member, gs_error *err) {
     (void)option;
     gs_requantisation own, earlier;
     const json_t *list = *(json_t **)member;
     GS_TRY(gs_parse_quantize(item, &own, err));
     for (size_t i = 0; i < json_array_size(list); i++) {
-        GS_TRY(gs_parse_quantize(json_string_value(json_array_get(list, i)), &earlier, err));
-        if (strcmp(own.name, earlier.name) == 0) return gs_refuse_text(item, "each type once", err);
+        if (gs_parse_quantize(json_string_value(json_array_get(list, i)), &earlier,
+                              &(gs_error){0}) == GS_OK &&
+            strcmp(own.name, earlier.name) == 0)
+            return gs_refuse_text(item, "each type once", err);
     }
     gs_add_to_list(member, gs_text_json(item));
     return GS_OK;
@@ -106,7 +107,13 @@ static gs_status add_quantize(const gs_option *option, const char *item, void *m
 
 static gs_status parse_quantize(const gs_option *option, const char *text, void *list,
                                 gs_error *err) {
-    return gs_parse_items(option, text, add_quantize, list, err);
+    return gs_parse_items(option, text, gs_add_quantize, list, err);
+}
+
+gs_status gs_network_option(const gs_option *option, const char *text, void *gbps, gs_error *err) {
+    (void)option;
+    if (gs_parse_link_rate(text, gbps)) return GS_OK;
+    return gs_refuse_text(text, "a rate in bits or bytes, such as 400Gb/s or 50GB/s", err);
 }
 
 static gs_status parse_rank(const gs_option *option, const char *text, void *member,
@@ -238,7 +245,7 @@ static gs_option case_options[GS_AXES + 2] = {
         parse_shapes, CASES(shapes), .traits = GS_HOLDS_JSON},
 };
 
-static const char *const families[] = {NULL, "llama"};
+const char *const gs_assumed_families[] = {NULL, "llama"};
 
 static const gs_option workload_options[] = {
     {"--config", "FILE", "a JSON config, or a model, graph, profile, log or list of shapes",
@@ -262,8 +269,7 @@ static const gs_option workload_options[] = {
     {"--quantize", "TYPE,...", "a model as a checkpoint in that type would be, with its routers and lm_head "
         "left wide: fp8, int8, int4, nvfp4, mxfp4, q4_k...; fp8-w8a16 for weights alone",
         parse_quantize, CASES(workload.quantize), .traits = GS_HOLDS_JSON},
-    {"--assume", "llama", "read a model of an unknown family as a Llama",
-        gs_choice_option, CASES(workload.assume_llama), GS_CHOICES(families), .least = 1},
+    GS_ASSUME_OPTION(CASES(workload.assume_llama)),
     {"--dim", "NAME=VALUE", "a symbolic size in an ONNX graph; repeatable",
         parse_dims, CASES(workload.dims), .traits = GS_HOLDS_JSON},
     {0},

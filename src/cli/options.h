@@ -52,6 +52,19 @@ gs_option_parser gs_output_option;
 gs_option_parser gs_rate_option;  /* double */
 gs_option_parser gs_where_option; /* json_t *, a list of KEY=TEXT */
 
+gs_option_parser gs_network_option; /* double, in GB/s */
+gs_option_parser gs_add_quantize;   /* Adds one type to a json_t *, a list of texts. */
+
+enum { GS_DEFAULT_NETWORK_GBPS = 50 };
+#define GS_NETWORK_HELP "each device's rate beyond its own links: 400Gb/s (default), 50GB/s..."
+
+extern const char *const gs_assumed_families[2];
+#define GS_ASSUME_OPTION(member)                                                                   \
+    {                                                                                              \
+        "--assume", "llama", "read a model of an unknown family as a Llama", gs_choice_option,     \
+            member, GS_CHOICES(gs_assumed_families), .least = 1                                    \
+    }
+
 /* For a list of counts, where a user may have written 4,096 for 4096. */
 gs_status gs_check_thousands(const char *text, const char *flag, gs_error *err);
 

@@ -57,7 +57,7 @@ void gs_add_recorded_libraries(gs_device_set *devices, const gs_profile *profile
                     search.errors[i].text);
         else if (profile->possible_libraries >> i & 1)
             gs_add_item(&possible, " or ", "%s (%s)", name,
-                        is_here ? "replayed" : "not found here, so NOT replayed");
+                        is_here ? "found here" : "not found here, so NOT replayed");
     }
     if (possible.length)
         gs_tell("it does not name the library of %s GEMMs, which may be %s",
@@ -82,41 +82,27 @@ gs_account gs_account_for_replay(const gs_sweep *sweep, const gs_catalog *catalo
     return account;
 }
 
-/* Breaks the text between words. A word that is longer than a line stays whole. */
-static void print_wrapped(FILE *out, int indent, const char *text) {
-    enum { WIDTH = 100 };
-    while (*text) {
-        size_t length = strlen(text), room = (size_t)(WIDTH - indent);
-        if (length > room) {
-            const char *space = memrchr(text, ' ', room + 1);
-            length = space ? (size_t)(space - text) : strcspn(text, " ");
-        }
-        gs_print_line(out, "%*s%.*s", indent, "", (int)length, text);
-        text += length + strspn(text + length, " ");
-    }
-}
-
 void gs_print_account(FILE *out, const gs_account *account) {
     enum { INDENT = 3 };
     if (!account->cells) return;
     gs_print_line(out, "%s", gs_text(&account->title));
     for (size_t i = 0; i < json_array_size(account->sentences); i++)
-        print_wrapped(out, 2, json_string_value(json_array_get(account->sentences, i)));
+        gs_print_wrapped(out, 2, json_string_value(json_array_get(account->sentences, i)));
     gs_columns table = gs_start_columns(gs_text(&account->headings));
     for (size_t i = 0; i < json_array_size(account->cells); i++)
         gs_add_cell(&table, "%s", json_string_value(json_array_get(account->cells, i)));
     fputc('\n', out);
     gs_print_columns(out, &table);
-    print_wrapped(out, 0, gs_text(&account->legend));
+    gs_print_wrapped(out, 0, gs_text(&account->legend));
     if (json_array_size(account->findings) > 0) fputs("\n" GS_SAVINGS_LEAD "\n", out);
     for (size_t i = 0; i < json_array_size(account->findings); i++) {
         const json_t *finding = json_array_get(account->findings, i);
         GS_STRING(text);
         gs_print_line(out, "%zu. %s", i + 1, gs_get_text(finding, "lead"));
         gs_add(&text, "%s.", gs_get_text(finding, "evidence"));
-        print_wrapped(out, INDENT, gs_text(&text));
+        gs_print_wrapped(out, INDENT, gs_text(&text));
         gs_string_clear(&text);
         gs_add(&text, "Try %s.", gs_get_text(finding, "action"));
-        print_wrapped(out, INDENT, gs_text(&text));
+        gs_print_wrapped(out, INDENT, gs_text(&text));
     }
 }

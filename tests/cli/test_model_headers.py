@@ -220,8 +220,16 @@ def test_what_is_no_gemm_is_named(shapes, tmp_path):
     assert "unread" not in result.rows[0]["workload"]
 
 
+def test_a_decoder_without_a_head_is_no_encoder(shapes, tmp_path):
+    tensors = llama_tensors()
+    del tensors["lm_head.weight"]
+    write_shards(tmp_path / "tiny", tensors, {**LLAMA, "tie_word_embeddings": False})
+    result = shapes("tiny")
+    assert result.rows[0]["workload"]["name"] == "tiny decode" and "has no lm_head" in result.err
+
+
 def test_a_network_of_convolutions_has_no_whole_total(shapes, tmp_path):
-    tensors = {"conv1.weight": (64, 3, 7, 7), "fc.weight": (10, 64)}
+    tensors = {"conv1.weight_v": (64, 3, 7, 7), "fc.weight": (10, 64)}
     save_file(
         {n: np.zeros(s, np.float32) for n, s in tensors.items()}, tmp_path / "net.safetensors"
     )

@@ -287,6 +287,7 @@ def test_tensor_parallelism_splits_each_block_as_engines_do(shapes):
         ),
         ({"model_type": "mistral"}, "up to 512 MiB in the 32 layers with a window of 4096 tokens"),
         ({"model_type": "mistral", "sliding_window": None}, "128 KiB for each token\n"),
+        ({"model_type": "mistral", "max_position_embeddings": 2048}, "128 KiB for each token\n"),
         ({"model_type": "qwen2", "sliding_window": 64}, "512 KiB for each token\n"),
         # 12 layers of attention; 36 of 32 x 128 x 128, with 3 x 8192 for the convolution.
         (NEXT, "24 KiB for each token; 37.7 MiB of recurrent state"),
@@ -303,6 +304,19 @@ def test_an_encoder_runs_in_prefill_and_its_decoder_in_decode(shapes):
     assert decode == dict.fromkeys(decoder, (8,))
     prefill = by_label(shapes({"model_type": "t5"}, "--phase", "prefill", "--tokens", 8), "m")
     assert prefill == dict.fromkeys(decoder, (1,)) | dict.fromkeys(encoder, (8,))
+
+
+def test_an_image_or_a_sound_is_the_default_input(shapes):
+    assert by_label(shapes({"model_type": "vit"}), "m")["up"] == (14 * 14 + 1,)
+    assert by_label(shapes({"model_type": "whisper"}), "m")["up"] == (1,)
+    row = shapes({"model_type": "whisper"}, "--phase", "prefill").rows[0]
+    assert (row["label"], row["m"], row["workload"]["tokens"]) == ("encoder_qkv", 1500, 1500)
+
+
+def test_a_bidirectional_embedding_model_keeps_no_cache(shapes):
+    model = {"architectures": ["Gemma3TextModel"], "use_bidirectional_attention": True}
+    result = shapes(model)
+    assert result.rows[0]["workload"]["name"] == "tiny forward" and "cache" not in result.err
 
 
 def test_an_encoder_alone_has_one_forward_phase(shapes):

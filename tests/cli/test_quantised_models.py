@@ -157,6 +157,12 @@ def test_tensor_parallelism_cuts_no_group(shapes):
     assert (found["down"], found["lm_head"]) == ((352, 32), (256, None))
 
 
+def test_a_split_that_cuts_blocks_of_scales_says_so(shapes):
+    model = with_scheme({"quant_method": "fp8", "weight_block_size": [128, 128]})
+    assert "in down, whose K is 352" in shapes(model, "--tp", 2).err
+    assert "cuts" not in shapes({**model, "intermediate_size": 512}, "--tp", 2).err
+
+
 def test_no_gradient_has_packed_or_quantised_weights(shapes):
     rows = shapes({**LLAMA, "quantization_config": AWQ}, "--phase", "train", "--tokens", 50).rows
     assert {r["label"] for r in rows if r["b_dtype"] == "int4"} == {"qkv", "o", "gate_up", "down"}
@@ -317,7 +323,7 @@ def test_bitsandbytes(shapes):
     nf4 = {"load_in_4bit": True, "bnb_4bit_quant_type": "nf4", "bnb_4bit_compute_dtype": "bfloat16"}
     result = shapes(with_scheme({**method, **nf4}))
     found = by_label(result, "dtype", "b_dtype", "group_size")
-    assert found["down"] == ("bfloat16", "int4", 64) and found["o"][1:] == ("bfloat16", None)
+    assert found["down"] == ("bfloat16", "int4", 64) and found["o"] == ("float16", "float16", None)
     assert result.rows[0]["workload"]["name"] == "tiny decode, nf4 weights as int4"
     found = by_label(shapes(with_scheme({**method, "load_in_8bit": True})), "dtype")
     assert (found["down"], found["o"], found["lm_head"]) == (("int8",), ("float16",), ("float16",))

@@ -35,7 +35,8 @@ static double launch_bound(const gs_lost_time *lost, const gs_case_loss *loss, g
     double work_us = gs_roof_of(loss->problem, loss->peak_tflops, loss->peak_gbps, NAN).floor_us;
     if (!(work_us < fmax(least_launch_us, loss->launch_floor_us))) return 0;
     if (out) {
-        gs_add(&out->evidence, "has %s of work, which is less than a launch costs, and takes %s",
+        gs_add(&out->evidence,
+               "has only %s of work, too little to outweigh the cost of a call, and takes %s",
                gs_time_text(work_us).text, gs_time_text(gs_typical_us(loss)).text);
         gs_add(&out->action, "fewer and larger GEMMs: join those that share an input, such as Q, K "
                              "and V, or use a larger batch");
@@ -137,26 +138,29 @@ static const gs_result *fastest_replay(const gs_case_loss *loss, bool may_be_nat
     return best;
 }
 
+/* own is the replay on the recording's library, or NULL if own_us is the recorded time. */
+static bool is_faster(const gs_result *r, const gs_result *own, double own_us) {
+    const double slower_in_turns = 1.05;
+    if (!r || own_us < r->time_us * (own ? slower_in_turns : clearly_slower)) return false;
+    return !(own && own->ci_low_us <= r->ci_high_us);
+}
+
 /* Without the recording's library, the fastest provider is set against the recorded time. */
 static double slower_library(const gs_lost_time *lost, const gs_case_loss *loss, gs_advice *out) {
-    const double slower_in_turns = 1.05;
-    const gs_result *own = replay_on_library(lost, loss), *best = fastest_replay(loss, true);
-    if (!best || (!own && lost->match == GS_OTHER_DEVICE)) return 0;
+    const gs_result *own = replay_on_library(lost, loss);
+    if (!own && lost->match == GS_OTHER_DEVICE) return 0;
     double own_us = own ? own->time_us : gs_typical_us(loss);
-    if (own_us < best->time_us * (own ? slower_in_turns : clearly_slower) ||
-        (own && own->ci_low_us <= best->ci_high_us))
-        return 0;
+    /* No program can call `native`, which only shows what the device can do. */
+    const gs_result *best = fastest_replay(loss, false);
+    if (!is_faster(best, own, own_us)) best = fastest_replay(loss, true);
+    if (!is_faster(best, own, own_us)) return 0;
     if (out) {
         gs_add(&out->evidence, "takes %s %s%s, and %s on %s here", gs_time_text(own_us).text,
                own ? "on " : "as recorded", own ? own->contender : "",
                gs_time_text(best->time_us).text, best->contender);
-        /* No program can call `native`, which only shows what the device can do. */
-        const gs_result *usable = fastest_replay(loss, false);
-        if (usable && usable->time_us * slower_in_turns < own_us)
-            gs_add(&out->action, "%s, on which it takes %s", usable->contender,
-                   gs_time_text(usable->time_us).text);
-        else
-            gs_add(&out->action, "another library or a newer version, which --provider compares");
+        gs_add(&out->action, "%s",
+               is_native(best) ? "another library or a newer version, which --provider compares"
+                               : best->contender);
     }
     /* A replay that is slower than the recording must not promise time that was never spent. */
     if (lost->match != GS_OTHER_DEVICE) own_us = fmin(own_us, gs_typical_us(loss));

@@ -24,7 +24,8 @@ typedef struct gs_workload_request {
     gs_rank_choice rank;
     const char *step; /* From --step, or NULL. */
     /* For a model. */
-    int64_t tokens, tp;
+    int64_t tokens; /* 0 for the default. */
+    int64_t tp;
     gs_phase phase;
     bool assume_llama;
     int64_t experts_per_token;                /* In place of the model's own, or 0. */

@@ -33,13 +33,11 @@ static bool has_possible_sizes(const gs_recorded *g) {
            gs_case_check(&widest, &ignored) == GS_OK;
 }
 
-/* The case that the call becomes if no flag changes it, as far as the rules look at it. */
-static gs_case case_with_defaults(gs_recorded g, bool is_retyped) {
-    if (is_retyped) g.dtype = g.b_dtype = g.out_dtype = GS_UNSPECIFIED;
+gs_case gs_case_with_defaults(gs_recorded g) {
     if (g.dtype == GS_UNSPECIFIED) g.dtype = GS_BFLOAT16;
     if (g.out_dtype == GS_UNSPECIFIED) g.out_dtype = (int)gs_dtypes[g.dtype].output;
     gs_case c = gs_recorded_case(&g);
-    c.scaling = gs_dtypes[c.dtype].scaling;
+    if (g.scaling == GS_UNSPECIFIED) c.scaling = gs_dtypes[c.dtype].scaling;
     if (g.layout == GS_UNSPECIFIED) c.layout = gs_is_gguf(c.b_dtype) ? GS_NT : GS_NN;
     if (g.group_size == GS_UNSPECIFIED)
         c.group_size = c.b_dtype == GS_INT4 ? gs_axis_default(&c, GS_AXIS_GROUP_SIZE) : c.k;
@@ -51,7 +49,11 @@ static gs_status fit_to_rules(gs_recorded *g, bool is_retyped, gs_error *err) {
     if (g->alpha == 0 || !isfinite(g->alpha)) g->alpha = 1, g->omissions |= GS_OMITS_FACTOR;
     if (!isfinite(g->beta)) g->beta = 1, g->omissions |= GS_OMITS_FACTOR;
     if (g->beta == 0) g->beta = 0; /* -0 would have another key. */
-    gs_case c = case_with_defaults(*g, is_retyped);
+    gs_recorded plain = *g;
+    plain.scaling =
+        GS_UNSPECIFIED; /* One that the types cannot take is for the provider to skip. */
+    if (is_retyped) plain.dtype = plain.b_dtype = plain.out_dtype = GS_UNSPECIFIED;
+    gs_case c = gs_case_with_defaults(plain);
     if (gs_is_weight_type(c.dtype) || gs_is_weight_type(c.out_dtype))
         return gs_fail(err, GS_INVALID, "%s is a type for B alone",
                        gs_dtype_name(gs_is_weight_type(c.dtype) ? c.dtype : c.out_dtype));

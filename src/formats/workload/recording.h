@@ -35,13 +35,17 @@ typedef struct gs_recording {
     char first_malformed[200];
     char notes[2048];   /* One on each line. Bounded, since a log's own text can appear in them. */
     char name[300];     /* The workload's name. If it is empty, the file's name is used. */
-    gs_weights weights; /* Only for a model. */
+    gs_weights weights; /* Only for a model, as is the next. */
+    int64_t tokens;
 } gs_recording;
 
 /* A call with a size of 0 does no work, and is skipped. An epilogue that no case can have is left
  * out, and counted. A call that breaks any other rule of a case counts as unsupported. Fails only
  * past the limit on cases. */
 gs_status gs_record(gs_recording *out, const gs_recorded *gemm, gs_error *err);
+
+/* The case that the call becomes if no flag changes it. */
+gs_case gs_case_with_defaults(gs_recorded g);
 
 /* Counts GEMM calls that no case can replay. reason is a few words: "complex numbers". */
 void gs_record_unsupported(gs_recording *out, int64_t count, const char *reason, ...)

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_TOKENS = 1 << 30, PROMPT_TOKENS = 4096 };
+enum { MOST_TOKENS = 1 << 30 };
 
 typedef struct loading {
     const gs_workload_reader *reader;
@@ -56,7 +56,7 @@ static gs_status add_cases(loading *l, json_t *entry, gs_error *err) {
 
 static gs_status add_step(loading *l, const gs_recording *found, gs_error *err) {
     const gs_step about = {.workload = found->name[0] ? found->name : basename(l->request.path),
-                           .tokens = l->request.tokens,
+                           .tokens = found->tokens,
                            .unread = gs_min(found->unsupported, INT64_MAX / 2) + found->malformed,
                            .flop_share = 1};
     json_t *step = gs_step_json(&about);
@@ -139,7 +139,6 @@ static gs_status read_step(loading *l, bool guessed, bool informs, gs_error *err
 
 static gs_status read_token_steps(loading *l, const json_t *tokens, bool guessed, bool informs,
                                   gs_error *err) {
-    l->request.tokens = l->request.phase == GS_DECODE ? 1 : PROMPT_TOKENS;
     for (size_t i = 0; i == 0 || i < json_array_size(tokens); i++) {
         if (tokens && gs_read_integer(json_array_get(tokens, i), 1, MOST_TOKENS, &l->request.tokens,
                                       err) != GS_OK) {

@@ -62,6 +62,8 @@ static gs_status assign(gs_quantisation *quantisation, gs_naming naming, const g
                            expert, linear->layer);
         linear->scheme = scheme;
     }
+    if (linear->scheme.is_quantised && quantisation->has_compute_type)
+        linear->dtype = (int)quantisation->compute_type;
     return GS_OK;
 }
 
@@ -103,12 +105,14 @@ gs_status gs_quantise_model(gs_quantisation *quantisation, gs_naming naming, gs_
     /* A config is not trusted. Real ones need a few million. */
     enum { MOST_MATCHES = 50 << 20 };
     double modules = 0;
-    GS_EACH_LINEAR(l, model)
-    modules += (double)(quantisation->rules.names_experts ? gs_max(l->experts, 1) : 1);
+    GS_EACH_LINEAR(l, model) {
+        modules += (double)(quantisation->rules.names_experts ? gs_max(l->experts, 1) : 1);
+    }
     if (modules * (double)(quantisation->rules.pattern_count + 32) > MOST_MATCHES)
         return gs_fail(err, GS_INVALID,
                        "it has too many modules and patterns to match" GS_GIVE_DTYPE);
-    GS_EACH_LINEAR(l, model)
-    if (l->projection != GS_PROJ_EMBEDDING) GS_TRY(assign(quantisation, naming, model, l, err));
+    GS_EACH_LINEAR(l, model) {
+        if (l->projection != GS_PROJ_EMBEDDING) GS_TRY(assign(quantisation, naming, model, l, err));
+    }
     return check_unused(&quantisation->rules, model, notes, err);
 }

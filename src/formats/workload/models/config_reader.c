@@ -9,20 +9,6 @@
 #include <string.h>
 #include <sys/stat.h>
 
-static void note_inputs(const gs_model_sizes *s, gs_recording *notes) {
-    int64_t side = s->patch_size ? s->image_size / s->patch_size : 0;
-    if (side)
-        gs_record_note(notes,
-                       "an image is %" PRId64 " patches and a class token; the convolution that "
-                       "makes the patches is left out",
-                       side * side);
-    if (s->mel_bins)
-        gs_record_note(notes,
-                       "its encoder always takes %" PRId64 " tokens; the two convolutions that "
-                       "make them are left out",
-                       s->positions);
-}
-
 static void note_sparsity(json_t *config, gs_model *model, gs_recording *notes) {
     const char *sparsity = gs_model_sparsity(config);
     if (!sparsity) return;
@@ -40,9 +26,7 @@ static gs_status build_quantised(const char *file, json_t *config,
     gs_quantisation quantisation = {0};
     gs_status status = gs_read_quantisation(file, config, &quantisation, notes, err);
     if (status == GS_OK) {
-        gs_build_model(architecture,
-                       quantisation.has_compute_type ? (int)quantisation.compute_type : dtype,
-                       model);
+        gs_build_model(architecture, dtype, model);
         status = gs_quantise_model(&quantisation, architecture->family->naming, model, notes, err);
     }
     if (quantisation.replayed_as)
@@ -85,7 +69,8 @@ gs_status gs_read_model_config(const gs_workload_request *request, const char *f
         if (architecture.family == &gs_assumed_llama)
             gs_append(model->qualifiers, sizeof model->qualifiers, ", ", "assumed to be a Llama");
         note_sparsity(config, model, notes);
-        note_inputs(&architecture.sizes, notes);
+        if (model->input_tokens)
+            gs_record_note(notes, "the convolutions that take in its input are left out");
     }
     free(architecture.layers);
     json_decref(config);

@@ -23,6 +23,25 @@ bool gs_is_same_scheme(const gs_scheme *a, const gs_scheme *b) {
            a->group_size == b->group_size;
 }
 
+static bool is_usually_alone(gs_dtype type) {
+    /* The checkpoints that are called MXFP4, such as gpt-oss's, have it in their weights alone. */
+    return gs_is_weight_type(type) || type == GS_MXFP4;
+}
+
+gs_short_text gs_scheme_name(const gs_scheme *scheme, gs_dtype wide) {
+    gs_dtype type = scheme->is_quantised ? scheme->type : wide;
+    int bits = gs_dtypes[type].bits;
+    gs_short_text name;
+    GS_FORMAT(name.text, "%s",
+              gs_dtypes[type].is_integer
+                  ? gs_dtype_name(type)
+                  : gs_text_or(gs_dtypes[type].aliases[0], gs_dtype_name(type)));
+    if (scheme->is_quantised && scheme->weights_only != is_usually_alone(type))
+        gs_append(name.text, sizeof name.text, "-", "w%da%d", bits,
+                  scheme->weights_only ? 16 : bits);
+    return name;
+}
+
 gs_status gs_parse_quantize(const char *text, gs_requantisation *out, gs_error *err) {
     GS_STRING(name);
     gs_add(&name, "%s", text);
@@ -35,9 +54,7 @@ gs_status gs_parse_quantize(const char *text, gs_requantisation *out, gs_error *
     gs_short_text alone, both;
     GS_FORMAT(alone.text, "w%da16", bits);
     GS_FORMAT(both.text, "w%da%d", bits, bits);
-    /* The checkpoints that are called MXFP4, such as gpt-oss's, have it in their weights alone. */
-    bool usually_alone = gs_is_weight_type(type) || type == GS_MXFP4;
-    bool weights_only = dash ? strcasecmp(suffix, alone.text) == 0 : usually_alone;
+    bool weights_only = dash ? strcasecmp(suffix, alone.text) == 0 : is_usually_alone(type);
     if (bits > 8)
         is_known &= !dash && gs_is_weight_only(type, GS_INT4);
     else if (dash && !weights_only)
@@ -105,9 +122,11 @@ gs_short_text gs_model_name(const char *file) {
 }
 
 json_t *gs_text_config(json_t *config) {
-    json_t *nested = json_object_get(config, "text_config");
-    if (!json_is_object(nested)) nested = json_object_get(config, "transformer_layer_config");
-    return json_is_object(nested) ? nested : config;
+    static const char *const keys[] = {"text_config", "llm_config", "transformer_layer_config"};
+    for (size_t i = 0; i < GS_COUNT(keys); i++)
+        if (json_is_object(json_object_get(config, keys[i])))
+            return json_object_get(config, keys[i]);
+    return config;
 }
 
 json_t *gs_inherited(json_t *config, const char *key) {

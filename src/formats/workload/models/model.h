@@ -20,6 +20,9 @@ typedef struct gs_scheme {
 gs_scheme gs_scheme_in(gs_dtype type, bool weights_only);
 bool gs_is_same_scheme(const gs_scheme *a, const gs_scheme *b);
 
+/* As --quantize would name it: "fp8" or "nvfp4-w4a16". wide is the type if it is not quantised. */
+gs_short_text gs_scheme_name(const gs_scheme *scheme, gs_dtype wide);
+
 /* One value of --quantize. */
 typedef struct gs_requantisation {
     gs_dtype type;
@@ -72,6 +75,7 @@ typedef struct gs_model {
     int64_t hidden; /* 0 if it is not known. */
     int64_t heads;  /* Every --tp divides it. 0 if it is not known. */
     int64_t experts_per_token;
+    int64_t input_tokens; /* Of one image or sound, which its encoder always takes; or 0. */
     bool has_no_decoder;
     bool fuses; /* Its engines multiply q, k and v at once, and likewise gate and up. */
     double table_elements, table_bytes; /* Other weights that are no GEMM, such as positions. */
@@ -92,8 +96,11 @@ void gs_model_free(gs_model *model);
 gs_status gs_read_model_config(const gs_workload_request *request, const char *file,
                                gs_model *model, gs_recording *notes, gs_error *err);
 
+/* Applies the flags that replace a checkpoint's types, as gs_record_model does itself. */
+void gs_retype_model(const gs_workload_request *request, gs_model *model, gs_recording *out);
+
 /* name is the model's own. Reorders the matrices, and applies --quantize to them. */
-gs_status gs_record_model(const gs_workload_request *request, const char *name, gs_model *model,
+gs_status gs_record_model(const gs_workload_request *asked, const char *name, gs_model *model,
                           gs_recording *out, gs_error *err);
 
 /* Says how much the decoder keeps of a sequence, if that is known. */
@@ -107,6 +114,9 @@ json_t *gs_text_config(json_t *config);
 
 /* The key's value in the language model's config, or else in the outer one. NULL for null. */
 json_t *gs_inherited(json_t *config, const char *key);
+
+/* Whether a config makes an encoder of a family of decoders, as some embedding models do. */
+bool gs_is_bidirectional(json_t *config);
 
 /* Whether a config's class has a head over the vocabulary. True if it names no class. */
 bool gs_predicts_tokens(const json_t *config);

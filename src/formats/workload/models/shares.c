@@ -64,8 +64,12 @@ gs_status gs_check_tp(const gs_workload_request *request, const gs_model *model,
         return gs_fail(err, GS_INVALID,
                        "--tp %" PRId64 " does not divide its %" PRId64 " attention heads", tp,
                        model->heads);
-    GS_EACH_LINEAR(l, model) GS_TRY(check_split(l, tp, err));
-    GS_EACH_LINEAR(l, model) GS_TRY(check_groups(request, l, tp, err));
+    GS_EACH_LINEAR(l, model) {
+        GS_TRY(check_split(l, tp, err));
+    }
+    GS_EACH_LINEAR(l, model) {
+        GS_TRY(check_groups(request, l, tp, err));
+    }
     return GS_OK;
 }
 

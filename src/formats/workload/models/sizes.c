@@ -265,6 +265,9 @@ static void read_switches(json_t *config, gs_architecture *a) {
     if (a->family->naming == GS_NAMES_T5 && t5_mlp[0])
         a->traits = strstr(t5_mlp, "gated") ? a->traits & ~GS_UNGATED : a->traits | GS_UNGATED;
     if (a->traits & GS_WINDOW_IS_SWITCHED && !is_on(text, "use_sliding_window")) s->window = 0;
+    /* Phi-4-mini has a window that is longer than any sequence. */
+    double context = json_number_value(json_object_get(text, "max_position_embeddings"));
+    if (context > 0 && (double)s->window >= context) s->window = 0;
     if (a->traits & GS_EXPERTS_BESIDE_MLP && !is_on(text, "enable_moe_block")) s->experts = 0;
     if (a->stack != GS_EAGLE3) return;
     size_t listed =
@@ -327,8 +330,13 @@ bool gs_predicts_tokens(const json_t *config) {
                                  class);
 }
 
+bool gs_is_bidirectional(json_t *config) {
+    return json_is_true(gs_inherited(config, "use_bidirectional_attention")) ||
+           json_is_false(gs_inherited(config, "is_causal"));
+}
+
 /* An embedding model or a classifier has the same layers, and no head over the vocabulary. */
-static void read_class(const json_t *config, gs_architecture *a, gs_recording *notes) {
+static void read_class(json_t *config, gs_architecture *a, gs_recording *notes) {
     const char *class = gs_class_of(config);
     if (class && a->stack == GS_ENCODER_DECODER && strstr(class, "EncoderModel")) {
         a->stack = GS_ENCODER;
@@ -337,6 +345,8 @@ static void read_class(const json_t *config, gs_architecture *a, gs_recording *n
     bool is_bare = class ? gs_fits_any("*Model", class) && !gs_predicts_tokens(config)
                          : a->stack == GS_ENCODER;
     a->has_head = a->sizes.vocabulary && !is_bare && gs_predicts_tokens(config);
+    if (!a->has_head && a->stack == GS_DECODER && gs_is_bidirectional(config))
+        a->stack = GS_ENCODER;
     a->has_pooler = is_bare && a->traits & GS_HAS_POOLER;
     if (class && !a->has_head)
         gs_record_note(notes, "a %.80s has no lm_head%s", class,

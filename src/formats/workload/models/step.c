@@ -12,8 +12,7 @@ static bool has_foreign_type(const gs_model *model) {
     return false;
 }
 
-/* The flags that replace a checkpoint's types. */
-static void retype(const gs_workload_request *request, gs_model *model, gs_recording *out) {
+void gs_retype_model(const gs_workload_request *request, gs_model *model, gs_recording *out) {
     const gs_requantisation *asked = request->quantize;
     /* A checkpoint that is in that type already shows best which matrices have it, and how. */
     if (asked && asked->is_type_alone && !has_foreign_type(model) &&
@@ -119,6 +118,15 @@ static gs_status record_linear(const gs_workload_request *request, const gs_mode
         gemm.routing.groups = l->experts;
         gemm.routing.experts_per_token = model->experts_per_token;
     }
+    int64_t block = l->scheme.scaling == GS_SCALING_BLOCK128  ? 128
+                    : l->scheme.scaling == GS_SCALING_BLOCK32 ? 32
+                                                              : 16;
+    if (l->split == GS_SPLIT_K && request->tp > 1 && l->scheme.scaling >= GS_SCALING_BLOCK128 &&
+        l->k % block != 0)
+        gs_record_note(out,
+                       "--tp cuts blocks of scales in %.100s, whose K is %" PRId64
+                       "; an engine pads that to a multiple of %" PRId64 ", or refuses it",
+                       gs_label_of(l), l->k, block);
     GS_STRING(label);
     gs_add(&label, "%s%s", l->in_encoder ? "encoder_" : "", gs_label_of(l));
     gemm.label = gs_text(&label);
@@ -161,6 +169,8 @@ static void note_phase(const gs_workload_request *request, const gs_model *model
     if (has[GS_PROJ_KV_B] && request->phase == GS_DECODE)
         gs_record_note(
             out, "in decode, engines often fold kv_b into attention, as two batched products");
+    if (model->input_tokens)
+        gs_record_note(out, "one input of its encoder is %" PRId64 " tokens", model->input_tokens);
     if (model->has_no_decoder)
         gs_record_note(
             out, "it has no decoder, and takes whole inputs: --tokens counts all those of a batch");
@@ -226,10 +236,16 @@ static gs_status choose_experts(const gs_workload_request *request, gs_model *mo
                    model->experts_per_token, least);
 }
 
-gs_status gs_record_model(const gs_workload_request *request, const char *name, gs_model *model,
+gs_status gs_record_model(const gs_workload_request *asked, const char *name, gs_model *model,
                           gs_recording *out, gs_error *err) {
+    enum { PROMPT_TOKENS = 4096 };
+    gs_workload_request whole = *asked, *request = &whole;
+    if (!request->tokens && (model->has_no_decoder || request->phase != GS_DECODE))
+        request->tokens = model->input_tokens;
+    if (!request->tokens) request->tokens = request->phase == GS_DECODE ? 1 : PROMPT_TOKENS;
+    out->tokens = request->tokens;
     if (request->phase == GS_TRAIN) GS_TRY(check_training_flags(request->overrides, err));
-    retype(request, model, out);
+    gs_retype_model(request, model, out);
     GS_TRY(choose_experts(request, model, err));
     GS_TRY(gs_check_tp(request, model, request->tp, err));
     GS_TRY(record_linears(request, model, out, err));

@@ -128,8 +128,9 @@ static pattern *pattern_of(sorting *s, const char *name) {
                    .is_of_expert = gs_fits_any("*experts.#.* *experts.expert_* *ffn_*.#", name),
                    .is_norm = gs_fits_any("*[nN]orm* ln ln_* *bias", last) &&
                               !gs_fits_any(embedding_names, last),
-                   .is_convolution = gs_fits_any("*conv*", last),
-                   .is_embedding = gs_fits_any(embedding_names, last)};
+                   .is_convolution = gs_fits_any("*conv*", last) ||
+                                     gs_fits_any("*conv*.weight_v *conv*.original1", name),
+                   .is_embedding = gs_fits_any(embedding_names, last) && !strstr(last, "embedder")};
     return p;
 }
 
@@ -150,7 +151,8 @@ static kind kind_of(const sorting *s, const gs_stored_tensor *t, const pattern *
     if (holds_all_experts(t, p)) return MATRIX;
     /* GGUF keeps the halves of latent attention's kv_b as a matrix for each head. */
     if (t->rank == 3 && gs_fits_any("*attn_[kv]_b", t->name)) return MATRIX;
-    if (t->is_weight && (t->rank > 2 || p->is_convolution)) return CONVOLUTION;
+    if (t->rank > 2 ? t->is_weight || p->is_convolution : t->is_weight && p->is_convolution)
+        return CONVOLUTION;
     if (projection == GS_PROJ_EMBEDDING) return t->rank == 2 ? EMBEDDING : PARAMETER;
     if (projection != GS_PROJ_OTHER && t->rank == 2) return MATRIX;
     if (p->is_embedding && !t->has_bias) return EMBEDDING;
@@ -321,9 +323,11 @@ static gs_status sort_tensors(sorting *s, gs_error *err) {
         if (p->match.projection != GS_PROJ_OTHER) *layers = gs_max(*layers, layer + 1);
         has_encoder |= p->is_of_encoder || p->match.projection == GS_PROJ_HEAD_TRANSFORM;
     }
-    GS_EACH_LINEAR(l, model)
-    l->in_encoder &= model->encoder_layers > 0;
-    model->has_no_decoder = has_encoder && !s->has_cross_attention;
+    GS_EACH_LINEAR(l, model) {
+        l->in_encoder &= model->encoder_layers > 0;
+    }
+    model->has_no_decoder =
+        (has_encoder || s->checkpoint->is_bidirectional) && !s->has_cross_attention;
     return GS_OK;
 }
 
@@ -331,9 +335,10 @@ static gs_status sort_tensors(sorting *s, gs_error *err) {
  * wider than the one of its tokens. */
 static void tie_head(const gs_checkpoint *checkpoint, gs_model *model, gs_recording *notes) {
     gs_linear *embedding = NULL;
-    bool has_head = false, has_transform = false;
+    bool has_head = false, has_transform = false, has_attention = false;
     GS_EACH_LINEAR(l, model) {
         has_head |= l->projection == GS_PROJ_HEAD;
+        has_attention |= l->projection == GS_PROJ_O;
         has_transform |= l->projection == GS_PROJ_HEAD_TRANSFORM;
         if (l->projection != GS_PROJ_EMBEDDING) continue;
         if (!embedding || l->n > embedding->n || (l->n == embedding->n && l->k < embedding->k))
@@ -345,18 +350,23 @@ static void tie_head(const gs_checkpoint *checkpoint, gs_model *model, gs_record
         (checkpoint->tying == GS_IS_TIED || !checkpoint->missing_files)) {
         embedding->projection = GS_PROJ_HEAD;
         gs_record_note(notes, "it has no lm_head of its own, so the embedding is taken for it");
-    } else if (!checkpoint->missing_files && !model->encoder_layers) {
+    } else if (!checkpoint->missing_files && !has_attention) {
         model->has_no_decoder = true;
+    } else if (!checkpoint->missing_files && !model->has_no_decoder) {
+        gs_record_note(notes,
+                       "it has no lm_head; if it is a draft model, it also runs its target's");
     }
 }
 
 /* A shard that is missing may have held some of a layer's experts. */
 static gs_status count_experts(const gs_checkpoint *checkpoint, gs_model *model, gs_error *err) {
     int64_t most = 0;
-    GS_EACH_LINEAR(l, model)
-    most = gs_max(most, l->experts);
-    GS_EACH_LINEAR(l, model)
-    if (l->experts && checkpoint->missing_files) l->experts = most;
+    GS_EACH_LINEAR(l, model) {
+        most = gs_max(most, l->experts);
+    }
+    GS_EACH_LINEAR(l, model) {
+        if (l->experts && checkpoint->missing_files) l->experts = most;
+    }
     return most <= GS_MAX_GROUPS
                ? GS_OK
                : gs_fail(err, GS_INVALID, "the limit is %d experts", GS_MAX_GROUPS);
@@ -382,6 +392,7 @@ gs_status gs_record_checkpoint(const gs_workload_request *request, const char *f
     /* llama.cpp multiplies each tensor as it is stored. */
     gs_model model = {.heads = checkpoint->heads,
                       .experts_per_token = checkpoint->experts_per_token,
+                      .input_tokens = checkpoint->input_tokens,
                       .fuses = !checkpoint->is_gguf,
                       .labels = json_object()};
     sorting s = {.checkpoint = checkpoint, .model = &model};

@@ -29,7 +29,8 @@ typedef struct gs_checkpoint {
     json_t *names; /* Holds the tensors' names. */
     bool is_gguf;
     int64_t missing_files;
-    int64_t heads, kv_heads, head_size, experts_per_token;
+    int64_t heads, kv_heads, head_size, experts_per_token, input_tokens;
+    bool is_bidirectional;
     int64_t first_mtp_layer; /* The layers from here on are for multi-token prediction. */
     gs_tying tying;          /* Whether a missing lm_head is the embedding. */
 } gs_checkpoint;

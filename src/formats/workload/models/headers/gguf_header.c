@@ -186,8 +186,8 @@ static void take_sizes(const reading *r, gs_checkpoint *out) {
                              size_of(r, "embedding_length", 0) / gs_max(out->heads, 1));
     out->experts_per_token = size_of(r, "expert_used_count", 0);
     if (mtp_layers) out->first_mtp_layer = size_of(r, "block_count", 0) - mtp_layers;
-    if (!size_of(r, "attention.causal", 1) || size_of(r, "pooling_type", 0))
-        out->tying = GS_IS_NOT_TIED;
+    out->is_bidirectional = !size_of(r, "attention.causal", 1);
+    if (out->is_bidirectional || size_of(r, "pooling_type", 0)) out->tying = GS_IS_NOT_TIED;
 }
 
 static gs_status read_gguf(const gs_workload_request *request, gs_recording *out, gs_error *err) {

@@ -93,6 +93,11 @@ static void take_sizes(json_t *config, gs_checkpoint *out) {
         config, "num_experts_per_tok num_experts_per_token top_k_experts moe_top_k moe_topk moe_k");
     if (size_in(config, "num_nextn_predict_layers"))
         out->first_mtp_layer = size_in(config, "num_hidden_layers");
+    int64_t side = size_in(config, "image_size") / gs_max(size_in(config, "patch_size"), 1);
+    out->input_tokens = size_in(config, "max_source_positions");
+    if (size_in(config, "patch_size") && !size_in(config, "vocab_size"))
+        out->input_tokens = side * side + 1;
+    out->is_bidirectional = gs_is_bidirectional(config);
     if (json_is_boolean(tied)) out->tying = json_is_true(tied) ? GS_IS_TIED : GS_IS_NOT_TIED;
     if (!gs_predicts_tokens(config)) out->tying = GS_IS_NOT_TIED;
 }

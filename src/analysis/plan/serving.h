@@ -1,0 +1,69 @@
+/* The time and memory that one device of a server needs for a step. */
+#pragma once
+
+#include "formats/workload/models/model.h"
+#include "model/devices/device_spec.h"
+
+/* What servers take beyond, or short of, the expected times of their kernels. */
+typedef struct gs_serving_fit {
+    double expert_factor, attention_factor, all_reduce_latency_factor;
+    double layer_us, sequence_us;    /* In each step. */
+    double prefill_share;            /* Of another request's prefill, that delays a token. */
+    double median_error, high_error; /* Of tpot_ms; the second at the 90th percentile. */
+} gs_serving_fit;
+
+extern const gs_serving_fit gs_fitted_serving;
+
+typedef struct gs_traffic {
+    int64_t prompt_tokens, output_tokens; /* Of each request. */
+    double network_gbps;                  /* Of each device, beyond its own links. */
+} gs_traffic;
+
+/* One device's part of a model. */
+typedef struct gs_model_part {
+    const gs_model *model;
+    int64_t tp;
+    gs_case *cases; /* Of one token. */
+    size_t count;
+    size_t of_every_token; /* In prefill, the cases after so many have only the last token. */
+    double weight_bytes;
+    int64_t all_reduces, expert_layers; /* In a step. */
+} gs_model_part;
+
+/* A part on a device, with all that is the same at every batch size. */
+typedef struct gs_server {
+    const gs_model_part *part;
+    const gs_device_spec *spec;
+    gs_traffic traffic;
+    double sequence_bytes;       /* The cache and state of a sequence at its longest. */
+    double attention_us;         /* For one sequence in a step of decode, at its mean length. */
+    double prefill_attention_us; /* For one prompt. */
+    double prefill_ms;
+} gs_server;
+
+/* Fails, as GS_UNSUPPORTED, if the device has no figure that the estimate needs. */
+gs_status gs_make_server(const gs_model_part *part, const gs_device_spec *spec, gs_traffic traffic,
+                         gs_dtype kv_dtype, gs_server *out, gs_error *err);
+
+/* What the time for an output token goes on. All but the last make up a step. */
+typedef enum gs_time_part {
+    GS_TIME_GEMMS,
+    GS_TIME_EXPERTS,
+    GS_TIME_ATTENTION,
+    GS_TIME_ALL_REDUCES,
+    GS_TIME_LAYERS,
+    GS_TIME_SEQUENCES,
+    GS_TIME_PREFILLS,
+    GS_TIME_PARTS
+} gs_time_part;
+
+typedef struct gs_decode_time {
+    double parts_ms[GS_TIME_PARTS];
+    double step_ms, tpot_ms;
+} gs_decode_time;
+
+gs_decode_time gs_time_decode(const gs_server *server, int64_t sequences);
+
+/* The least batch size, up to most, at which the GEMMs' arithmetic takes longer than their memory
+ * traffic, both at the device's peaks. 0 if there is none. */
+int64_t gs_compute_bound_from(const gs_server *server, int64_t most);
