@@ -14,6 +14,8 @@ add_unit_test(scales unit/scales.c)
 add_unit_test(routing unit/routing.c)
 add_executable(print_tables tools/print_tables.c)
 target_link_libraries(print_tables PRIVATE engine)
+add_executable(fit_kernel tools/fit_kernel.c)
+target_link_libraries(fit_kernel PRIVATE engine)
 add_executable(codec tools/codec.c)
 target_link_libraries(codec PRIVATE engine)
 

@@ -3,6 +3,7 @@
 #include "base/intern_table.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -132,6 +133,32 @@ int64_t gs_count_groups_hit(const gs_routing *routing, int64_t m) {
     router r;
     start_router(&r, routing);
     return typical_attempt(&r, m).groups_hit;
+}
+
+/* The groups that get a row if the one of rank r is drawn rate / r times on average. Neighbouring
+ * ranks are much alike, so later ones are taken in ever larger runs. */
+static double skewed_groups_hit(int64_t groups, double rate) {
+    double hit = 0;
+    for (int64_t first = 1, run; first <= groups; first += run) {
+        run = gs_min(1 + first / 3, groups - first + 1);
+        hit += (double)run * (1 - exp(-rate / ((double)first + (double)(run - 1) / 2)));
+    }
+    return hit;
+}
+
+double gs_mean_groups_hit(const gs_routing *routing, int64_t m) {
+    enum { REFINEMENTS = 8 };
+    if (routing->listed_rows || routing->kind == GS_ROUTING_EVEN)
+        return (double)gs_count_groups_hit(routing, m);
+    double groups = (double)routing->groups, chosen = (double)routing->experts_per_token;
+    double tokens = (double)m / chosen;
+    if (tokens <= 1) return (double)m;
+    if (routing->kind == GS_ROUTING_RANDOM) return groups * (1 - pow(1 - chosen / groups, tokens));
+    /* A token draws until it has its number of different groups. */
+    double rate = chosen / log(groups + 1);
+    for (int i = 0; i < REFINEMENTS; i++)
+        rate *= chosen / skewed_groups_hit(routing->groups, rate);
+    return fmax(chosen, skewed_groups_hit(routing->groups, rate * tokens));
 }
 
 static gs_map kept_lists;

@@ -26,6 +26,9 @@ void gs_route(const gs_routing *routing, int64_t m, int64_t *rows);
 /* How many groups get rows. It is quick however large m is. */
 int64_t gs_count_groups_hit(const gs_routing *routing, int64_t m);
 
+/* The mean of that over all seeds, by a formula and with no drawing. */
+double gs_mean_groups_hit(const gs_routing *routing, int64_t m);
+
 typedef struct gs_group_rows {
     const int64_t *rows;
     int64_t count;

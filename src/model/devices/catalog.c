@@ -79,10 +79,39 @@ gs_spec_matches gs_catalog_match(const gs_catalog *catalog, const char *name, bo
     return found;
 }
 
+/* People who say "H100" mean the SXM part, and "v7" is short for tpu-v7. NULL for other names. */
+static const gs_device_spec *usual_meaning(const gs_catalog *catalog, const char *name) {
+    const gs_device_spec *sxm = NULL;
+    int sxm_count = 0;
+    for (const gs_device_spec *spec = catalog->parts; spec < catalog->parts + catalog->built_in;
+         spec++) {
+        if (!has_words(spec, name)) continue;
+        if (spec->tpu_gen && strcasecmp(spec->tpu_gen, name) == 0) return spec;
+        /* "80gb" or "nvidia" alone names no family. */
+        size_t family = strcspn(spec->short_name, "-");
+        if (strncmp(spec->short_name + family, "-sxm", 4) != 0) continue;
+        const char *word = name;
+        for (size_t length; (length = next_word(&word)); word += length)
+            if (length == family && strncasecmp(word, spec->short_name, family) == 0) break;
+        if (*word) sxm = spec, sxm_count++;
+    }
+    return sxm_count == 1 ? sxm : NULL;
+}
+
+gs_short_text gs_catalog_choice_note(const gs_catalog *catalog, const char *name) {
+    gs_short_text note = {""};
+    const gs_device_spec *spec = usual_meaning(catalog, name);
+    if (spec && gs_catalog_match(catalog, name, false).count > 1)
+        GS_FORMAT(note.text, "%.30s is taken to be %s, %s", name, spec->short_name,
+                  spec->tpu_gen ? gs_chip_share(spec).text : "the SXM part");
+    return note;
+}
+
 gs_status gs_catalog_resolve(const gs_catalog *catalog, const char *name,
                              const gs_device_spec **spec, gs_error *err) {
     gs_spec_matches found = gs_catalog_match(catalog, name, false);
     if ((*spec = found.spec)) return GS_OK;
+    if (found.count > 1 && (*spec = usual_meaning(catalog, name))) return GS_OK;
     if (found.count > 1)
         return gs_fail(err, GS_INVALID, "\"%.60s\" could be any of %s", name, found.names);
     return gs_fail(err, GS_INVALID,

@@ -32,6 +32,11 @@ typedef struct gs_spec_matches {
  * built_in_only keeps the user's own specs out of the search by words. */
 gs_spec_matches gs_catalog_match(const gs_catalog *catalog, const char *name, bool built_in_only);
 
-/* Finds the one spec that matches. If there are several, the error lists them. */
+/* "h100 is taken to be h100-sxm, the SXM part" where gs_catalog_resolve chooses among several
+ * specs, and otherwise "". Tell the user. */
+gs_short_text gs_catalog_choice_note(const gs_catalog *catalog, const char *name);
+
+/* Finds the one spec that matches. Of several it takes a family's one SXM part, or a TPU's device
+ * before its whole chip. If that leaves several, the error lists them. */
 gs_status gs_catalog_resolve(const gs_catalog *catalog, const char *name,
                              const gs_device_spec **spec, gs_error *err);

@@ -35,7 +35,7 @@ static double known(double figure) {
     return figure > 0 ? figure : NAN;
 }
 
-static double peak_tflops_of(const gs_device_spec *spec, gs_spec_math arithmetic) {
+double gs_peak_tflops_of(const gs_device_spec *spec, gs_spec_math arithmetic) {
     return gs_spec_tflops(spec, arithmetic.math) / fmax(arithmetic.passes, 1);
 }
 
@@ -52,7 +52,7 @@ gs_spec_math gs_arithmetic_of(const gs_device_spec *spec, const gs_case *c, int 
     gs_spec_math wide =
         spec->tpu_gen ? gs_tpu_math(spec, type, precision) : (gs_spec_math){type, 0};
     /* act_quant only allows int8, which no kernel would choose where that is slower. */
-    bool is_int8_faster = gs_spec_tflops(spec, GS_INT8) > fmax(0, peak_tflops_of(spec, wide));
+    bool is_int8_faster = gs_spec_tflops(spec, GS_INT8) > fmax(0, gs_peak_tflops_of(spec, wide));
     return may_multiply_in_int8(c) && is_int8_faster ? (gs_spec_math){GS_INT8, 0} : wide;
 }
 
@@ -125,7 +125,7 @@ static void predict_tiles(const gs_device_spec *spec, const gs_case *c, gs_predi
 }
 
 double gs_predict_floor_us(const gs_device_spec *spec, const gs_case *problem, int precision) {
-    double peak_tflops = peak_tflops_of(spec, gs_arithmetic_of(spec, problem, precision));
+    double peak_tflops = gs_peak_tflops_of(spec, gs_arithmetic_of(spec, problem, precision));
     return gs_roof_of(problem, peak_tflops, known(spec->gbps), NAN).floor_us;
 }
 
@@ -136,7 +136,7 @@ gs_prediction gs_predict(const gs_device_spec *spec, const gs_case *problem, int
                        .waves = NAN,
                        .padding_loss = NAN,
                        .wave_loss = NAN};
-    if (gs_is_gemm(problem)) p.peak_tflops = peak_tflops_of(spec, p.arithmetic);
+    if (gs_is_gemm(problem)) p.peak_tflops = gs_peak_tflops_of(spec, p.arithmetic);
     p.ridge = 1e3 * p.peak_tflops / p.peak_gbps;
     p.roof = gs_roof_of(problem, p.peak_tflops, p.peak_gbps, NAN);
     if (isnan(p.peak_tflops)) return p;
@@ -186,6 +186,24 @@ int64_t gs_domain_devices(const gs_device_spec *spec) {
     return (int64_t)spec->domain_chips * devices_on_a_chip(spec);
 }
 
+gs_collective gs_collective_of(const gs_device_spec *spec, bool is_all_reduce, double message_bytes,
+                               int64_t ring, int64_t devices, double network_gbps) {
+    /* An all-reduce is a reduce-scatter and then an all-gather. */
+    double rounds = is_all_reduce ? 2 : 1;
+    int64_t domain = gs_domain_devices(spec);
+    gs_collective c = {.name = is_all_reduce ? "all-reduce" : "all-gather",
+                       .is_all_reduce = is_all_reduce,
+                       .over_network = domain > 0 && devices > domain,
+                       .ring = ring,
+                       .message_bytes = message_bytes,
+                       .bytes = rounds * message_bytes * (double)(ring - 1) / (double)ring,
+                       .gbps = known(spec->link_gbps) / 2 / devices_on_a_chip(spec)};
+    if (c.over_network) c.gbps = fmin(c.gbps, network_gbps);
+    if (domain == 0) c.gbps = NAN;
+    c.time_us = ring > 1 ? c.bytes / c.gbps * 1e-3 : 0;
+    return c;
+}
+
 gs_collective gs_predict_collective(const gs_device_spec *spec, const gs_case *problem,
                                     gs_shard_axis axis, int64_t shards, int64_t tp,
                                     double network_gbps) {
@@ -193,17 +211,7 @@ gs_collective gs_predict_collective(const gs_device_spec *spec, const gs_case *p
     gs_product matrices = gs_case_matrices(&whole);
     double c_bytes =
         (double)gs_matrix_elements(&matrices.c) * gs_dtypes[problem->out_dtype].bits / 8;
-    /* An all-reduce is a reduce-scatter and then an all-gather. */
-    double rounds = axis == GS_SHARD_K ? 2 : 1;
-    int64_t domain = gs_domain_devices(spec);
-    gs_collective c = {.name = axis == GS_SHARD_K ? "all-reduce" : "all-gather",
-                       .over_network = domain > 0 && shards * tp > domain,
-                       .bytes = rounds * c_bytes * (double)(shards - 1) / (double)shards,
-                       .gbps = known(spec->link_gbps) / 2 / devices_on_a_chip(spec)};
-    if (c.over_network) c.gbps = fmin(c.gbps, network_gbps);
-    if (domain == 0) c.gbps = NAN;
-    c.time_us = shards > 1 ? c.bytes / c.gbps * 1e-3 : 0;
-    return c;
+    return gs_collective_of(spec, axis == GS_SHARD_K, c_bytes, shards, shards * tp, network_gbps);
 }
 
 /* A device of "80 GB" has close to 80 GiB. Counting 10^9 bytes to a GB leaves 7% for the

@@ -39,6 +39,9 @@ typedef struct gs_prediction {
  * alone. */
 gs_spec_math gs_arithmetic_of(const gs_device_spec *spec, const gs_case *c, int precision);
 
+/* The device's peak in that type, divided among its passes. */
+double gs_peak_tflops_of(const gs_device_spec *spec, gs_spec_math arithmetic);
+
 gs_prediction gs_predict(const gs_device_spec *spec, const gs_case *problem, int precision);
 
 /* The least time alone, which is quicker to find than all of gs_predict. */
@@ -57,10 +60,16 @@ int64_t gs_domain_devices(const gs_device_spec *spec);
 /* The all-gather or all-reduce that gives every device the whole of C. */
 typedef struct gs_collective {
     const char *name;
-    bool over_network;
-    double bytes, gbps; /* What each device sends, and at what rate. */
+    bool is_all_reduce, over_network;
+    int64_t ring;         /* The devices that take part. */
+    double message_bytes; /* What each device holds at the end. */
+    double bytes, gbps;   /* What each device sends, and at what rate. */
     double time_us;
 } gs_collective;
+
+/* The least time of a ring, which runs over the network unless the domain holds all `devices`. */
+gs_collective gs_collective_of(const gs_device_spec *spec, bool is_all_reduce, double message_bytes,
+                               int64_t ring, int64_t devices, double network_gbps);
 
 /* Each of a model's tp devices is split into shards, and all of them must share the domain. */
 gs_collective gs_predict_collective(const gs_device_spec *spec, const gs_case *problem,

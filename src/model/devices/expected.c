@@ -1,0 +1,231 @@
+#include "model/devices/expected.h"
+
+#include "base/stats.h"
+
+#include <math.h>
+#include <string.h>
+
+/* As in gs_doubt_of. Kernels that widen their weights vary most, and only ever fall short of the
+ * bfloat16 kernel that stands in for them. */
+static const double other_type_doubt = 0.2, widened_weights_doubt = 0.45;
+
+static const struct {
+    const char *name;
+    gs_kernel_family next; /* The nearest family, for where this one was not measured. */
+} families[GS_FAMILIES] = {
+    [GS_FAMILY_BFLOAT16] = {"bfloat16", GS_FAMILY_BFLOAT16},
+    [GS_FAMILY_FP8] = {"FP8", GS_FAMILY_BFLOAT16},
+    [GS_FAMILY_FP8_BLOCK] = {"FP8 with block scales", GS_FAMILY_FP8},
+    [GS_FAMILY_NVFP4] = {"nvfp4", GS_FAMILY_FP8},
+    [GS_FAMILY_MXFP4_WEIGHTS] = {"bfloat16 x mxfp4", GS_FAMILY_BFLOAT16},
+    [GS_FAMILY_MXFP8_MXFP4] = {"mxfp8 x mxfp4", GS_FAMILY_FP8},
+};
+
+typedef struct wanted_fit {
+    gs_kernel_family family;
+    bool is_grouped;
+    bool is_other_type; /* The case's types are not those that the family was measured in. */
+} wanted_fit;
+
+static wanted_fit wanted_for(const gs_case *c, gs_dtype math) {
+    wanted_fit w = {GS_FAMILY_BFLOAT16, c->op == GS_OP_GROUPED_GEMM, true};
+    gs_dtype a = c->dtype, b = c->b_dtype;
+    if (gs_dtypes[math].bits > 8) {
+        bool is_16_bit = a == GS_BFLOAT16 || a == GS_FLOAT16;
+        if (is_16_bit && b == GS_MXFP4) w.family = GS_FAMILY_MXFP4_WEIGHTS;
+        w.is_other_type = !is_16_bit || (b != a && b != GS_MXFP4);
+    } else if (a == GS_MXFP8 && b == GS_MXFP4) {
+        w = (wanted_fit){GS_FAMILY_MXFP8_MXFP4, w.is_grouped, false};
+    } else if (gs_dtypes[math].bits == 4) {
+        w = (wanted_fit){GS_FAMILY_NVFP4, w.is_grouped, a != GS_NVFP4 || b != a};
+    } else {
+        w.family = c->scaling == GS_SCALING_BLOCK128 ? GS_FAMILY_FP8_BLOCK : GS_FAMILY_FP8;
+        w.is_other_type = !gs_is_float8(a) || !gs_is_float8(b);
+    }
+    w.is_other_type |= gs_dtypes[c->out_dtype].bits != 16;
+    return w;
+}
+
+static const gs_kernel_fit *fit_in(const gs_device_fits *fits, const wanted_fit *w) {
+    return (w->is_grouped ? fits->grouped : fits->plain)[w->family];
+}
+
+static bool has_fit(const gs_device_fits *fits, const void *wanted) {
+    return fit_in(fits, wanted);
+}
+
+/* A device's own kernels for another type say more about it than another architecture's do. Only
+ * bfloat16 and FP8 work alike enough everywhere to be borrowed from afar. */
+static gs_expected_source find_source(const gs_device_spec *spec, wanted_fit w) {
+    bool has_measured_plain =
+        !w.is_grouped &&
+        gs_nearest_relative(spec, has_fit, &(wanted_fit){0}).kinship != GS_OTHER_ARCHITECTURE;
+    for (;; w.family = families[w.family].next, w.is_other_type = true) {
+        gs_relative relative = gs_nearest_relative(spec, has_fit, &w);
+        bool is_near = relative.fits && relative.kinship != GS_OTHER_ARCHITECTURE;
+        bool travels =
+            w.family == GS_FAMILY_BFLOAT16 || (w.family == GS_FAMILY_FP8 && !has_measured_plain);
+        if (is_near || travels)
+            return (gs_expected_source){.device = relative,
+                                        .family = w.family,
+                                        .is_grouped = w.is_grouped,
+                                        .is_other_type = w.is_other_type};
+    }
+}
+
+/* The best published rate in a 16-bit type, as a share of the peak; NaN if there is none. A whole
+ * chip has the share of one of its devices. */
+static double published_share(const gs_device_spec *spec) {
+    if (spec->given) return NAN;
+    for (const gs_device_spec *part = gs_device_specs; spec->whole_chip && part->name; part++)
+        if (strcmp(part->arch, spec->arch) == 0 && gs_published_best(part, GS_BFLOAT16))
+            spec = part;
+    const gs_published *best = gs_published_best(spec, GS_BFLOAT16);
+    if (!best) best = gs_published_best(spec, GS_FLOAT16);
+    return best ? best->tflops / gs_spec_tflops(spec, best->type) : NAN;
+}
+
+/* How near a device comes to its peak is what relatives share least: an H20 reaches 96%, and an
+ * MI300X 60%. So a published rate, if there is one, sets the compute share. */
+static bool scale_to_published(const gs_device_spec *spec, const gs_expected_source *source,
+                               gs_kernel_fit *fit) {
+    /* A GPU's best comes from a search over shapes. The measured GPUs' short kernels reach about
+     * this much of theirs. */
+    const double typical_of_best = 0.95;
+    double best = published_share(spec);
+    if (isnan(best)) return false;
+    double *constants = fit->constants;
+    if (spec->matrix_unit > 0) {
+        /* A systolic array's best is a long kernel's own rate, and has no tiles to start. */
+        constants[GS_COMPUTE_SHARE] = fmin(best, 1);
+        constants[GS_LONG_SLOWDOWN] = constants[GS_TILE_START_K] = 0;
+        return true;
+    }
+    const gs_kernel_fit *base = source->device.fits->plain[GS_FAMILY_BFLOAT16];
+    double scale = typical_of_best * best / base->constants[GS_COMPUTE_SHARE];
+    constants[GS_COMPUTE_SHARE] = fmin(constants[GS_COMPUTE_SHARE] * scale, 1);
+    /* A device that reaches its peak is not held back by power. */
+    if (best > typical_of_best) constants[GS_LONG_SLOWDOWN] = 0;
+    return true;
+}
+
+static gs_kernel_fit borrow_fit(const gs_device_spec *spec, gs_expected_source *source) {
+    wanted_fit w = {source->family, source->is_grouped, false};
+    gs_kernel_fit fit = *fit_in(source->device.fits, &w);
+    if (source->device.kinship == GS_ITSELF) return fit;
+    fit.cached_mb = 0; /* The table of devices has no cache sizes. */
+    if (source->device.kinship == GS_OTHER_ARCHITECTURE) fit.constants[GS_UNALIGNED_SLOWDOWN] = 0;
+    if (!gs_has_own_fit(spec))
+        source->is_scaled_to_published = scale_to_published(spec, source, &fit);
+    return fit;
+}
+
+bool gs_have_same_kernel_types(const gs_case *a, const gs_case *b) {
+    return a->op == b->op && a->dtype == b->dtype && a->b_dtype == b->b_dtype &&
+           a->scaling == b->scaling && a->act_quant == b->act_quant && a->packed == b->packed;
+}
+
+static const gs_calibrated_type *find_calibrated(const gs_calibration *calibration,
+                                                 const gs_case *c) {
+    for (size_t i = 0; calibration && i < calibration->count; i++)
+        if (gs_have_same_kernel_types(&calibration->types[i].example, c))
+            return &calibration->types[i];
+    return NULL;
+}
+
+/* A narrow A needs quantising even where the constants come from a type that does not. */
+static void add_quantising(gs_kernel_fit *fit) {
+    const double read_wide_and_write_narrow = 1.5;
+    fit->quantise_launch_us = fit->constants[GS_LAUNCH_US];
+    fit->constants[GS_A_PASSES] = read_wide_and_write_narrow / fit->constants[GS_BANDWIDTH_SHARE];
+}
+
+static gs_band band_for(const gs_case *c, const gs_expected_source *source, gs_band band) {
+    if (source->calibrated) return band;
+    double doubt = gs_in_quadrature(gs_doubt_of(source->device.kinship),
+                                    source->is_other_type ? other_type_doubt : 0);
+    gs_band wide = gs_widen_band(band, doubt);
+    if (source->is_other_type && gs_is_weight_only(c->dtype, c->b_dtype))
+        wide.high = gs_widen_band(wide, widened_weights_doubt).high;
+    return wide;
+}
+
+gs_expected gs_expect_under(const gs_device_spec *spec, const gs_case *c,
+                            const gs_conditions *conditions) {
+    gs_expected e = {.us = NAN, .low_us = NAN, .high_us = NAN, .quantise_us = NAN};
+    if (!gs_is_gemm(c)) return e;
+    gs_kernel_work work = gs_kernel_work_of(spec, c, conditions->precision, conditions->groups_hit);
+    if (isnan(work.compute_us + work.memory_us)) return e;
+    work.may_stay_in_cache = conditions->may_stay_in_cache;
+    gs_dtype math = gs_arithmetic_of(spec, c, conditions->precision).math;
+    bool quantises = gs_dtypes[c->dtype].bits <= 8 || gs_dtypes[math].bits <= 8;
+    gs_kernel_fit fit;
+    if ((e.source.calibrated = find_calibrated(conditions->calibration, c))) {
+        e.source.provider = conditions->calibration->provider;
+        fit = e.source.calibrated->fit;
+        quantises = false; /* `run` times the product of an A that is already narrow. */
+    } else {
+        e.source = find_source(spec, wanted_for(c, math));
+        fit = borrow_fit(spec, &e.source);
+        if (quantises && fit.constants[GS_A_PASSES] == 0) add_quantising(&fit);
+    }
+    gs_kernel_time time = gs_kernel_time_of(&fit, &work);
+    gs_band band = band_for(c, &e.source, gs_band_at(&fit, time.us));
+    e.us = time.us;
+    e.low_us = time.us * band.low;
+    e.high_us = time.us * band.high;
+    e.quantise_us = quantises ? time.a_us : 0;
+    e.source.is_in_cache = time.cached > 0.5 || time.us < work.memory_us;
+    /* No measurement can lie under the floor, so neither does the band, unless L2 helps. */
+    if (!e.source.is_in_cache) e.low_us = fmax(e.low_us, fmax(work.compute_us, work.memory_us));
+    return e;
+}
+
+gs_expected gs_expect(const gs_device_spec *spec, const gs_case *c, int precision) {
+    double hit = c->op == GS_OP_GROUPED_GEMM ? gs_mean_groups_hit(&c->routing, c->m) : 1;
+    return gs_expect_under(spec, c, &(gs_conditions){.precision = precision, .groups_hit = hit});
+}
+
+static gs_kernel_fit plain_fit_for(const gs_device_spec *spec, gs_dtype math) {
+    gs_case c = {.op = GS_OP_GEMM, .dtype = math, .b_dtype = math, .out_dtype = GS_BFLOAT16};
+    gs_expected_source source = find_source(spec, wanted_for(&c, math));
+    return borrow_fit(spec, &source);
+}
+
+double gs_expected_bandwidth_share(const gs_device_spec *spec) {
+    return plain_fit_for(spec, GS_BFLOAT16).constants[GS_BANDWIDTH_SHARE];
+}
+
+double gs_expected_compute_share(const gs_device_spec *spec, gs_dtype math) {
+    gs_kernel_fit fit = plain_fit_for(spec, math);
+    return gs_sustained_share(&fit);
+}
+
+bool gs_has_own_fit(const gs_device_spec *spec) {
+    return gs_nearest_relative(spec, has_fit, &(wanted_fit){0}).kinship == GS_ITSELF;
+}
+
+bool gs_is_own_source(const gs_expected_source *source) {
+    return source->calibrated || (source->device.kinship == GS_ITSELF && !source->is_other_type &&
+                                  !source->is_past_measured_ring);
+}
+
+const char *gs_add_expected_basis(gs_string *text, const gs_expected_source *source) {
+    if (source->calibrated) {
+        gs_add(text, "calibrated on %zu shapes that %s ran", source->calibrated->shapes,
+               source->provider);
+        return gs_text(text);
+    }
+    bool is_own = gs_is_own_source(source);
+    gs_add(text, "%s %s's ", is_own ? "fitted to" : "borrowed from",
+           source->device.fits->short_name);
+    if (source->collective)
+        gs_add(text, "%ss on up to 8 GPUs", source->collective);
+    else
+        gs_add(text, "%s in %s", source->is_grouped ? "expert layers" : "GEMMs",
+               families[source->family].name);
+    if (source->is_scaled_to_published) gs_add(text, ", scaled to this device's published best");
+    if (!is_own) gs_add(text, ", with a wider band");
+    if (source->is_in_cache) gs_add(text, "; the operands stay in L2");
+    return gs_text(text);
+}

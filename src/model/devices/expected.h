@@ -1,0 +1,74 @@
+/* The time that a good library is expected to take, from constants that were fitted to
+ * measurements. docs/expected.md gives the model and its errors. */
+#pragma once
+
+#include "model/devices/relatives.h"
+#include "model/devices/roofline.h"
+
+/* The constants of one type on one device, fitted to the user's own measurements. */
+typedef struct gs_calibrated_type {
+    gs_case example; /* Has the op and the types that were measured. */
+    gs_kernel_fit fit;
+    size_t shapes;
+} gs_calibrated_type;
+
+typedef struct gs_calibration {
+    gs_calibrated_type *types;
+    size_t count, capacity;
+    const char *provider;
+} gs_calibration;
+
+/* Where an expected time's constants came from. gs_add_expected_basis puts it in words. */
+typedef struct gs_expected_source {
+    gs_relative device;
+    gs_kernel_family family;
+    const gs_calibrated_type *calibrated; /* If not NULL, it replaces the two above. */
+    const char *provider;                 /* The one that was calibrated. */
+    const char *collective;               /* NULL for a GEMM. */
+    bool is_grouped, is_other_type, is_scaled_to_published, is_in_cache, is_past_measured_ring;
+} gs_expected_source;
+
+/* The times are NaN if the device lacks a peak that they need. */
+typedef struct gs_expected {
+    double us, low_us, high_us; /* The band is meant to hold 80% of measurements. */
+    double quantise_us;         /* The part of `us` that goes to quantising A. */
+    double latency_us;          /* The part of a collective that does not grow with its bytes. */
+    gs_expected_source source;
+} gs_expected;
+
+/* One call as an engine runs it: its weights come from memory, and a narrow A is quantised first.
+ * A grouped case is half of an expert layer, and has half of the work of routing tokens.
+ * On a B200, experts in bfloat16 x mxfp4 were measured at 4 times the time of mxfp8 x mxfp4.
+ * precision is a gs_precision. It draws no routing, and takes about a microsecond. */
+gs_expected gs_expect(const gs_device_spec *spec, const gs_case *c, int precision);
+
+typedef struct gs_conditions {
+    int precision;
+    double groups_hit;                 /* 1 for a plain GEMM. */
+    bool may_stay_in_cache;            /* It runs again and again, with nothing in between. */
+    const gs_calibration *calibration; /* Of this device, or NULL. */
+} gs_conditions;
+
+gs_expected gs_expect_under(const gs_device_spec *spec, const gs_case *c,
+                            const gs_conditions *conditions);
+
+/* NCCL's time for a message of that many bytes, within the fast domain or beyond it. */
+gs_expected gs_expect_all_reduce(const gs_device_spec *spec, double bytes, int64_t devices,
+                                 double network_gbps);
+gs_expected gs_expect_collective(const gs_device_spec *spec, const gs_collective *collective);
+
+/* The shares of the peaks that a large kernel reaches. */
+double gs_expected_bandwidth_share(const gs_device_spec *spec);
+double gs_expected_compute_share(const gs_device_spec *spec, gs_dtype math);
+
+/* Whether this device's own GEMMs were measured. If not, it borrows from a relative. */
+bool gs_has_own_fit(const gs_device_spec *spec);
+
+/* Whether the constants were fitted to this very device and type. */
+bool gs_is_own_source(const gs_expected_source *source);
+
+/* Whether one fit of a calibration serves both cases. */
+bool gs_have_same_kernel_types(const gs_case *a, const gs_case *b);
+
+/* Appends "fitted to h100-sxm in bfloat16" or the like, and gives the whole text. */
+const char *gs_add_expected_basis(gs_string *text, const gs_expected_source *source);
