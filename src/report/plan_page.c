@@ -32,11 +32,11 @@ typedef struct plot {
     gs_chart_axis x, y;
 } plot;
 
-static double user_rate(const gs_estimate *e) {
+static double user_rate(const gs_serving_point *e) {
     return 1000 / e->time.tpot_ms;
 }
 
-static double height_of(const plot *p, const gs_estimate *e) {
+static double height_of(const plot *p, const gs_serving_point *e) {
     return p->shows_cost ? e->usd_per_million : e->tokens_per_s_per_chip;
 }
 
@@ -73,7 +73,7 @@ typedef struct style {
     int colour, shape;
 } style;
 
-static void draw_point(gs_canvas *canvas, const plot *p, const gs_estimate *e, style look) {
+static void draw_point(gs_canvas *canvas, const plot *p, const gs_serving_point *e, style look) {
     double x = gs_axis_position(&p->x, user_rate(e)), y = gs_axis_position(&p->y, height_of(p, e));
     GS_STRING(tooltip);
     gs_add(&tooltip, "%s, %s, %" PRId64 " sequence%s: ", e->setup->target->spec->short_name,
@@ -85,7 +85,7 @@ static void draw_point(gs_canvas *canvas, const plot *p, const gs_estimate *e, s
     gs_end_group(canvas);
 }
 
-static void draw_curve(gs_canvas *canvas, const plot *p, const gs_estimate *const *points,
+static void draw_curve(gs_canvas *canvas, const plot *p, const gs_serving_point *const *points,
                        size_t count, style look, const char *name) {
     if (count == 0) return;
     fprintf(canvas->out, "<path class=\"line c%d\" d=\"", look.colour);
@@ -100,19 +100,20 @@ static void draw_curve(gs_canvas *canvas, const plot *p, const gs_estimate *cons
     gs_draw_legend_entry(canvas, look.colour, look.shape, name);
 }
 
-static size_t add_points(const gs_serving_setup *setup, const gs_estimate **points, size_t count) {
+static size_t add_points(const gs_serving_setup *setup, const gs_serving_point **points,
+                         size_t count) {
     for (size_t i = 0; i < setup->count && setup->estimates[i].fits; i++)
         points[count++] = &setup->estimates[i];
     return count;
 }
 
 static int fastest_first(const void *left, const void *right) {
-    return GS_ORDER((*(const gs_estimate *const *)left)->time.tpot_ms,
-                    (*(const gs_estimate *const *)right)->time.tpot_ms);
+    return GS_ORDER((*(const gs_serving_point *const *)left)->time.tpot_ms,
+                    (*(const gs_serving_point *const *)right)->time.tpot_ms);
 }
 
 /* Of each target, the points that no other beats in both speed and cost. */
-static void draw_frontiers(gs_gallery *gallery, plot p, const gs_estimate **points) {
+static void draw_frontiers(gs_gallery *gallery, plot p, const gs_serving_point **points) {
     const gs_serving_plan *plan = p.plan;
     gs_canvas canvas;
     if (!begin_chart(gallery, &canvas, &p, "All devices", "the best set-up of each, at each speed"))
@@ -123,7 +124,7 @@ static void draw_frontiers(gs_gallery *gallery, plot p, const gs_estimate **poin
         for (size_t i = 0; i < plan->count; i++)
             if (plan->setups[i]->target == target)
                 count = add_points(plan->setups[i], points, count);
-        qsort(points, count, sizeof(gs_estimate *), fastest_first);
+        qsort(points, count, sizeof(gs_serving_point *), fastest_first);
         for (size_t i = 0; i < count; i++)
             if (kept == 0 || gs_is_cheaper(points[i], points[kept - 1])) points[kept++] = points[i];
         draw_curve(&canvas, &p, points, kept, (style){(int)(t % GS_COLOURS), (int)t},
@@ -138,7 +139,7 @@ static int number_of(gs_intern_table *met, const void *key, size_t size) {
     return (int)gs_add_key(met, key, size);
 }
 
-static void draw_targets(gs_gallery *gallery, const plot *shared, const gs_estimate **points) {
+static void draw_targets(gs_gallery *gallery, const plot *shared, const gs_serving_point **points) {
     const gs_serving_plan *plan = shared->plan;
     gs_intern_table tps = {0}, types = {0};
     for (size_t first = 0, end = 0; first < plan->count; first = end) {
@@ -168,7 +169,7 @@ static void draw_targets(gs_gallery *gallery, const plot *shared, const gs_estim
 static void draw_charts(gs_page *page, const gs_serving_plan *plan) {
     plot p = make_plot(plan);
     if (page->markup != GS_HTML || p.x.high == 0) return;
-    const gs_estimate **points = gs_allocate(plan->estimate_count, sizeof(gs_estimate *));
+    const gs_serving_point **points = gs_allocate(plan->estimate_count, sizeof(gs_serving_point *));
     GS_STRING(caption);
     gs_add(&caption,
            "%s and to the right is better. Along a curve, a larger batch is slower for each user "

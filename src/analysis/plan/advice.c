@@ -36,7 +36,7 @@ gs_short_text gs_setup_text(const gs_serving_setup *setup) {
     return text;
 }
 
-const char *gs_add_estimate_text(gs_string *text, const gs_estimate *e) {
+const char *gs_add_estimate_text(gs_string *text, const gs_serving_point *e) {
     gs_add(
         text,
         "%s ms per output token, which is %s tokens/s for a user, and %s tokens/s from each chip",
@@ -47,7 +47,7 @@ const char *gs_add_estimate_text(gs_string *text, const gs_estimate *e) {
     return gs_text(text);
 }
 
-static void add_choice(gs_string *text, const gs_estimate *e) {
+static void add_choice(gs_string *text, const gs_serving_point *e) {
     const gs_serving_setup *setup = e->setup;
     const gs_device_spec *spec = setup->target->spec;
     gs_add(text, "%g x %s in %s", setup->chips, spec->short_name, setup->weights);
@@ -73,7 +73,7 @@ static json_t *begin_line(gs_plan_table *table, const gs_serving_setup *setup) {
 }
 
 static void add_remarks(const gs_serving_plan *plan, const gs_serving_setup *setup,
-                        const gs_estimate *e, gs_string *text) {
+                        const gs_serving_point *e, gs_string *text) {
     const gs_device_spec *spec = setup->target->spec;
     if (!e) gs_add(text, "%s", setup->reason);
     if (e && e == plan->best) gs_add(text, "recommended");
@@ -85,7 +85,7 @@ static void add_remarks(const gs_serving_plan *plan, const gs_serving_setup *set
 }
 
 static void add_line(const gs_serving_plan *plan, gs_plan_table *table,
-                     const gs_serving_setup *setup, const gs_estimate *e) {
+                     const gs_serving_setup *setup, const gs_serving_point *e) {
     json_t *line = begin_line(table, setup);
     bool fits = e && e->fits;
     const double figures[] = {fits ? e->time.step_ms : NAN, fits ? e->time.tpot_ms : NAN,
@@ -125,25 +125,25 @@ static gs_plan_table list_setups(const gs_serving_plan *plan) {
 }
 
 static int cheapest_first(const void *left, const void *right) {
-    const gs_estimate *a = *(const gs_estimate *const *)left,
-                      *b = *(const gs_estimate *const *)right;
+    const gs_serving_point *a = *(const gs_serving_point *const *)left,
+                           *b = *(const gs_serving_point *const *)right;
     return gs_is_cheaper(b, a) - gs_is_cheaper(a, b);
 }
 
 /* Returns how many targets have a set-up that fits and is fast enough. */
 static size_t rank_targets(const gs_serving_plan *plan,
-                           const gs_estimate *best[GS_MOST_PLAN_TARGETS]) {
+                           const gs_serving_point *best[GS_MOST_PLAN_TARGETS]) {
     size_t count = 0;
     for (size_t i = 0; i < plan->count; i++) {
-        const gs_estimate **own = &best[plan->setups[i]->target - plan->question->targets];
+        const gs_serving_point **own = &best[plan->setups[i]->target - plan->question->targets];
         count += !*own && plan->setups[i]->best;
         if (gs_is_cheaper(plan->setups[i]->best, *own)) *own = plan->setups[i]->best;
     }
-    qsort(best, GS_MOST_PLAN_TARGETS, sizeof(gs_estimate *), cheapest_first);
+    qsort(best, GS_MOST_PLAN_TARGETS, sizeof(gs_serving_point *), cheapest_first);
     return count;
 }
 
-static gs_plan_table break_down(const gs_estimate *const *best, size_t count) {
+static gs_plan_table break_down(const gs_serving_point *const *best, size_t count) {
     gs_plan_table table = {.lines = json_array()};
     bool is_shown[GS_TIME_PARTS] = {0};
     gs_add(&table.headings, "<target|<weights|tp|sequences");
@@ -173,9 +173,9 @@ static void say(json_t *answer, const char *lead, gs_string *text) {
 }
 
 static void add_limits(const gs_serving_plan *plan, gs_string *text) {
-    const gs_estimate *e = plan->best;
+    const gs_serving_point *e = plan->best;
     const gs_serving_setup *setup = e->setup;
-    const gs_estimate *next = e + 1 < setup->estimates + setup->count ? e + 1 : NULL;
+    const gs_serving_point *next = e + 1 < setup->estimates + setup->count ? e + 1 : NULL;
     gs_time_part largest = 0;
     for (gs_time_part part = 0; part < GS_TIME_PARTS; part++)
         if (e->time.parts_ms[part] > e->time.parts_ms[largest]) largest = part;
@@ -205,7 +205,8 @@ static void add_limits(const gs_serving_plan *plan, gs_string *text) {
                setup->compute_bound_from > setup->most_sequences ? ", more than fit" : "");
 }
 
-static void add_rival(gs_string *text, const gs_estimate *rival, const gs_estimate *best) {
+static void add_rival(gs_string *text, const gs_serving_point *rival,
+                      const gs_serving_point *best) {
     double ratio = isnan(rival->usd_per_million)
                        ? best->tokens_per_s_per_chip / rival->tokens_per_s_per_chip
                        : rival->usd_per_million / best->usd_per_million;
@@ -257,10 +258,10 @@ static void add_certainty(const gs_serving_plan *plan, gs_string *text) {
 }
 
 static void add_shortfall(const gs_serving_plan *plan, gs_string *text) {
-    const gs_estimate *fastest = NULL;
+    const gs_serving_point *fastest = NULL;
     for (size_t i = 0; i < plan->count; i++)
         for (size_t j = 0; j < plan->setups[i]->count; j++) {
-            const gs_estimate *e = &plan->setups[i]->estimates[j];
+            const gs_serving_point *e = &plan->setups[i]->estimates[j];
             if (e->fits && (!fastest || e->time.tpot_ms < fastest->time.tpot_ms)) fastest = e;
         }
     if (!fastest) {
@@ -276,9 +277,9 @@ static void add_shortfall(const gs_serving_plan *plan, gs_string *text) {
     gs_add(text, ".");
 }
 
-static void write_answer(const gs_serving_plan *plan, const gs_estimate *runner_up,
+static void write_answer(const gs_serving_plan *plan, const gs_serving_point *runner_up,
                          json_t *answer) {
-    const gs_estimate *best = plan->best, *unchanged = NULL;
+    const gs_serving_point *best = plan->best, *unchanged = NULL;
     double limit = plan->question->max_tpot_ms;
     GS_STRING(text);
     GS_STRING(lead);
@@ -330,7 +331,7 @@ static void write_premises(const gs_serving_plan *plan, gs_string *text) {
 }
 
 gs_plan_advice gs_advise_on_plan(const gs_serving_plan *plan) {
-    const gs_estimate *best[GS_MOST_PLAN_TARGETS] = {0};
+    const gs_serving_point *best[GS_MOST_PLAN_TARGETS] = {0};
     size_t count = rank_targets(plan, best);
     gs_plan_advice advice = {.setups = list_setups(plan),
                              .targets = begin_table(plan),

@@ -29,4 +29,4 @@ void gs_plan_advice_free(gs_plan_advice *advice);
 gs_short_text gs_setup_text(const gs_serving_setup *setup);
 
 /* Appends its speeds and cost, and gives the whole text. */
-const char *gs_add_estimate_text(gs_string *text, const gs_estimate *e);
+const char *gs_add_estimate_text(gs_string *text, const gs_serving_point *e);

@@ -27,7 +27,7 @@ typedef struct gs_plan_question {
 } gs_plan_question;
 
 /* One batch size of a set-up. */
-typedef struct gs_estimate {
+typedef struct gs_serving_point {
     const struct gs_serving_setup *setup;
     int64_t sequences;
     bool fits, meets_tpot;
@@ -35,7 +35,7 @@ typedef struct gs_estimate {
     gs_decode_time time;
     /* These are NaN if it does not fit. The first is of all the set-up's devices together. */
     double tokens_per_s, tokens_per_s_per_chip, usd_per_million;
-} gs_estimate;
+} gs_serving_point;
 
 /* A model in one type, on some devices of one kind. */
 typedef struct gs_serving_setup {
@@ -50,9 +50,9 @@ typedef struct gs_serving_setup {
     int64_t most_sequences;         /* That fit. */
     int64_t compute_bound_from;     /* Sequences; 0 if never. */
     double prefill_ms;
-    gs_estimate *estimates; /* By rising batch size. */
+    gs_serving_point *estimates; /* By rising batch size. */
     size_t count, capacity;
-    const gs_estimate *best; /* The cheapest of those that fit and are fast enough, or NULL. */
+    const gs_serving_point *best; /* The cheapest of those that fit and are fast enough, or NULL. */
 } gs_serving_setup;
 
 /* Starts zeroed. */
@@ -64,7 +64,7 @@ typedef struct gs_serving_plan {
     gs_serving_setup **setups; /* By target, type and tp. */
     size_t count, capacity, estimate_count;
     bool has_prices;
-    const gs_estimate *best; /* NULL if nothing fits and is fast enough. */
+    const gs_serving_point *best; /* NULL if nothing fits and is fast enough. */
 } gs_serving_plan;
 
 /* Call gs_serving_plan_free whatever the status. */
@@ -78,11 +78,11 @@ static inline bool gs_is_checkpoint(const gs_serving_setup *setup) {
 
 /* Whether a costs less than b, or without prices gives more tokens from a chip. Either may be NULL.
  * One with a price comes before one without. */
-bool gs_is_cheaper(const gs_estimate *a, const gs_estimate *b);
+bool gs_is_cheaper(const gs_serving_point *a, const gs_serving_point *b);
 
 /* The closest thing to a server of this device that has been measured, for the field `basis`. */
 const char *gs_plan_basis(const gs_device_spec *spec);
 
 /* estimate is NULL for the one row of a set-up that has none. */
 json_t *gs_plan_row(const gs_serving_plan *plan, const gs_serving_setup *setup,
-                    const gs_estimate *estimate);
+                    const gs_serving_point *estimate);

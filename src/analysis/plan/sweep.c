@@ -126,20 +126,20 @@ static void name_weights(const gs_model *model, gs_serving_setup *setup) {
     GS_FORMAT(setup->weights, "%s", gs_scheme_name(scheme, wide_type(model)).text);
 }
 
-bool gs_is_cheaper(const gs_estimate *a, const gs_estimate *b) {
+bool gs_is_cheaper(const gs_serving_point *a, const gs_serving_point *b) {
     if (!a || !b) return a != NULL;
     if (isnan(a->usd_per_million) != isnan(b->usd_per_million)) return isnan(b->usd_per_million);
     return isnan(a->usd_per_million) ? a->tokens_per_s_per_chip > b->tokens_per_s_per_chip
                                      : a->usd_per_million < b->usd_per_million;
 }
 
-static gs_estimate estimate_at(const gs_plan_question *question, const gs_server *server,
-                               const gs_serving_setup *setup, int64_t sequences) {
-    gs_estimate e = {.setup = setup,
-                     .sequences = sequences,
-                     .time = gs_time_decode(server, sequences),
-                     .fits = sequences <= setup->most_sequences,
-                     .memory_gb = setup->weights_gb + (double)sequences * setup->sequence_gb};
+static gs_serving_point estimate_at(const gs_plan_question *question, const gs_server *server,
+                                    const gs_serving_setup *setup, int64_t sequences) {
+    gs_serving_point e = {.setup = setup,
+                          .sequences = sequences,
+                          .time = gs_time_decode(server, sequences),
+                          .fits = sequences <= setup->most_sequences,
+                          .memory_gb = setup->weights_gb + (double)sequences * setup->sequence_gb};
     double outputs = (double)question->traffic.output_tokens;
     double request_s = (setup->prefill_ms + outputs * e.time.tpot_ms) * 1e-3;
     e.meets_tpot = question->max_tpot_ms == 0 || e.time.tpot_ms <= question->max_tpot_ms;
@@ -205,7 +205,7 @@ static void estimate_setup(sweep *s, const variant *v, const gs_model_part *part
     if (!question->sequences) choose_batches(s, &server, setup);
     for (size_t i = 0; i < json_array_size(question->sequences); i++)
         add_estimate(s, &server, setup, json_integer_value(json_array_get(question->sequences, i)));
-    for (const gs_estimate *e = setup->estimates; e < setup->estimates + setup->count; e++)
+    for (const gs_serving_point *e = setup->estimates; e < setup->estimates + setup->count; e++)
         if (e->fits && e->meets_tpot && gs_is_cheaper(e, setup->best)) setup->best = e;
 }
 
