@@ -16,6 +16,8 @@ add_executable(print_tables tools/print_tables.c)
 target_link_libraries(print_tables PRIVATE engine)
 add_executable(fit_kernel tools/fit_kernel.c)
 target_link_libraries(fit_kernel PRIVATE engine)
+add_executable(time_servers tools/time_servers.c)
+target_link_libraries(time_servers PRIVATE engine)
 add_executable(codec tools/codec.c)
 target_link_libraries(codec PRIVATE engine)
 

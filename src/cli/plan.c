@@ -59,6 +59,7 @@ static gs_status ask(const plan_options *options, plan_state *state, gs_error *e
                                    .quantize = options->quantize,
                                    .sequences = options->sequences,
                                    .traffic = options->traffic,
+                                   .fit = &gs_fitted_serving,
                                    .kv_dtype = options->kv_dtype,
                                    .max_tpot_ms = options->max_tpot_ms};
     if (!options->model || !names)

@@ -63,14 +63,13 @@ static bool begin_chart(gs_gallery *gallery, gs_canvas *canvas, plot *p, const c
     if (!gs_begin_chart(gallery, canvas, title, subtitle)) return false;
     gs_draw_axes(canvas, &p->x, &p->y);
     if (limit > 0 && 1000 / limit > p->x.low && 1000 / limit < p->x.high)
-        fprintf(canvas->out,
-                "<path class=\"whisker\" stroke-dasharray=\"4 3\" d=\"M%.1f %.1fV%.1f\"/>",
+        fprintf(canvas->out, "<path class=\"whisker\" d=\"M%.1f %.1fV%.1f\"/>",
                 gs_axis_position(&p->x, 1000 / limit), p->y.from, p->y.to);
     return true;
 }
 
 typedef struct style {
-    int colour, shape;
+    int colour, shape, dashes;
 } style;
 
 static void draw_point(gs_canvas *canvas, const plot *p, const gs_serving_point *e, style look) {
@@ -88,7 +87,9 @@ static void draw_point(gs_canvas *canvas, const plot *p, const gs_serving_point 
 static void draw_curve(gs_canvas *canvas, const plot *p, const gs_serving_point *const *points,
                        size_t count, style look, const char *name) {
     if (count == 0) return;
-    fprintf(canvas->out, "<path class=\"line c%d\" d=\"", look.colour);
+    static const char *const dashes[] = {"none", "6 3", "2 3"};
+    fprintf(canvas->out, "<path class=\"line c%d\" stroke-dasharray=\"%s\" d=\"", look.colour,
+            dashes[look.dashes % GS_COUNT(dashes)]);
     for (size_t i = 0; i < count; i++)
         fprintf(canvas->out, "%c%.1f %.1f", i ? 'L' : 'M',
                 gs_axis_position(&p->x, user_rate(points[i])),
@@ -127,7 +128,7 @@ static void draw_frontiers(gs_gallery *gallery, plot p, const gs_serving_point *
         qsort(points, count, sizeof(gs_serving_point *), fastest_first);
         for (size_t i = 0; i < count; i++)
             if (kept == 0 || gs_is_cheaper(points[i], points[kept - 1])) points[kept++] = points[i];
-        draw_curve(&canvas, &p, points, kept, (style){(int)(t % GS_COLOURS), (int)t},
+        draw_curve(&canvas, &p, points, kept, (style){(int)(t % GS_COLOURS), (int)t, 0},
                    target->spec->short_name);
     }
     gs_end_canvas(&canvas, gallery->page);
@@ -156,8 +157,8 @@ static void draw_targets(gs_gallery *gallery, const plot *shared, const gs_servi
             const gs_serving_setup *setup = plan->setups[i];
             size_t count = add_points(setup, points, 0);
             if (count == 0) continue;
-            style look = {number_of(&types, setup->weights, strlen(setup->weights)) % GS_COLOURS,
-                          number_of(&tps, &setup->tp, sizeof setup->tp)};
+            int type = number_of(&types, setup->weights, strlen(setup->weights));
+            style look = {number_of(&tps, &setup->tp, sizeof setup->tp) % GS_COLOURS, type, type};
             draw_curve(&canvas, &p, points, count, look, gs_setup_text(setup).text);
         }
         gs_end_canvas(&canvas, gallery->page);
@@ -176,7 +177,7 @@ static void draw_charts(gs_page *page, const gs_serving_plan *plan) {
            "and %s. All charts have one scale.%s%s",
            p.shows_cost ? "Down" : "Up", p.shows_cost ? "cheaper" : "gives more tokens in all",
            plan->best ? " The ring marks the recommendation." : "",
-           plan->question->max_tpot_ms > 0 ? " Left of the dashed line is too slow." : "");
+           plan->question->max_tpot_ms > 0 ? " Left of the upright line is too slow." : "");
     gs_gallery gallery = {page, p.shows_cost ? "Speed against cost" : "Speed against throughput",
                           gs_text(&caption), 0};
     if (plan->question->target_count > 1) draw_frontiers(&gallery, p, points);

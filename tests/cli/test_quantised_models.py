@@ -383,7 +383,9 @@ def test_quantize_replaces_the_scheme_and_spares_routers_and_the_head(shapes, na
 
 def test_quantize_keeps_a_checkpoint_that_has_the_type_already(shapes):
     model = with_scheme({"quant_method": "mxfp4"}, MIXTRAL)
-    assert by_label(shapes(model, "--quantize=mxfp4"), "b_dtype") == by_label(shapes(model), "b_dtype")
+    assert by_label(shapes(model, "--quantize=mxfp4"), "b_dtype") == by_label(
+        shapes(model), "b_dtype"
+    )
     assert by_label(shapes(model, "--quantize=mxfp4-w4a16"), "b_dtype")["qkv"] == ("mxfp4",)
 
 

@@ -16,7 +16,6 @@ static const struct {
      "shorter sequences or a narrower --kv-dtype would shorten it"},
     {"all-reduces", "the all-reduces", "a smaller tp or faster links would shorten them"},
     {"layers", "the small kernels of each layer", "a larger batch would share them"},
-    {"engine", "the engine's work for each sequence", "a smaller batch would shorten it"},
     {"prefills", "other requests' prefills",
      "shorter prompts or a smaller batch would shorten them"}};
 
@@ -80,8 +79,10 @@ static void add_remarks(const gs_serving_plan *plan, const gs_serving_setup *set
     if (e && !e->fits)
         gs_add(text, "does not fit: %s of %g GB", rounded(e->memory_gb).text, spec->memory_gb);
     if (e && e->fits && !e->meets_tpot) gs_add(text, "too slow");
-    if (e && e->fits && setup->tp > gs_domain_devices(spec) && setup->tp > 1)
-        gs_add_item(text, "; ", "over the network");
+    if (e && e->fits && setup->tp > gs_max(gs_domain_devices(spec), 1))
+        gs_add_item(text, "; ", "%s",
+                    gs_domain_devices(spec) > 1 ? "over the network" : "links as --network");
+    if (e && e == setup->best && !gs_has_own_fit(spec)) gs_add_item(text, "; ", "datasheet");
 }
 
 static void add_line(const gs_serving_plan *plan, gs_plan_table *table,
@@ -194,6 +195,8 @@ static void add_limits(const gs_serving_plan *plan, gs_string *text) {
         gs_add(text,
                "It is the largest batch that was tried; memory would hold %" PRId64 " sequences. ",
                setup->most_sequences);
+    else
+        gs_add(text, "The larger batches that were tried give no more tokens a second. ");
     gs_add(text, "The largest part of a token's time, %.0f%%, is %s: %s. ",
            100 * e->time.parts_ms[largest] / e->time.tpot_ms, time_parts[largest].words,
            time_parts[largest].remedy);
@@ -205,8 +208,12 @@ static void add_limits(const gs_serving_plan *plan, gs_string *text) {
                setup->compute_bound_from > setup->most_sequences ? ", more than fit" : "");
 }
 
-static void add_rival(gs_string *text, const gs_serving_point *rival,
-                      const gs_serving_point *best) {
+static struct gs_serving_error error_of(const gs_serving_plan *plan) {
+    return plan->has_experts ? plan->question->fit->expert_error : plan->question->fit->dense_error;
+}
+
+static void add_rival(const gs_serving_plan *plan, const gs_serving_point *rival, gs_string *text) {
+    const gs_serving_point *best = plan->best;
     double ratio = isnan(rival->usd_per_million)
                        ? best->tokens_per_s_per_chip / rival->tokens_per_s_per_chip
                        : rival->usd_per_million / best->usd_per_million;
@@ -219,7 +226,7 @@ static void add_rival(gs_string *text, const gs_serving_point *rival,
                rounded(rival->usd_per_million).text, ratio);
     bool is_comparable = isnan(rival->usd_per_million) == isnan(best->usd_per_million);
     gs_add(text, "%s.",
-           is_comparable && ratio < 1 + gs_fitted_serving.high_error
+           is_comparable && ratio < 1 + error_of(plan).high
                ? ". That is within the estimate's error, so measure both"
                : "");
 }
@@ -240,11 +247,12 @@ static void add_certainty(const gs_serving_plan *plan, gs_string *text) {
             gs_add_item(&unpriced, ", ", "%s", target->spec->short_name);
     }
     gs_add(text,
-           "These are estimates. Against vLLM, SGLang and TensorRT-LLM on H100 and B200, the time "
-           "per output token of "
-           "a model that the fit had not seen was off by %.0f%% in the median, and by over %.0f%% "
-           "one time in ten.",
-           100 * gs_fitted_serving.median_error, 100 * gs_fitted_serving.high_error);
+           "These are estimates. Against vLLM, SGLang and TensorRT-LLM on H100 and B200, with up "
+           "to 512 sequences, the time per output token of "
+           "a %s that the fit had not seen was off by %.0f%% in the median, and by over %.0f%% one "
+           "time in ten.",
+           plan->has_experts ? "mixture of experts" : "dense model", 100 * error_of(plan).median,
+           100 * error_of(plan).high);
     if (borrowing.length)
         gs_add(text,
                " Nothing was measured on %s: those figures are the datasheet's at another device's "
@@ -297,14 +305,20 @@ static void write_answer(const gs_serving_plan *plan, const gs_serving_point *ru
         gs_add_estimate_text(&text, best);
         gs_add(&text, ". A prompt takes %s ms to prefill.%s", rounded(best->setup->prefill_ms).text,
                limit > 0 ? "" : " No speed for a user was asked for; --max-tpot sets one.");
+        if (!gs_has_own_fit(best->setup->target->spec))
+            gs_add(&text,
+                   " This rests on the device's datasheet alone, so measure it before you decide.");
         say(answer, gs_text(&lead), &text);
         add_limits(plan, &text);
         say(answer, "What limits it", &text);
-        if (runner_up) add_rival(&text, runner_up, best);
+        if (runner_up) add_rival(plan, runner_up, &text);
         say(answer, "The next device", &text);
     }
     if (best && unchanged && unchanged != best) {
-        add_rival(&text, unchanged, best);
+        if (unchanged == runner_up)
+            gs_add(&text, "The best is that next device.");
+        else
+            add_rival(plan, unchanged, &text);
         gs_add(&text, " Quantising can cost accuracy, which is not estimated here.");
         say(answer, "With the checkpoint as it is", &text);
     }

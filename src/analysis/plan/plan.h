@@ -21,6 +21,7 @@ typedef struct gs_plan_question {
     gs_plan_target targets[GS_MOST_PLAN_TARGETS];
     size_t target_count;
     const json_t *tps, *quantize, *sequences;
+    const gs_serving_fit *fit;
     gs_traffic traffic;
     int kv_dtype;       /* A gs_dtype, or GS_UNSPECIFIED. */
     double max_tpot_ms; /* 0 for none. */
@@ -63,7 +64,7 @@ typedef struct gs_serving_plan {
     double billions;           /* Of weights. */
     gs_serving_setup **setups; /* By target, type and tp. */
     size_t count, capacity, estimate_count;
-    bool has_prices;
+    bool has_prices, has_experts;
     const gs_serving_point *best; /* NULL if nothing fits and is fast enough. */
 } gs_serving_plan;
 

@@ -14,8 +14,7 @@ static void set_truth(json_t *row, const char *key, bool value, bool is_known) {
 json_t *gs_plan_row(const gs_serving_plan *plan, const gs_serving_setup *setup,
                     const gs_serving_point *estimate) {
     static const char *const part_fields[GS_TIME_PARTS] = {
-        "gemm_ms",  "expert_ms",   "attention_ms",     "all_reduce_ms",
-        "layer_ms", "sequence_ms", "other_prefills_ms"};
+        "gemm_ms", "expert_ms", "attention_ms", "all_reduce_ms", "layer_ms", "other_prefills_ms"};
     const gs_plan_question *question = plan->question;
     const gs_serving_point *e = estimate ? estimate : &(gs_serving_point){0};
     double known = estimate ? 1 : NAN;

@@ -7,14 +7,12 @@
 
 /* Fitted by scripts/prediction/serving.py to the servers that NVIDIA measured for
  * ai-dynamo/aiconfigurator (Apache-2.0). */
-const gs_serving_fit gs_fitted_serving = {.expert_factor = 1,
-                                          .attention_factor = 1,
-                                          .all_reduce_latency_factor = 1,
-                                          .layer_us = 10,
-                                          .sequence_us = 10,
-                                          .prefill_share = 1,
-                                          .median_error = 0.1,
-                                          .high_error = 0.3};
+const gs_serving_fit gs_fitted_serving = {.latency_share = 0.296,
+                                          .layer_us = 34.3,
+                                          .expert_layer_us = 16.8,
+                                          .prefill_share = 0.952,
+                                          .dense_error = {0.068, 0.218},
+                                          .expert_error = {0.148, 0.442}};
 
 /* Activations pass between blocks in 16 bits, and engines keep a recurrent state in float32. */
 enum { ACTIVATION_BYTES = 2, STATE_BYTES = 4 };
@@ -77,29 +75,58 @@ static void add_layer(gs_server *server, const gs_layer_cache *cache, double ele
     server->prefill_attention_us += prompt * prompt_work / attention_multiply_adds_per_us(spec);
 }
 
-/* The parts that grow with the tokens of a step. Only the sequences' last tokens reach lm_head. */
+/* A call's times for its weights, its activations and its arithmetic, at the device's peaks. */
+typedef struct floors {
+    double weights_us, activations_us, arithmetic_us;
+} floors;
+
+static floors floors_of(const gs_device_spec *spec, const gs_case *c) {
+    double m = (double)c->m * (double)c->batch, n = (double)c->n, k = (double)c->k;
+    double matrices =
+        c->op == GS_OP_GROUPED_GEMM ? gs_mean_groups_hit(&c->routing, c->m) : (double)c->batch;
+    gs_spec_math math = gs_arithmetic_of(spec, c, 0);
+    return (floors){matrices * n * k * gs_bytes_per_weight(c) / spec->gbps * 1e-3,
+                    m * (k + n) * ACTIVATION_BYTES / spec->gbps * 1e-3,
+                    2 * m * n * k * fmax(math.passes, 1) / gs_spec_tflops(spec, math.math) * 1e-6};
+}
+
+/* Engines fuse the quantising of A into the kernel before. Their kernels for experts are newer
+ * than those behind gs_expect, and stream the weights as well as a dense GEMM does. */
+static double call_us(const gs_device_spec *spec, const gs_case *c) {
+    if (c->op != GS_OP_GROUPED_GEMM) {
+        gs_expected expected = gs_expect(spec, c, 0);
+        return expected.us - expected.quantise_us;
+    }
+    floors least = floors_of(spec, c);
+    double memory_share = gs_expected_bandwidth_share(spec);
+    double weights_us = least.weights_us / memory_share;
+    double arithmetic_us =
+        least.arithmetic_us / gs_expected_compute_share(spec, gs_arithmetic_of(spec, c, 0).math);
+    return sqrt(weights_us * weights_us + arithmetic_us * arithmetic_us) +
+           least.activations_us / memory_share;
+}
+
+/* All of a step but attention. Only the sequences' last tokens reach lm_head. */
 static gs_decode_time time_tokens(const gs_server *server, int64_t tokens, int64_t sequences) {
     const gs_model_part *part = server->part;
-    const gs_serving_fit *fit = &gs_fitted_serving;
-    gs_decode_time time = {0};
+    const gs_serving_fit *fit = server->fit;
+    gs_decode_time time = {.parts_ms[GS_TIME_EXPERTS] =
+                               (double)part->expert_layers * fit->expert_layer_us * 1e-3};
     for (size_t i = 0; i < part->count; i++) {
         gs_case c = part->cases[i];
-        bool is_grouped = c.op == GS_OP_GROUPED_GEMM;
         c.m *= i < part->of_every_token ? tokens : sequences;
-        time.parts_ms[is_grouped ? GS_TIME_EXPERTS : GS_TIME_GEMMS] +=
-            (double)c.count * gs_expect(server->spec, &c, 0).us * 1e-3;
+        time.parts_ms[c.op == GS_OP_GROUPED_GEMM ? GS_TIME_EXPERTS : GS_TIME_GEMMS] +=
+            (double)c.count * call_us(server->spec, &c) * 1e-3;
     }
     double state_bytes = (double)tokens * (double)part->model->hidden * ACTIVATION_BYTES;
-    time.parts_ms[GS_TIME_LAYERS] = (double)part->model->layers * PASSES_IN_A_LAYER * state_bytes /
-                                    bytes_per_us(server->spec) * 1e-3;
+    double layer_us = fit->layer_us + PASSES_IN_A_LAYER * state_bytes / bytes_per_us(server->spec);
+    time.parts_ms[GS_TIME_LAYERS] = (double)part->blocks / 2 * layer_us * 1e-3;
     if (part->tp == 1) return time;
     gs_expected sum =
         gs_expect_all_reduce(server->spec, state_bytes, part->tp, server->traffic.network_gbps);
-    /* Within the fast domain, engines have kernels of their own that start sooner than NCCL's. */
-    double saved_us = part->tp <= gs_domain_devices(server->spec)
-                          ? sum.latency_us * (1 - fit->all_reduce_latency_factor)
-                          : 0;
-    time.parts_ms[GS_TIME_ALL_REDUCES] = (double)part->all_reduces * (sum.us - saved_us) * 1e-3;
+    double saved_us =
+        part->tp <= gs_domain_devices(server->spec) ? sum.latency_us * (1 - fit->latency_share) : 0;
+    time.parts_ms[GS_TIME_ALL_REDUCES] = (double)part->blocks * (sum.us - saved_us) * 1e-3;
     return time;
 }
 
@@ -110,23 +137,13 @@ static double sum_of(const gs_decode_time *time) {
     return total;
 }
 
-static double fixed_ms(const gs_server *server) {
-    return (double)server->part->model->layers * gs_fitted_serving.layer_us * 1e-3;
-}
-
 gs_decode_time gs_time_decode(const gs_server *server, int64_t sequences) {
-    const gs_serving_fit *fit = &gs_fitted_serving;
     gs_decode_time time = time_tokens(server, sequences, sequences);
-    double others = (double)(sequences - 1);
-    time.parts_ms[GS_TIME_EXPERTS] *= fit->expert_factor;
-    time.parts_ms[GS_TIME_ATTENTION] =
-        (double)sequences * server->attention_us * fit->attention_factor * 1e-3;
-    time.parts_ms[GS_TIME_LAYERS] += fixed_ms(server);
-    time.parts_ms[GS_TIME_SEQUENCES] = (double)sequences * fit->sequence_us * 1e-3;
+    time.parts_ms[GS_TIME_ATTENTION] = (double)sequences * server->attention_us * 1e-3;
     time.step_ms = sum_of(&time);
     /* While a request writes its output, each other sequence is replaced once. */
-    time.parts_ms[GS_TIME_PREFILLS] =
-        fit->prefill_share * others * server->prefill_ms / (double)server->traffic.output_tokens;
+    time.parts_ms[GS_TIME_PREFILLS] = server->fit->prefill_share * (double)(sequences - 1) *
+                                      server->prefill_ms / (double)server->traffic.output_tokens;
     time.tpot_ms = sum_of(&time);
     return time;
 }
@@ -138,7 +155,7 @@ static gs_status check_figures(const gs_server *server, gs_error *err) {
         return gs_fail(err, GS_UNSUPPORTED,
                        "the table lacks its memory, bandwidth or 16-bit peak (see --device-table)");
     for (const gs_case *c = part->cases; c < part->cases + part->count; c++) {
-        if (!isnan(gs_expect(spec, c, 0).us)) continue;
+        if (!isnan(call_us(spec, c))) continue;
         int bits = gs_dtypes[c->dtype].bits;
         gs_set_error(err, GS_UNSUPPORTED, "it has no peak for %s", gs_dtype_name(c->dtype));
         if (bits <= 8)
@@ -157,37 +174,28 @@ static gs_status check_figures(const gs_server *server, gs_error *err) {
     return GS_OK;
 }
 
-gs_status gs_make_server(const gs_model_part *part, const gs_device_spec *spec, gs_traffic traffic,
-                         gs_dtype kv_dtype, gs_server *out, gs_error *err) {
-    *out = (gs_server){.part = part, .spec = spec, .traffic = traffic};
-    GS_TRY(check_figures(out, err));
+gs_status gs_start_server(gs_server *server, gs_dtype kv_dtype, gs_error *err) {
+    const gs_model *model = server->part->model;
     /* A cache in NVFP4 has a byte of scale for 16 elements. */
     double element_bytes = gs_dtypes[kv_dtype].bits / 8.0 + (kv_dtype == GS_NVFP4) / 16.0;
-    for (int64_t i = 0; i < part->model->layers; i++)
-        add_layer(out, &part->model->caches[i], element_bytes);
-    gs_decode_time prefill = time_tokens(out, traffic.prompt_tokens, 1);
-    out->prefill_ms = sum_of(&prefill) + fixed_ms(out) + out->prefill_attention_us * 1e-3;
+    GS_TRY(check_figures(server, err));
+    for (int64_t i = 0; i < model->layers; i++)
+        add_layer(server, &model->caches[i], element_bytes);
+    gs_decode_time prefill = time_tokens(server, server->traffic.prompt_tokens, 1);
+    server->prefill_ms = sum_of(&prefill) + server->prefill_attention_us * 1e-3;
     return GS_OK;
 }
 
 static bool is_compute_bound(const gs_server *server, int64_t sequences) {
-    const gs_model_part *part = server->part;
-    double arithmetic_us = 0, traffic_us = 0;
-    for (const gs_case *one = part->cases; one < part->cases + part->count; one++) {
-        double m = (double)one->m * (double)sequences, n = (double)one->n, k = (double)one->k;
-        double calls = (double)one->count * (double)one->batch,
-               groups = (double)one->routing.groups;
-        double hit = groups * (1 - pow(1 - (double)one->routing.experts_per_token / groups,
-                                       (double)sequences));
-        double bytes =
-            hit * n * k * gs_bytes_per_weight(one) +
-            m * (k * gs_dtypes[one->dtype].bits + n * gs_dtypes[one->out_dtype].bits) / 8;
-        gs_spec_math math = gs_arithmetic_of(server->spec, one, 0);
-        arithmetic_us += calls * 2 * m * n * k * fmax(math.passes, 1) /
-                         gs_spec_tflops(server->spec, math.math) * 1e-6;
-        traffic_us += calls * bytes / server->spec->gbps * 1e-3;
+    double excess_us = 0;
+    for (size_t i = 0; i < server->part->count; i++) {
+        gs_case c = server->part->cases[i];
+        c.m *= sequences;
+        floors least = floors_of(server->spec, &c);
+        excess_us +=
+            (double)c.count * (least.arithmetic_us - least.weights_us - least.activations_us);
     }
-    return arithmetic_us >= traffic_us;
+    return excess_us >= 0;
 }
 
 int64_t gs_compute_bound_from(const gs_server *server, int64_t most) {

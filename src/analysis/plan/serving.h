@@ -6,10 +6,14 @@
 
 /* What servers take beyond, or short of, the expected times of their kernels. */
 typedef struct gs_serving_fit {
-    double expert_factor, attention_factor, all_reduce_latency_factor;
-    double layer_us, sequence_us;    /* In each step. */
-    double prefill_share;            /* Of another request's prefill, that delays a token. */
-    double median_error, high_error; /* Of tpot_ms; the second at the 90th percentile. */
+    double latency_share;   /* Of NCCL's, for an engine's own all-reduce within the fast domain. */
+    double layer_us;        /* For a layer's small kernels, and the gaps between all of them. */
+    double expert_layer_us; /* For routing tokens to the experts and back. */
+    double prefill_share;   /* Of another request's prefill, that delays this one's tokens. */
+    /* Of tpot_ms with each model left out of the fit: the median and the 90th percentile. */
+    struct gs_serving_error {
+        double median, high;
+    } dense_error, expert_error;
 } gs_serving_fit;
 
 extern const gs_serving_fit gs_fitted_serving;
@@ -27,14 +31,17 @@ typedef struct gs_model_part {
     size_t count;
     size_t of_every_token; /* In prefill, the cases after so many have only the last token. */
     double weight_bytes;
-    int64_t all_reduces, expert_layers; /* In a step. */
+    int64_t blocks; /* Of attention or an MLP. Most layers have one of each. */
+    int64_t expert_layers;
 } gs_model_part;
 
 /* A part on a device, with all that is the same at every batch size. */
 typedef struct gs_server {
     const gs_model_part *part;
     const gs_device_spec *spec;
+    const gs_serving_fit *fit;
     gs_traffic traffic;
+    /* gs_start_server fills the rest. */
     double sequence_bytes;       /* The cache and state of a sequence at its longest. */
     double attention_us;         /* For one sequence in a step of decode, at its mean length. */
     double prefill_attention_us; /* For one prompt. */
@@ -42,8 +49,7 @@ typedef struct gs_server {
 } gs_server;
 
 /* Fails, as GS_UNSUPPORTED, if the device has no figure that the estimate needs. */
-gs_status gs_make_server(const gs_model_part *part, const gs_device_spec *spec, gs_traffic traffic,
-                         gs_dtype kv_dtype, gs_server *out, gs_error *err);
+gs_status gs_start_server(gs_server *server, gs_dtype kv_dtype, gs_error *err);
 
 /* What the time for an output token goes on. All but the last make up a step. */
 typedef enum gs_time_part {
@@ -52,7 +58,6 @@ typedef enum gs_time_part {
     GS_TIME_ATTENTION,
     GS_TIME_ALL_REDUCES,
     GS_TIME_LAYERS,
-    GS_TIME_SEQUENCES,
     GS_TIME_PREFILLS,
     GS_TIME_PARTS
 } gs_time_part;

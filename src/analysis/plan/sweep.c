@@ -74,7 +74,7 @@ static void count_blocks(const gs_model *model, gs_model_part *part) {
         part->expert_layers += l->projection == GS_PROJ_EXPERT_DOWN;
         if (l->split != GS_SPLIT_K || *last == l->layer) continue;
         *last = l->layer;
-        part->all_reduces += part->tp > 1;
+        part->blocks++;
     }
 }
 
@@ -100,6 +100,7 @@ static const known_part *find_part(sweep *s, variant *v, int64_t tp) {
                 part->weight_bytes = found.weights.splits[i].bytes;
         s->plan->billions = found.weights.splits[0].elements * 1e-9;
         count_blocks(&v->model, part);
+        s->plan->has_experts = part->expert_layers > 0;
     }
     gs_recording_free(&found);
     return known;
@@ -185,13 +186,14 @@ static void estimate_setup(sweep *s, const variant *v, const gs_model_part *part
                            gs_serving_setup *setup) {
     const gs_plan_question *question = s->question;
     const gs_device_spec *spec = setup->target->spec;
-    gs_server server;
+    gs_server server = {
+        .part = part, .spec = spec, .fit = question->fit, .traffic = question->traffic};
     gs_error err;
     /* Those who serve quantised weights usually quantise the cache too. */
     setup->kv_dtype = question->kv_dtype != GS_UNSPECIFIED ? (gs_dtype)question->kv_dtype
                       : gs_main_quantised_type(&v->model) != GS_UNSPECIFIED ? GS_FLOAT8_E4M3FN
                                                                             : wide_type(&v->model);
-    if (gs_make_server(part, spec, question->traffic, setup->kv_dtype, &server, &err) != GS_OK) {
+    if (gs_start_server(&server, setup->kv_dtype, &err) != GS_OK) {
         GS_FORMAT(setup->reason, "%s", err.text);
         return;
     }
