@@ -13,7 +13,7 @@ PACKED = build/pack/contenders
 build = cmake -S . -B $1 $2 --log-level=WARNING && \
 	cmake --build $1 --parallel $(JOBS) -- --no-print-directory
 
-.PHONY: all run test test-all test-extended examples lint docs \
+.PHONY: all run test test-all test-extended examples lint docs fits accuracy \
 	bench bench-gate bench-honest bench-peak dist check-contenders check-pack install clean
 .NOTPARALLEL:
 
@@ -69,6 +69,16 @@ docs:
 	@scripts/need build test
 	@$(call build,build/test,-DGS_TESTS=ON -DGS_WERROR=ON)
 	build/venv/bin/python scripts/generate_docs.py build/test/tests/print_tables
+
+# Both read measurements that are not in the repository; docs/expected.md says which.
+fits:
+	@scripts/need build test python
+	@$(call build,build/test,-DGS_TESTS=ON -DGS_WERROR=ON)
+	build/venv/bin/python -B scripts/prediction/fit.py build/test $(DATA)
+
+accuracy: all
+	@scripts/need test python
+	build/venv/bin/python -B scripts/prediction/accuracy.py build/gemmscope $(ARGS)
 
 bench: all
 	@scripts/need bench peers

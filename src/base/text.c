@@ -161,6 +161,14 @@ gs_short_text gs_figure(double value) {
     return out;
 }
 
+gs_short_text gs_band_text(double low, double high) {
+    gs_short_text out = {"-"};
+    if (!(low > 0 && high > 0)) return out;
+    int decimals = (int)fmin(fmax(2 - floor(log10(low)), 0), 9);
+    GS_FORMAT(out.text, "%.*f to %.*f", decimals, low, decimals, high);
+    return out;
+}
+
 gs_short_text gs_percent(double value) {
     gs_short_text out = {"-"};
     if (!isnan(value)) GS_FORMAT(out.text, "%.*f%%", value < 99.95, value);

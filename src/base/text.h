@@ -73,6 +73,9 @@ gs_short_text gs_bytes_text(double bytes);
 /* About four significant digits, without an exponent; "-" if unknown. */
 gs_short_text gs_figure(double value);
 
+/* "41.2 to 56.8", in three digits; "-" if unknown. */
+gs_short_text gs_band_text(double low, double high);
+
 /* "12.3%", or "-". */
 gs_short_text gs_percent(double value);
 

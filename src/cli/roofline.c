@@ -1,18 +1,17 @@
 /* gemmscope roofline */
-#include "base/intern_table.h"
 #include "cli/cli.h"
-#include "cli/columns.h"
 #include "cli/outputs.h"
 #include "cli/recordings.h"
+#include "cli/roofline_table.h"
 #include "cli/table.h"
 #include "formats/config/config.h"
 #include "model/devices/device_spec.h"
 #include "report/report.h"
+#include "results/calibration.h"
 #include "results/device_spec_rows.h"
 #include "results/predicted.h"
 #include "results/summary.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,7 +20,7 @@ typedef struct roofline_options {
     gs_io_options io;
     gs_case_options cases;
     json_t *targets, *shard_counts; /* Lists, or NULL. */
-    const char *device_table;
+    const char *device_table, *calibration;
     gs_precision precision;
     gs_shard_axis shard_axis;
     double network_gbps; /* 0 if not given. */
@@ -30,16 +29,15 @@ typedef struct roofline_options {
 
 enum { QUICK_SIZE = 8192, MOST_TARGETS = 64, MOST_ROWS = 1000000 };
 
-static const double default_network_gbps = 50;
-
 typedef struct roofline_state {
     const roofline_options *options;
     gs_catalog catalog;
     gs_sweep sweep;
     const gs_case *main_case; /* The gs_main_weights_case of the step that is being predicted. */
-    const gs_device_spec *targets[MOST_TARGETS];
+    const gs_device_spec *targets[MOST_TARGETS + 1]; /* The last is for a calibrated device. */
     size_t target_count;
-    gs_columns table;
+    gs_calibrated_device calibrated;
+    gs_roofline_table table;
     int64_t rows, predicted;
     gs_predicted_steps steps;
     gs_outputs outputs;
@@ -62,10 +60,10 @@ static gs_status take_target_from_profile(roofline_state *state, gs_error *err) 
                        "that with --device-table, or give another --target NAME",
                        profile->device);
     if (profile->kind == GS_KIND_CPU)
-        return gs_fail(
-            err, GS_INVALID,
-            "roofline: it was recorded on a CPU, whose roof must be measured: give it "
-            "to `gemmscope run` on that machine. For another device, give --target NAME");
+        return gs_fail(err, GS_INVALID,
+                       "roofline: it was recorded on a CPU, whose roof must be measured: give it "
+                       "to `gemmscope run` on that machine, or give its --calibration FILE. For "
+                       "another device, give --target NAME");
     return gs_fail(err, GS_INVALID,
                    "roofline: %sexpected --target NAME; `gemmscope devices --known` lists them",
                    profile->kind ? "the recording does not name its device, so " : "");
@@ -111,16 +109,29 @@ static void grade_recording(roofline_state *state) {
     state->account = gs_write_account(&state->lost);
 }
 
-static gs_status set_up(roofline_state *state, gs_error *err) {
+static gs_status find_targets(roofline_state *state, gs_error *err) {
     const roofline_options *options = state->options;
-    state->target_count = json_array_size(options->targets);
-    if (state->target_count > MOST_TARGETS)
+    if (json_array_size(options->targets) > MOST_TARGETS)
         return gs_fail(err, GS_INVALID, "--target: the limit is %d devices", MOST_TARGETS);
     GS_TRY(gs_load_catalog(options->device_table, gs_warn, &state->catalog, err));
-    for (size_t i = 0; i < state->target_count; i++)
-        GS_TRY(gs_catalog_resolve(&state->catalog,
-                                  json_string_value(json_array_get(options->targets, i)),
-                                  &state->targets[i], err));
+    if (options->calibration)
+        GS_TRY(gs_read_calibration(options->calibration, &state->catalog, gs_warn,
+                                   &state->calibrated, err));
+    const gs_device_spec *unnamed = state->calibrated.spec;
+    for (size_t i = 0; i < json_array_size(options->targets); i++) {
+        const char *name = json_string_value(json_array_get(options->targets, i));
+        GS_TRY(gs_catalog_resolve(&state->catalog, name, &state->targets[i], err));
+        gs_short_text note = gs_catalog_choice_note(&state->catalog, name);
+        if (note.text[0]) fprintf(stderr, "%s\n", note.text);
+        if (state->targets[state->target_count++] == unnamed) unnamed = NULL;
+    }
+    if (unnamed) state->targets[state->target_count++] = unnamed;
+    return GS_OK;
+}
+
+static gs_status set_up(roofline_state *state, gs_error *err) {
+    const roofline_options *options = state->options;
+    GS_TRY(find_targets(state, err));
     GS_TRY(gs_load_sweep(&options->cases, &state->sweep, err));
     if (state->target_count == 0) GS_TRY(take_target_from_profile(state, err));
     for (size_t i = 0; i < json_array_size(options->shard_counts); i++)
@@ -144,46 +155,15 @@ static bool prints_table(const roofline_state *state) {
 
 static gs_deployment premises_of(const roofline_state *state, int64_t shards) {
     const roofline_options *options = state->options;
-    return (gs_deployment){(int)options->precision,
-                           options->shard_axis,
-                           shards,
-                           options->network_gbps > 0 ? options->network_gbps : default_network_gbps,
-                           &state->sweep.weights,
-                           state->main_case};
-}
-
-/* A step's total says why the step does not fit, so its cases' lines need not each repeat that. */
-static const char *warnings_of(const json_t *row) {
-    const char *warnings = GS_GET(row, warnings);
-    bool is_of_step = json_is_object(GS_GET(row, workload));
-    return is_of_step && strstr(warnings, GS_DOES_NOT_FIT) ? GS_DOES_NOT_FIT : warnings;
-}
-
-static void add_line(gs_columns *table, const json_t *row, bool sharded, bool never_compute_bound,
-                     const char *remark) {
-    gs_add_cell(table, "%s", gs_row_types_text(row).text);
-    gs_add_cell(table, "%s", gs_row_shape_text(row).text);
-    if (sharded) gs_add_cell(table, "%.0f", GS_GET(row, shards));
-    gs_add_cell(table, "%s", gs_figure(GS_GET(row, intensity)).text);
-    gs_add_cell(table, "%s", GS_GET(row, bound)[0] ? GS_GET(row, bound) : "-");
-    gs_add_cell(table, "%s", gs_figure(GS_GET(row, floor_us)).text);
-    double from_m = GS_GET(row, compute_bound_from_m);
-    if (isnan(from_m))
-        gs_add_cell(table, "%s", never_compute_bound ? "never" : "-");
-    else
-        gs_add_cell(table, "%.0f", from_m);
-    gs_add_cell(table, "%s", gs_percent(GS_GET(row, padding_loss_percent)).text);
-    gs_add_cell(table, "%s", gs_percent(GS_GET(row, wave_loss_percent)).text);
-    if (sharded) {
-        gs_add_cell(table, "%s", gs_figure(GS_GET(row, collective_us)).text);
-        gs_add_cell(table, "%s", gs_figure(GS_GET(row, fabric_gbps)).text);
-        gs_add_cell(table, "%s", gs_figure(GS_GET(row, total_us)).text);
-    }
-    char notes[1024] = "";
-    const char *const parts[] = {GS_GET(row, label), remark, GS_GET(row, reason), warnings_of(row)};
-    for (size_t i = 0; i < GS_COUNT(parts); i++)
-        if (parts[i][0]) gs_append(notes, sizeof notes, "; ", "%s", parts[i]);
-    gs_add_cell(table, "%s", notes);
+    int cache = state->sweep.cache;
+    return (gs_deployment){
+        .precision = (int)options->precision,
+        .axis = options->shard_axis,
+        .shards = shards,
+        .network_gbps = options->network_gbps > 0 ? options->network_gbps : GS_DEFAULT_NETWORK_GBPS,
+        .weights = &state->sweep.weights,
+        .main_case = state->main_case,
+        .may_stay_in_cache = cache == GS_AUTOMATIC || cache == GS_CACHE_WARM};
 }
 
 /* Only the device of the recording, undivided, has a lost time. */
@@ -201,13 +181,14 @@ static void publish(roofline_state *state, const gs_device_spec *part, const gs_
                     int64_t shards, const char *remark) {
     const roofline_options *options = state->options;
     gs_deployment premises = premises_of(state, shards);
+    if (part == state->calibrated.spec) premises.calibration = &state->calibrated.calibration;
     bool never_compute_bound = false;
     json_t *row = gs_predicted_row(part, problem, &premises, &never_compute_bound);
     set_loss(state, part, problem, shards, row);
     bool ok = !GS_GET(row, reason)[0];
     state->predicted += ok && !remark[0];
     if (prints_table(state) && (ok || !remark[0]))
-        add_line(&state->table, row, shards > 0, never_compute_bound, remark);
+        gs_add_roofline_line(&state->table, row, never_compute_bound, remark);
     if (problem->step.workload && !remark[0])
         gs_keep_prediction(&state->steps, part, problem, &premises, row);
     if (remark[0] || state->write_error.status != GS_OK)
@@ -241,77 +222,19 @@ static void publish_case(roofline_state *state, const gs_device_spec *part,
     }
 }
 
-static void print_peak(const gs_device_spec *part, const gs_case *c, const gs_prediction *p) {
-    printf("  %s", gs_dtype_name(c->dtype));
-    if (c->b_dtype != c->dtype) printf(" x %s", gs_dtype_name(c->b_dtype));
-    if (p->arithmetic.math != c->dtype) printf(", as %s", gs_dtype_name(p->arithmetic.math));
-    if (p->arithmetic.passes > 1) printf(" in %d passes", p->arithmetic.passes);
-    printf(": %.6g TFLOPS (%s)", p->peak_tflops, gs_spec_peak_source(part, p->arithmetic.math));
-    if (!isnan(p->ridge))
-        printf(", %.6g GB/s%s, ridge %.1f", p->peak_gbps,
-               part->given && part->given->gbps > 0 ? " (user)" : "", p->ridge);
-    const gs_published *best = gs_published_for(part, c, p->arithmetic.math);
-    if (best) printf("; published best %.6g", best->tflops);
-    putchar('\n');
-}
-
-/* A line for each pair of types and each type that they are multiplied in. A plain product stands
- * for the line if there is one, since only that has a published best. */
-static void print_peaks(const roofline_state *state, const gs_device_spec *part) {
-    int precision = (int)state->options->precision;
-    gs_map lines = {0};
-    for (const gs_case *c = state->sweep.cases; c < state->sweep.cases + state->sweep.count; c++) {
-        if (!gs_is_gemm(c)) continue;
-        const gs_dtype key[] = {c->dtype, c->b_dtype, gs_arithmetic_of(part, c, precision).math};
-        const gs_case **shown = gs_map_value(&lines, key, sizeof key, sizeof(gs_case *));
-        if (!*shown || gs_published_for(part, c, key[2])) *shown = c;
-    }
-    const gs_case **shown = lines.values;
-    for (uint32_t i = 0; shown && i < lines.keys.count; i++) {
-        gs_prediction p = gs_predict(part, shown[i], precision);
-        if (!isnan(p.peak_tflops)) print_peak(part, shown[i], &p);
-    }
-    gs_map_free(&lines);
-}
-
-static void print_fabric(const roofline_state *state, const gs_device_spec *part) {
-    const roofline_options *options = state->options;
-    gs_deployment premises = premises_of(state, 0);
-    int64_t domain = gs_domain_devices(part);
-    printf("  splitting %s ends in an %s of C\n", gs_shard_axis_names[premises.axis],
-           premises.axis == GS_SHARD_K ? "all-reduce" : "all-gather");
-    if (domain > 1)
-        gs_print_line(stdout, "  up to %" PRId64 " devices, the scale-up domain: over %s", domain,
-                      part->fabric ? part->fabric : "their links");
-    if (domain > 0)
-        printf("  from %" PRId64 " devices: over a network of %g GB/s each%s\n", domain + 1,
-               premises.network_gbps, options->network_gbps > 0 ? "" : " (assumed; see --network)");
-}
-
 static void publish_target(roofline_state *state, const gs_device_spec *part) {
     const roofline_options *options = state->options;
-    bool sharded = options->shard_counts;
-    if (prints_table(state))
-        state->table = gs_start_columns(
-            sharded ? "<dtype|MxNxK|shards|intensity|<bound|floor us|compute from M|padding|waves|"
-                      "collective us|at GB/s|total us|<"
-                    : "<dtype|MxNxK|intensity|<bound|floor us|compute from M|padding|waves|<");
+    if (prints_table(state)) state->table = gs_start_roofline_table(options->shard_counts);
     const gs_case *first = state->sweep.cases, *end = first + state->sweep.count;
     for (const gs_case *c = first; c < end && !ferror(stdout); c++) {
         if (c == first || !gs_is_same_step(&c->step, &c[-1].step))
             state->main_case = gs_main_weights_case(c, end);
         publish_case(state, part, c);
     }
-    if (prints_table(state)) {
-        gs_short_text share = gs_chip_share(part);
-        gs_print_line(stdout, "%s (%s)%s%s: predicted, not measured", part->name, part->short_name,
-                      share.text[0] ? ", " : "", share.text);
-        print_peaks(state, part);
-        if (sharded) print_fabric(state, part);
-        putchar('\n');
-        gs_print_columns(stdout, &state->table);
-        putchar('\n');
-    }
+    gs_deployment premises = premises_of(state, 0);
+    if (prints_table(state))
+        gs_print_roofline_table(&state->table, part, &state->sweep, &premises,
+                                options->network_gbps == 0);
 }
 
 static gs_status draw_steps(gs_page *page, const void *subject, gs_error *err) {
@@ -346,10 +269,7 @@ static int roofline_main(const void *given) {
     for (size_t i = 0; i < state.target_count && status == GS_OK; i++)
         publish_target(&state, state.targets[i]);
     if (state.write_error.status != GS_OK) status = (err = state.write_error).status;
-    if (status == GS_OK && prints_table(&state))
-        puts("`floor us` is the least that the peaks allow one device, with no launch cost. "
-             "`padding`\n"
-             "and `waves` are shares of the arithmetic that go idle, and are not in the floor.");
+    if (status == GS_OK && prints_table(&state)) gs_print_roofline_legend();
     if (status == GS_OK && state.predicted == 0)
         status = gs_fail(&err, GS_UNSUPPORTED, "no case could be predicted");
     if (status == GS_OK) status = publish_steps(&state, &err);
@@ -359,6 +279,7 @@ static int roofline_main(const void *given) {
     free(state.losses);
     gs_predicted_steps_free(&state.steps);
     gs_sweep_free(&state.sweep);
+    gs_calibrated_device_free(&state.calibrated);
     gs_catalog_free(&state.catalog);
     return gs_report(status, &err);
 }
@@ -377,13 +298,6 @@ static gs_status parse_shards(const gs_option *option, const char *text, void *l
     return gs_parse_items(option, text, add_shard_count, list, err);
 }
 
-static gs_status parse_network(const gs_option *option, const char *text, void *gbps,
-                               gs_error *err) {
-    (void)option;
-    if (gs_parse_link_rate(text, gbps)) return GS_OK;
-    return gs_refuse_text(text, "a rate in bits or bytes, such as 400Gb/s or 50GB/s", err);
-}
-
 static gs_status finish_options(void *options, const gs_io_options *io, gs_error *err) {
     const char *flag = gs_given_among(io, "--shard --network");
     if (!flag || ((roofline_options *)options)->shard_counts) return GS_OK;
@@ -398,14 +312,15 @@ static const gs_option target_options[] = {
         gs_names_option, OWN(targets), .traits = GS_HOLDS_JSON},
     {"--device-table", "FILE", "add to the table of peaks, or override it, from CSV or JSON",
         gs_text_option, OWN(device_table), .traits = GS_NAMES_INPUT, .expected = "one file"},
+    {"--calibration", "FILE", "predict for the device that `run --calibrate` measured into FILE, a "
+        "CPU too", gs_text_option, OWN(calibration), .traits = GS_NAMES_INPUT, .expected = "one file"},
     {"--precision", "NAME", "default, high or highest: the bfloat16 passes of float32 on a TPU",
         gs_choice_option, OWN(precision), GS_CHOICES(gs_precision_names)},
     {"--shards", "N,...", "split each product over N devices",
         parse_shards, OWN(shard_counts), .traits = GS_HOLDS_JSON, .least = 1, .most = 1 << 20},
     {"--shard", "AXIS", "the axis to split: m (default), n or k",
         gs_choice_option, OWN(shard_axis), GS_CHOICES(gs_shard_axis_names)},
-    {"--network", "RATE", "each device's rate beyond its own links: 400Gb/s (default), 50GB/s...",
-        parse_network, OWN(network_gbps)},
+    {"--network", "RATE", GS_NETWORK_HELP, gs_network_option, OWN(network_gbps)},
     {0},
 };
 
@@ -418,7 +333,7 @@ static const gs_option_set total_set = {.options = total_options};
 static const gs_option_set target_set = {"Target", target_options, NULL, finish_options};
 
 const gs_command gs_roofline_command = {
-    "roofline", "[FILE]", "predict the limits of cases on a --target, with no hardware",
+    "roofline", "[FILE]", "predict the times of cases on a --target, with no hardware",
     sizeof(roofline_options),
     {{.set = &target_set}, GS_USE(gs_case_set, roofline_options, cases),
      GS_USE(gs_workload_set, roofline_options, cases), {.set = &gs_output_set},

@@ -24,7 +24,7 @@ typedef struct run_options {
     int64_t warmup, prof_iter; /* Or GS_AUTOMATIC. */
     double min_time_s;         /* 0 if not given. */
     double threshold;          /* A share of 1. */
-    bool single_launch, gate, skip_benchmark, resume, totals;
+    bool single_launch, gate, skip_benchmark, resume, totals, calibrate;
 } run_options;
 
 static const double default_max_time_s = 1, quick_max_time_s = 0.4;
@@ -246,8 +246,8 @@ static gs_status set_up(run_state *state, gs_error *err) {
     const gs_device_info *device = &gs_first_working_device(devices)->workers.device;
     bool quick = state->sweep.count == 0;
     if (quick)
-        GS_TRY(gs_quick_sweep(device->default_sweep_size, &options->cases.overrides, &state->sweep,
-                              err));
+        GS_TRY((options->calibrate ? gs_calibration_sweep : gs_quick_sweep)(
+            device->default_sweep_size, &options->cases.overrides, &state->sweep, err));
     gs_choose_layouts(device, &state->sweep);
     gs_seed_routing(&state->sweep, options->method.seed);
     /* --candidate, --shards and an outside profiler are each about one provider. */
@@ -446,6 +446,23 @@ static void set_defaults(void *target) {
     options->threshold = GS_DEFAULT_THRESHOLD;
 }
 
+static gs_status check_calibration_options(const run_options *options, const gs_io_options *io,
+                                           gs_error *err) {
+    const char *flag =
+        gs_given_among(io, "--shape --quick --shards --single-launch --skip-benchmark");
+    if (options->cases.config || flag)
+        return gs_fail(err, GS_INVALID, "--calibrate times shapes of its own, so it cannot take %s",
+                       gs_text_or(flag, "a file of cases"));
+    if (!gs_ops[options->cases.op].is_gemm)
+        return gs_fail(err, GS_INVALID, "--calibrate is for GEMMs");
+    if (options->method.cache == GS_CACHE_WARM)
+        return gs_fail(err, GS_INVALID,
+                       "--calibrate needs the operands to come from memory, not --cache warm");
+    if (io->output_count == 0 && io->format == GS_TABLE)
+        gs_warn("--calibrate: add --output FILE.jsonl to keep the rows for --calibration");
+    return GS_OK;
+}
+
 static gs_status finish_options(void *target, const gs_io_options *io, gs_error *err) {
     run_options *options = target;
     options->devices.device.keep_logs = options->single_launch;
@@ -457,6 +474,7 @@ static gs_status finish_options(void *target, const gs_io_options *io, gs_error 
     if (options->single_launch && (timing_flag || io->page_count > 0))
         return gs_fail(err, GS_INVALID, "%s does not apply: --single-launch times nothing",
                        gs_text_or(timing_flag, "a report"));
+    if (options->calibrate) GS_TRY(check_calibration_options(options, io, err));
     if (options->resume && io->output_count == 0)
         return gs_fail(err, GS_INVALID,
                        "--resume: expected a file to continue, or --output with rows");
@@ -478,6 +496,8 @@ static const gs_option sampling_options[] = {
         gs_duration_option, OWN(min_time_s)},
     {"--single-launch", NULL, "launch each case once, check it and time nothing, for an outside "
         "profiler", gs_switch_option, OWN(single_launch)},
+    {"--calibrate", NULL, "time the 24 shapes from whose rows --calibration predicts others",
+        gs_switch_option, OWN(calibrate)},
     {"--gate", NULL, "fail if a provider is slower than the first, judged from their paired turns",
         gs_switch_option, OWN(gate)},
     {"--threshold", "PERCENT", "with --gate, the change in time that matters (default 5%)",

@@ -18,13 +18,20 @@ static const char *provider_of(void *context, const gs_result *r) {
 }
 
 static void print_totals(const step_printer *p, const gs_step_times *s) {
-    gs_columns table = gs_start_columns("<|ms per step|ms per token|over best|memory-bound|<");
+    gs_columns table = gs_start_columns(
+        p->predicted ? "<|ms per step|80% band|floor ms|tokens/s|over best|memory-bound|<basis|<"
+                     : "<|ms per step|tokens/s|over best|memory-bound|<");
     for (const gs_step_time *t = s->times; t < s->times + s->count; t++) {
         gs_add_cell(&table, "%s", t->contender);
         gs_add_cell(&table, "%s", gs_ms_per_step(&s->step, t).text);
-        gs_add_cell(&table, "%s", gs_ms_per_token(&s->step, t).text);
+        if (p->predicted) {
+            gs_add_cell(&table, "%s", gs_band_ms(&s->step, t).text);
+            gs_add_cell(&table, "%s", gs_floor_ms(&s->step, t).text);
+        }
+        gs_add_cell(&table, "%s", gs_tokens_per_s(&s->step, t).text);
         gs_add_cell(&table, "%s", gs_over_best_text(t).text);
         gs_add_cell(&table, "%s", gs_memory_bound_text(t).text);
+        if (p->predicted) gs_add_cell(&table, "%s", gs_step_basis(t).text);
         GS_STRING(remarks);
         gs_add_step_remarks(&remarks, &s->step, t);
         gs_add_cell(&table, "%s", gs_text(&remarks));
@@ -63,7 +70,7 @@ static void print_step(void *context, const gs_step_times *s) {
     fputc('\n', p->out);
     GS_STRING(step_name);
     gs_print_line(p->out, "%s: GEMM time only, %s", gs_add_step_name(&step_name, &s->step),
-                  p->predicted ? "predicted at the roofline" : "measured");
+                  p->predicted ? "expected, not measured" : "measured");
     print_totals(p, s);
     for (size_t i = 0; i < s->count; i += CONTENDERS_ACROSS)
         print_shares(p, s, s->times + i,

@@ -212,6 +212,7 @@ static const struct {
     {"Failed", true, find_failed},
     {"Impossible", true, find_impossible},
     {"Best", false, gs_find_best},
+    {"Slower than usual", false, gs_find_slower_than_usual},
     {"Gap", false, gs_find_gaps},
     {"Cliff", false, gs_find_cliffs},
     {"Flat time at small M", false, gs_find_flat_time},

@@ -28,5 +28,7 @@ typedef void gs_finder_fn(const gs_report_model *model, gs_finding_list *list);
 gs_finder_fn gs_find_flat_time, gs_find_cliffs;
 /* From comparing types, and set-ups. */
 gs_finder_fn gs_find_best, gs_find_weak_types, gs_find_other_math, gs_find_gaps;
+/* From what others measured on that model of GPU. */
+gs_finder_fn gs_find_slower_than_usual;
 
 void gs_write_findings(gs_page *page, const gs_report_model *model);

@@ -49,6 +49,7 @@ gs_status gs_write_report(gs_page *page, const gs_report_model *model, gs_error 
     gs_write_setups(page, model);
     gs_write_workloads(page, model);
     gs_write_bests(page, model);
+    gs_write_usual_times(page, model);
     if (page->markup == GS_HTML) {
         GS_TRY(gs_draw_rooflines(page, model, err));
         gs_draw_curves(page, model);

@@ -18,6 +18,7 @@ void gs_write_lost_time(gs_page *page, const gs_account *account);
 /* The sections of a report that are tables. */
 void gs_write_setups(gs_page *page, const gs_report_model *model);
 void gs_write_bests(gs_page *page, const gs_report_model *model);
+void gs_write_usual_times(gs_page *page, const gs_report_model *model);
 void gs_write_all_rows(gs_page *page, const gs_report_model *model);
 /* These three write nothing if no row applies to them. */
 void gs_write_workloads(gs_page *page, const gs_report_model *model);

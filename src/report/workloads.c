@@ -34,7 +34,7 @@ static bool has_bar(const gs_step_times *s, const gs_step_time *t) {
 }
 
 static void draw_bar(gs_canvas *canvas, const gs_step_times *s, const gs_step_time *t,
-                     double longest_us) {
+                     double longest_us, bool predicted) {
     canvas->y += GS_LINE_HEIGHT / 2.0;
     gs_draw_lines(canvas, 0, "", t->contender);
     double x = 0;
@@ -55,9 +55,11 @@ static void draw_bar(gs_canvas *canvas, const gs_step_times *s, const gs_step_ti
         GS_STRING(line);
         gs_add(&line, "%s%s ms per step",
                has_bar(s, t) ? "" : "no bar: ", gs_ms_per_step(&s->step, t).text);
-        if (s->step.tokens > 1)
-            gs_add(&line, ", %s ms per token", gs_ms_per_token(&s->step, t).text);
+        if (predicted && gs_is_whole_step(&s->step, t))
+            gs_add(&line, " (%s)", gs_band_ms(&s->step, t).text);
+        if (s->step.tokens > 0) gs_add(&line, ", %s tokens/s", gs_tokens_per_s(&s->step, t).text);
         if (!isnan(t->over_best)) gs_add(&line, ", %s", gs_over_best_text(t).text);
+        if (t->borrowed_us > 0) gs_add(&line, "; %s", gs_step_basis(t).text);
         gs_draw_lines(canvas, 0, "tick", gs_text(&line));
     }
     GS_STRING(remarks);
@@ -82,7 +84,7 @@ static void draw_step(void *context, const gs_step_times *s) {
                              i == GS_GREY && i + 1 < s->share_count ? "the rest"
                                                                     : gs_text(&s->names[i].text));
     for (size_t i = 0; i < bars; i++)
-        draw_bar(&canvas, s, &s->times[i], longest_us);
+        draw_bar(&canvas, s, &s->times[i], longest_us, !section->model);
     if (bars < s->count) gs_draw_note(&canvas, "The table has the other set-ups.");
     gs_end_canvas(&canvas, section->gallery.page);
 }
@@ -113,8 +115,11 @@ static void list_step(void *context, const gs_step_times *s) {
     }
     if (section->lines == 0)
         gs_begin_table(page,
-                       "<Step|<Set-up|ms per step|±|ms per token|Over the best|Memory-bound|"
-                       "<Remarks|<Largest shares",
+                       section->model
+                           ? "<Step|<Set-up|ms per step|±|tokens/s|Over the "
+                             "best|Memory-bound|<Remarks|<Largest shares"
+                           : "<Step|<Set-up|ms per step|80% band|Floor ms|<Basis|tokens/s|Over the "
+                             "best|Memory-bound|<Remarks|<Largest shares",
                        false);
     for (const gs_step_time *t = s->times; t < s->times + s->count; t++, section->lines++) {
         double spread = fmax(t->high_us - t->time_us, t->time_us - t->low_us) / t->time_us;
@@ -122,8 +127,14 @@ static void list_step(void *context, const gs_step_times *s) {
         gs_cell(page, "%s", gs_add_step_name(&step_name, &s->step));
         gs_cell(page, "%s", t->contender);
         gs_cell(page, "%s", gs_ms_per_step(&s->step, t).text);
-        gs_cell(page, "%s", gs_percent(100 * spread).text);
-        gs_cell(page, "%s", gs_ms_per_token(&s->step, t).text);
+        if (section->model) {
+            gs_cell(page, "%s", gs_percent(100 * spread).text);
+        } else {
+            gs_cell(page, "%s", gs_band_ms(&s->step, t).text);
+            gs_cell(page, "%s", gs_floor_ms(&s->step, t).text);
+            gs_cell(page, "%s", gs_step_basis(t).text);
+        }
+        gs_cell(page, "%s", gs_tokens_per_s(&s->step, t).text);
         gs_cell(page, "%s", gs_over_best_text(t).text);
         gs_cell(page, "%s", gs_memory_bound_text(t).text);
         GS_STRING(remarks);
@@ -160,10 +171,12 @@ void gs_write_workloads(gs_page *page, const gs_report_model *model) {
 void gs_write_predicted_workloads(gs_page *page, const gs_result *rows, size_t count,
                                   const gs_account *account) {
     const char *caption =
-        "The least time that each device's peaks allow each case, with no launch cost" HOW_SUMMED
-        " Nothing here was measured." GEMM_TIME_ONLY;
+        "The time that a good library is expected to take for each case" HOW_SUMMED
+        " Nothing here was measured: a model was fitted to earlier measurements. A borrowed time "
+        "uses those of another device or type, and has a wider band. The floor is the least that "
+        "the peaks allow." GEMM_TIME_ONLY;
     workload_section s = {.gallery = {page, "Workloads", .caption = caption}};
-    gs_begin_page(page, "GEMM time at the roofline: a prediction");
+    gs_begin_page(page, "Expected GEMM time: a prediction");
     gs_write_lost_time(page, account);
     write_section(&s, rows, count);
     gs_end_page(page);

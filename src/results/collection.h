@@ -28,7 +28,9 @@ typedef struct gs_result {
     const json_t *code;
     double time_us, ci_low_us, ci_high_us, samples, fastest_share, reference_us, launch_floor_us;
     double peak_tflops, peak_gbps, sm_clock_mhz, error, math_bits;
-    int64_t shards; /* Only in a prediction. */
+    /* Only in a prediction, whose time is the expected one and whose interval is its band. */
+    int64_t shards;
+    double borrowed_us; /* The part of the time whose constants are another device's or type's. */
     /* Derived from the fields above. */
     double tflops, gbps, mfu_percent, intensity, floor_us;
 } gs_result;

@@ -45,8 +45,8 @@ static void set_limits(json_t *row, const gs_device_spec *spec, const gs_case *p
     GS_SET(row, published_best_tflops, best ? best->tflops : NAN);
 }
 
-static void set_collective(json_t *row, const gs_device_spec *spec, const gs_case *problem,
-                           const gs_deployment *deployment, bool applies) {
+static gs_collective set_collective(json_t *row, const gs_device_spec *spec, const gs_case *problem,
+                                    const gs_deployment *deployment, bool applies) {
     gs_collective c = {.bytes = NAN, .gbps = NAN, .time_us = NAN};
     if (applies)
         c = gs_predict_collective(spec, problem, deployment->axis, deployment->shards,
@@ -68,6 +68,42 @@ static void set_collective(json_t *row, const gs_device_spec *spec, const gs_cas
     GS_SET(row, collective_us, c.time_us);
     GS_SET(row, total_us, total_us);
     GS_SET(row, shard_speedup, alone_us / total_us);
+    return c;
+}
+
+static const gs_expected nothing_expected = {NAN, NAN, NAN, NAN, NAN, {.calibrated = NULL}};
+
+static void set_expected(json_t *row, const gs_device_spec *spec, const gs_case *share,
+                         const gs_deployment *deployment, bool applies) {
+    /* The rest of a step pushes a case's operands out of the cache. */
+    gs_call_context context = {deployment->precision, (double)gs_case_groups_hit(share),
+                               deployment->may_stay_in_cache && !share->step.workload,
+                               deployment->calibration};
+    gs_expected e = applies ? gs_expect_under(spec, share, &context) : nothing_expected;
+    GS_STRING(basis);
+    if (!isnan(e.us)) gs_add_expected_basis(&basis, &e.source);
+    if (applies && isnan(e.us) && spec->calibrated_peak_source)
+        gs_add(&basis, "none, as the calibration has no such case");
+    GS_SET(row, expected_us, e.us);
+    GS_SET(row, expected_low_us, e.low_us);
+    GS_SET(row, expected_high_us, e.high_us);
+    GS_SET(row, expected_basis, gs_text(&basis));
+    GS_SET(row, quantise_us, e.quantise_us);
+    /* The peak of such a device is that of the type which its library multiplied in. */
+    if (spec->calibrated_peak_source && e.source.calibrated && e.source.calibrated->math)
+        GS_SET(row, math, e.source.calibrated->math);
+}
+
+static void set_expected_collective(json_t *row, const gs_device_spec *spec,
+                                    const gs_collective *c) {
+    gs_expected e = isnan(c->time_us) ? nothing_expected : gs_expect_collective(spec, c);
+    GS_STRING(basis);
+    GS_SET(row, expected_collective_us, e.us);
+    GS_SET(row, expected_collective_low_us, e.low_us);
+    GS_SET(row, expected_collective_high_us, e.high_us);
+    GS_SET(row, expected_collective_basis,
+           e.us > 0 ? gs_add_expected_basis(&basis, &e.source) : NULL);
+    GS_SET(row, expected_total_us, GS_GET(row, expected_us) + e.us);
 }
 
 /* "" if there is a prediction. */
@@ -135,7 +171,8 @@ json_t *gs_predicted_row(const gs_device_spec *spec, const gs_case *problem,
     GS_SET(row, status, gs_outcome_names[ok ? GS_OUTCOME_OK : GS_OUTCOME_SKIPPED]);
     GS_SET(row, reason, reason.text);
     set_limits(row, spec, problem, &p);
-    set_collective(row, spec, problem, deployment, ok && deployment->shards > 0);
+    gs_collective collective =
+        set_collective(row, spec, problem, deployment, ok && deployment->shards > 0);
 
     char warnings[512];
     GS_FORMAT(warnings, "%s", check_fit(spec, problem, deployment).text);
@@ -144,7 +181,18 @@ json_t *gs_predicted_row(const gs_device_spec *spec, const gs_case *problem,
         WARN(warnings, "the table lacks its link_gbps or domain_chips; see --device-table");
     GS_SET(row, warnings, warnings);
     set_count(row, "devices", gs_tp_of(deployment) * gs_max(deployment->shards, 1));
+    set_expected(row, spec, &share, deployment, ok);
+    set_expected_collective(row, spec, &collective);
     return row;
+}
+
+static void add_collective(gs_result *r, const json_t *row) {
+    r->time_us += GS_GET(row, expected_collective_us);
+    r->ci_low_us += GS_GET(row, expected_collective_low_us);
+    r->ci_high_us += GS_GET(row, expected_collective_high_us);
+    r->floor_us += GS_GET(row, collective_us);
+    if (gs_is_borrowed_basis(GS_GET(row, expected_collective_basis)))
+        r->borrowed_us += GS_GET(row, expected_collective_us);
 }
 
 void gs_keep_prediction(gs_predicted_steps *steps, const gs_device_spec *spec,
@@ -162,20 +210,22 @@ void gs_keep_prediction(gs_predicted_steps *steps, const gs_device_spec *spec,
         gs_append(name, sizeof name, ", ", "%.0f devices in all", GS_GET(row, devices));
     gs_fit_warning warning = check_fit(spec, problem, deployment);
     if (!steps->texts) steps->texts = json_object();
-    double time_us = gs_get_number(row, shards > 1 ? "total_us" : "floor_us");
-    const gs_result r = {.problem = *problem,
-                         .status = time_us > 0 ? GS_OUTCOME_OK : GS_OUTCOME_SKIPPED,
-                         .order = steps->count,
-                         .spec = spec,
-                         .device = spec->name,
-                         .shards = gs_max(deployment->shards, 1),
-                         .reason = gs_intern(steps->texts, warning.text),
-                         .provider = gs_intern(steps->texts, name),
-                         .math = gs_intern(steps->texts, GS_GET(row, math)),
-                         .bound = gs_intern(steps->texts, GS_GET(row, bound)),
-                         .time_us = time_us,
-                         .ci_low_us = NAN,
-                         .ci_high_us = NAN};
+    gs_result r = {.problem = *problem,
+                   .order = steps->count,
+                   .spec = spec,
+                   .device = spec->name,
+                   .shards = gs_max(deployment->shards, 1),
+                   .reason = gs_intern(steps->texts, warning.text),
+                   .provider = gs_intern(steps->texts, name),
+                   .math = gs_intern(steps->texts, GS_GET(row, math)),
+                   .bound = gs_intern(steps->texts, GS_GET(row, bound)),
+                   .time_us = GS_GET(row, expected_us),
+                   .ci_low_us = GS_GET(row, expected_low_us),
+                   .ci_high_us = GS_GET(row, expected_high_us),
+                   .floor_us = GS_GET(row, floor_us)};
+    if (gs_is_borrowed_basis(GS_GET(row, expected_basis))) r.borrowed_us = r.time_us;
+    if (shards > 1) add_collective(&r, row);
+    r.status = r.time_us > 0 ? GS_OUTCOME_OK : GS_OUTCOME_SKIPPED;
     GS_PUSH(steps->rows, steps->capacity, steps->count, r);
 }
 

@@ -1,5 +1,6 @@
 #include "results/result_order.h"
 
+#include "backend/backend.h"
 #include "engine/rules/sampling.h"
 
 #include <math.h>
@@ -21,6 +22,16 @@ const char *gs_load_of(const gs_result *r) {
     for (int i = GS_LOAD_BURST; i < GS_LOAD_COUNT; i++)
         if (strcmp(load, gs_load_names[i]) == 0) return gs_load_names[i];
     return NULL;
+}
+
+bool gs_ran_plainly(const gs_result *r) {
+    return r->time_us > 0 && !r->legacy && !r->handicap && !json_object_get(r->settings, "soak") &&
+           !(gs_get_number(r->settings, "shards") > 1);
+}
+
+int gs_precision_of(const gs_result *r) {
+    const char *name = gs_get_text(r->settings, "precision");
+    return (int)gs_max(0, gs_find_name(name, gs_precision_names, GS_PRECISION_COUNT));
 }
 
 bool gs_has_other_math(const gs_result *r) {

@@ -23,6 +23,12 @@ double gs_spread_of(const gs_result *r);
 /* One of gs_load_names, or NULL for a row that ran under neither load. */
 const char *gs_load_of(const gs_result *r);
 
+/* Whether the row is a time of ours on one device, with no handicap and no soak. */
+bool gs_ran_plainly(const gs_result *r);
+
+/* The row's gs_precision. */
+int gs_precision_of(const gs_result *r);
+
 bool gs_has_other_math(const gs_result *r);
 
 /* A case's name says that it is packed or grouped. These say that the provider did otherwise. */

@@ -96,6 +96,8 @@ static void add_case(gs_step_time *time, const gs_result *r) {
     time->time_us += step_us(r, r->time_us);
     time->low_us += step_us(r, r->ci_low_us);
     time->high_us += step_us(r, r->ci_high_us);
+    time->floor_us += step_us(r, r->floor_us);
+    time->borrowed_us += step_us(r, r->borrowed_us);
     time->memory_bound_us += !r->bound                         ? NAN
                              : strcmp(r->bound, "memory") == 0 ? step_us(r, r->time_us)
                                                                : 0;
@@ -124,7 +126,7 @@ static void set_ratios(gs_step_times *out) {
     int complete = 0;
     for (gs_step_time *t = out->times; t < out->times + out->count; t++) {
         if (t->does_not_fit) t->timed = 0;
-        if (t->timed == 0) t->time_us = t->low_us = t->high_us = NAN;
+        if (t->timed == 0) t->time_us = t->low_us = t->high_us = t->floor_us = NAN;
         if (t->cases != out->step.cases) t->recorded_us = NAN;
         t->cases_differ = cases_differ;
         if (cases_differ || !gs_timed_all(&out->step, t)) continue;
@@ -278,24 +280,44 @@ void gs_add_step_remarks(gs_string *remarks, const gs_step *step, const gs_step_
 }
 
 /* An incomplete total is marked in the figure itself, in case the reader misses the remarks. */
-static gs_short_text milliseconds(const gs_step *step, const gs_step_time *time, double divisor) {
+static gs_short_text total_text(const gs_step *step, const gs_step_time *time, double figure,
+                                const char *if_incomplete) {
     gs_short_text out;
-    double ms = time->time_us * 1e-3 / divisor;
-    bool is_part = !isnan(ms) && !gs_is_whole_step(step, time);
+    bool is_part = !isnan(figure) && !gs_is_whole_step(step, time);
     GS_FORMAT(out.text, "%s%s",
               !is_part                    ? ""
               : time->cases > step->cases ? "mixed "
-                                          : "at least ",
-              gs_figure(ms).text);
+                                          : if_incomplete,
+              gs_figure(figure).text);
     return out;
 }
 
 gs_short_text gs_ms_per_step(const gs_step *step, const gs_step_time *time) {
-    return milliseconds(step, time, 1);
+    return total_text(step, time, time->time_us * 1e-3, "at least ");
 }
 
-gs_short_text gs_ms_per_token(const gs_step *step, const gs_step_time *time) {
-    return milliseconds(step, time, step->tokens ? (double)step->tokens : NAN);
+gs_short_text gs_tokens_per_s(const gs_step *step, const gs_step_time *time) {
+    double rate = step->tokens ? (double)step->tokens / time->time_us * 1e6 : NAN;
+    return total_text(step, time, rate, "at most ");
+}
+
+gs_short_text gs_band_ms(const gs_step *step, const gs_step_time *time) {
+    double scale = gs_is_whole_step(step, time) ? 1e-3 : NAN;
+    return gs_band_text(time->low_us * scale, time->high_us * scale);
+}
+
+gs_short_text gs_floor_ms(const gs_step *step, const gs_step_time *time) {
+    return total_text(step, time, time->floor_us * 1e-3, "at least ");
+}
+
+gs_short_text gs_step_basis(const gs_step_time *time) {
+    gs_short_text out = {"-"};
+    double share = time->borrowed_us / time->time_us;
+    if (share > 0 && share < 1)
+        GS_FORMAT(out.text, "%s borrowed", gs_share_text(share, false).text);
+    else if (!isnan(share))
+        GS_FORMAT(out.text, "%s", share > 0 ? "borrowed" : "own");
+    return out;
 }
 
 gs_short_text gs_over_best_text(const gs_step_time *time) {

@@ -23,6 +23,7 @@ typedef struct gs_step_time {
     uint64_t cases_hash;             /* A hash of its cases and their counts, in any order. */
     bool cases_differ;               /* The contenders ran different cases, so none has a ratio. */
     double time_us, low_us, high_us; /* NaN if unknown. */
+    double floor_us, borrowed_us;    /* Of a prediction. */
     double memory_bound_us;          /* NaN if some case's bound is unknown. */
     double recorded_us;              /* NaN unless every case has a recorded time. */
     double over_best;                /* NaN unless this contender and another timed every case. */
@@ -65,6 +66,14 @@ void gs_add_step_remarks(gs_string *remarks, const gs_step *step, const gs_step_
 
 /* In milliseconds: "5.325", "at least 5.325" if it is incomplete, or "-". */
 gs_short_text gs_ms_per_step(const gs_step *step, const gs_step_time *time);
-gs_short_text gs_ms_per_token(const gs_step *step, const gs_step_time *time);
+
+/* The step's tokens over its time: "187.8", "at most 187.8" if it is incomplete, or "-". */
+gs_short_text gs_tokens_per_s(const gs_step *step, const gs_step_time *time);
+
+/* These three are for predictions. The last is "own", "borrowed" or "35.0% borrowed". */
+gs_short_text gs_band_ms(const gs_step *step, const gs_step_time *time);
+gs_short_text gs_floor_ms(const gs_step *step, const gs_step_time *time);
+gs_short_text gs_step_basis(const gs_step_time *time);
+
 gs_short_text gs_over_best_text(const gs_step_time *time);
 gs_short_text gs_memory_bound_text(const gs_step_time *time);

@@ -21,12 +21,15 @@ json_t *gs_total_row(const gs_step *step, const gs_step_time *time, bool predict
         GS_SET(row, handicap, first->handicap);
     }
     gs_set_number(row, "step_ms", time->time_us * scale);
-    if (!predicted) {
-        gs_set_number(row, "step_low_ms", time->low_us * scale);
-        gs_set_number(row, "step_high_ms", time->high_us * scale);
+    gs_set_number(row, "step_low_ms", time->low_us * scale);
+    gs_set_number(row, "step_high_ms", time->high_us * scale);
+    if (predicted) {
+        gs_set_number(row, "floor_ms", time->floor_us * scale);
+        gs_set_number(row, "borrowed_percent",
+                      isnan(scale) ? NAN : 100 * time->borrowed_us / time->time_us);
     }
-    gs_set_number(row, "ms_per_token",
-                  step->tokens ? time->time_us * scale / (double)step->tokens : NAN);
+    gs_set_number(row, "tokens_per_s",
+                  step->tokens ? 1e3 * (double)step->tokens / (time->time_us * scale) : NAN);
     gs_set_number(row, "recorded_ms", time->recorded_us * 1e-3);
     gs_set_number(row, "over_best", time->over_best);
     gs_set_number(row, "memory_bound_percent",

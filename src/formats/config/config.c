@@ -174,6 +174,33 @@ gs_status gs_quick_sweep(int64_t size, const gs_overrides *overrides, gs_sweep *
     return status;
 }
 
+gs_status gs_calibration_sweep(int64_t size, const gs_overrides *overrides, gs_sweep *out,
+                               gs_error *err) {
+    /* M is as it stands, and N and K are in sixteenths of twice the size. Each line shows other
+     * constants: the launch, the bandwidth, the turn from memory to compute, padding, the peak, and
+     * the cost of a short K. */
+    /* clang-format off */
+    static const int64_t shapes[][3] = {
+        {1, 1, 1},    {16, 1, 2},   {64, 2, 1},
+        {1, 16, 8},   {2, 4, 6},    {4, 8, 16},   {8, 12, 4},
+        {16, 6, 12},  {32, 16, 6},  {32, 3, 3},   {64, 8, 8},   {128, 4, 12}, {256, 12, 6},
+        {12, 4, 4},   {48, 6, 16},  {100, 12, 3}, {200, 3, 8},
+        {512, 6, 4},  {768, 8, 8},  {1024, 4, 10}, {2048, 6, 6},
+        {384, 16, 1}, {2048, 4, 1}, {1024, 1, 8},
+    };
+    /* clang-format on */
+    enum { LARGEST_BLOCK = 256 }; /* Of a GGUF type. */
+    int64_t unit = gs_round_up(2 * size / 16, LARGEST_BLOCK);
+    json_t *list = json_array();
+    for (size_t i = 0; i < GS_COUNT(shapes); i++)
+        json_array_append_new(list, json_pack("[III]", (json_int_t)shapes[i][0],
+                                              (json_int_t)(shapes[i][1] * unit),
+                                              (json_int_t)(shapes[i][2] * unit)));
+    return sweep_of_entries(
+        json_pack("[{s:[ss], s:o}]", "dtype", "float32", "bfloat16", "M.N.K", list), overrides, out,
+        err);
+}
+
 /* Defaults are left out, so that they follow a later --dtype. */
 static json_t *entry_of(const gs_case *c) {
     json_t *entry = json_object();

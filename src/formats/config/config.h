@@ -21,5 +21,9 @@ gs_status gs_default_sweep(gs_op op, const gs_overrides *overrides, gs_sweep *ou
 /* The default sweep: cubes up to `size`, and a linear layer at three batch sizes. */
 gs_status gs_quick_sweep(int64_t size, const gs_overrides *overrides, gs_sweep *out, gs_error *err);
 
+/* The shapes from which a device's expected times can be fitted. size is as for gs_quick_sweep. */
+gs_status gs_calibration_sweep(int64_t size, const gs_overrides *overrides, gs_sweep *out,
+                               gs_error *err);
+
 /* Writes a config that gives the same cases again. */
 void gs_write_config(FILE *out, const gs_sweep *sweep);

@@ -11,20 +11,31 @@ const gs_device_spec *gs_find_device_spec(const char *driver_name) {
     return NULL;
 }
 
-double gs_spec_tflops(const gs_device_spec *spec, gs_dtype math) {
-    const gs_spec_peaks *peaks = &spec->tflops;
-    const double by_type[GS_DTYPE_COUNT] = {
-        [GS_FLOAT64] = peaks->float64,      [GS_FLOAT32] = peaks->float32,
-        [GS_TFLOAT32] = peaks->tfloat32,    [GS_BFLOAT16] = peaks->bfloat16,
-        [GS_FLOAT16] = peaks->float16,      [GS_INT8] = peaks->int8,
-        [GS_FLOAT8_E4M3FN] = peaks->float8, [GS_FLOAT8_E5M2] = peaks->float8,
-        [GS_MXFP8] = peaks->mxfp8,          [GS_MXFP4] = peaks->mxfp4,
-        [GS_NVFP4] = peaks->nvfp4,          [GS_UINT8] = peaks->int8,
+/* NULL for a type that no device multiplies in. */
+static const double *peak_for(const gs_spec_peaks *peaks, gs_dtype math) {
+    const double *const by_type[GS_DTYPE_COUNT] = {
+        [GS_FLOAT64] = &peaks->float64,      [GS_FLOAT32] = &peaks->float32,
+        [GS_TFLOAT32] = &peaks->tfloat32,    [GS_BFLOAT16] = &peaks->bfloat16,
+        [GS_FLOAT16] = &peaks->float16,      [GS_INT8] = &peaks->int8,
+        [GS_FLOAT8_E4M3FN] = &peaks->float8, [GS_FLOAT8_E5M2] = &peaks->float8,
+        [GS_MXFP8] = &peaks->mxfp8,          [GS_MXFP4] = &peaks->mxfp4,
+        [GS_NVFP4] = &peaks->nvfp4,          [GS_UINT8] = &peaks->int8,
     };
-    return by_type[math] > 0 ? by_type[math] : NAN;
+    return by_type[math];
+}
+
+double gs_spec_tflops(const gs_device_spec *spec, gs_dtype math) {
+    const double *peak = peak_for(&spec->tflops, math);
+    return peak && *peak > 0 ? *peak : NAN;
+}
+
+void gs_raise_spec_tflops(gs_device_spec *spec, gs_dtype math, double tflops) {
+    double *peak = (double *)peak_for(&spec->tflops, math);
+    if (peak) *peak = fmax(*peak, tflops);
 }
 
 const char *gs_spec_peak_source(const gs_device_spec *spec, gs_dtype math) {
+    if (spec->calibrated_peak_source) return spec->calibrated_peak_source;
     if (spec->given && gs_spec_tflops(spec->given, math) > 0) return "user";
     if (spec->int8_disputed && gs_dtypes[math].is_integer) return "datasheet, disputed";
     return spec->derived ? "derived" : "datasheet";

@@ -32,6 +32,8 @@ typedef struct gs_device_spec {
     int domain_chips; /* How many chips the links can join. */
     const char *fabric;
     const char *confidence, *computed, *unchecked, *notes, *source;
+    /* Not NULL for a device that is known only from a calibration: how its peaks were found. */
+    const char *calibrated_peak_source;
     const struct gs_device_spec *given; /* The fields that a user's table gave, or NULL. */
 } gs_device_spec;
 
@@ -44,6 +46,9 @@ const gs_device_spec *gs_find_device_spec(const char *driver_name);
 
 /* NaN where the table has no figure for multiplying in that type. */
 double gs_spec_tflops(const gs_device_spec *spec, gs_dtype math);
+
+/* Sets the peak for that type, unless it is higher already. */
+void gs_raise_spec_tflops(gs_device_spec *spec, gs_dtype math, double tflops);
 
 /* A row's `peak_source`. */
 const char *gs_spec_peak_source(const gs_device_spec *spec, gs_dtype math);

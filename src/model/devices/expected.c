@@ -2,6 +2,7 @@
 
 #include "base/stats.h"
 
+#include <limits.h>
 #include <math.h>
 #include <string.h>
 
@@ -30,6 +31,7 @@ typedef struct wanted_fit {
 static wanted_fit wanted_for(const gs_case *c, gs_dtype math) {
     wanted_fit w = {GS_FAMILY_BFLOAT16, c->op == GS_OP_GROUPED_GEMM, true};
     gs_dtype a = c->dtype, b = c->b_dtype;
+    if (!gs_is_gemm(c)) return w;
     if (gs_dtypes[math].bits > 8) {
         bool is_16_bit = a == GS_BFLOAT16 || a == GS_FLOAT16;
         if (is_16_bit && b == GS_MXFP4) w.family = GS_FAMILY_MXFP4_WEIGHTS;
@@ -120,17 +122,35 @@ static gs_kernel_fit borrow_fit(const gs_device_spec *spec, gs_expected_source *
     return fit;
 }
 
-bool gs_have_same_kernel_types(const gs_case *a, const gs_case *b) {
-    return a->op == b->op && a->dtype == b->dtype && a->b_dtype == b->b_dtype &&
-           a->scaling == b->scaling && a->act_quant == b->act_quant && a->packed == b->packed;
+static int order_types(const gs_case *a, const gs_case *b) {
+    int order = GS_ORDER(a->dtype, b->dtype);
+    if (!order) order = GS_ORDER(a->b_dtype, b->b_dtype);
+    if (!order) order = GS_ORDER(a->scaling, b->scaling);
+    return order ? order : GS_ORDER(a->act_quant, b->act_quant);
 }
 
-static const gs_calibrated_type *find_calibrated(const gs_calibration *calibration,
-                                                 const gs_case *c) {
-    for (size_t i = 0; calibration && i < calibration->count; i++)
-        if (gs_have_same_kernel_types(&calibration->types[i].example, c))
-            return &calibration->types[i];
-    return NULL;
+int gs_order_kernels(const gs_case *a, const gs_case *b) {
+    int order = order_types(a, b);
+    if (!order) order = GS_ORDER(a->op, b->op);
+    if (!order) order = GS_ORDER(a->packed, b->packed);
+    return order ? order : GS_ORDER(a->layout, b->layout);
+}
+
+/* A fit of the same types can stand in for another layout, packing or op. */
+static gs_expected_source find_calibrated(const gs_calibration *calibration, const gs_case *c) {
+    gs_expected_source found = {0};
+    int fewest = INT_MAX;
+    for (size_t i = 0; calibration && gs_is_gemm(c) && i < calibration->count; i++) {
+        const gs_case *example = &calibration->types[i].example;
+        int differences = (example->op != c->op) + (example->packed != c->packed) +
+                          (example->layout != c->layout);
+        if (order_types(example, c) != 0 || differences >= fewest) continue;
+        fewest = differences;
+        found = (gs_expected_source){.calibrated = &calibration->types[i],
+                                     .provider = calibration->provider,
+                                     .is_other_type = differences > 0};
+    }
+    return found;
 }
 
 /* A narrow A needs quantising even where the constants come from a type that does not. */
@@ -141,7 +161,8 @@ static void add_quantising(gs_kernel_fit *fit) {
 }
 
 static gs_band band_for(const gs_case *c, const gs_expected_source *source, gs_band band) {
-    if (source->calibrated) return band;
+    if (source->calibrated)
+        return gs_widen_band(band, source->is_other_type ? other_type_doubt : 0);
     double doubt = gs_in_quadrature(gs_doubt_of(source->device.kinship),
                                     source->is_other_type ? other_type_doubt : 0);
     gs_band wide = gs_widen_band(band, doubt);
@@ -151,24 +172,26 @@ static gs_band band_for(const gs_case *c, const gs_expected_source *source, gs_b
 }
 
 gs_expected gs_expect_under(const gs_device_spec *spec, const gs_case *c,
-                            const gs_conditions *conditions) {
+                            const gs_call_context *context) {
     gs_expected e = {.us = NAN, .low_us = NAN, .high_us = NAN, .quantise_us = NAN};
-    if (!gs_is_gemm(c)) return e;
-    gs_kernel_work work = gs_kernel_work_of(spec, c, conditions->precision, conditions->groups_hit);
+    if (!gs_has_operands(c)) return e;
+    gs_kernel_work work = gs_kernel_work_of(spec, c, context->precision, context->groups_hit);
     if (isnan(work.compute_us + work.memory_us)) return e;
-    work.may_stay_in_cache = conditions->may_stay_in_cache;
-    gs_dtype math = gs_arithmetic_of(spec, c, conditions->precision).math;
-    bool quantises = gs_dtypes[c->dtype].bits <= 8 || gs_dtypes[math].bits <= 8;
+    work.may_stay_in_cache = context->may_stay_in_cache;
+    gs_dtype math = gs_arithmetic_of(spec, c, context->precision).math;
+    bool quantises = gs_is_gemm(c) && gs_dtypes[c->dtype].bits <= 8;
     gs_kernel_fit fit;
-    if ((e.source.calibrated = find_calibrated(conditions->calibration, c))) {
-        e.source.provider = conditions->calibration->provider;
+    e.source = find_calibrated(context->calibration, c);
+    if (e.source.calibrated) {
         fit = e.source.calibrated->fit;
-        quantises = false; /* `run` times the product of an A that is already narrow. */
+    } else if (spec->calibrated_peak_source) {
+        return e; /* It may be a CPU, which is no GPU's relative. */
     } else {
         e.source = find_source(spec, wanted_for(c, math));
         fit = borrow_fit(spec, &e.source);
-        if (quantises && fit.constants[GS_A_PASSES] == 0) add_quantising(&fit);
+        quantises |= gs_is_gemm(c) && gs_dtypes[math].bits <= 8;
     }
+    if (quantises && fit.constants[GS_A_PASSES] == 0) add_quantising(&fit);
     gs_kernel_time time = gs_kernel_time_of(&fit, &work);
     gs_band band = band_for(c, &e.source, gs_band_at(&fit, time.us));
     e.us = time.us;
@@ -176,28 +199,28 @@ gs_expected gs_expect_under(const gs_device_spec *spec, const gs_case *c,
     e.high_us = time.us * band.high;
     e.quantise_us = quantises ? time.a_us : 0;
     e.source.is_in_cache = time.cached > 0.5 || time.us < work.memory_us;
-    /* No measurement can lie under the floor, so neither does the band, unless L2 helps. */
-    if (!e.source.is_in_cache) e.low_us = fmax(e.low_us, fmax(work.compute_us, work.memory_us));
+    /* No measurement can lie under the floor, so neither does the band. Only L2 can beat memory. */
+    e.low_us = fmax(e.low_us, fmax(work.compute_us, e.source.is_in_cache ? 0 : work.memory_us));
     return e;
 }
 
 gs_expected gs_expect(const gs_device_spec *spec, const gs_case *c, int precision) {
     double hit = c->op == GS_OP_GROUPED_GEMM ? gs_mean_groups_hit(&c->routing, c->m) : 1;
-    return gs_expect_under(spec, c, &(gs_conditions){.precision = precision, .groups_hit = hit});
+    return gs_expect_under(spec, c, &(gs_call_context){.precision = precision, .groups_hit = hit});
 }
 
-static gs_kernel_fit plain_fit_for(const gs_device_spec *spec, gs_dtype math) {
+gs_kernel_fit gs_plain_fit_for(const gs_device_spec *spec, gs_dtype math) {
     gs_case c = {.op = GS_OP_GEMM, .dtype = math, .b_dtype = math, .out_dtype = GS_BFLOAT16};
     gs_expected_source source = find_source(spec, wanted_for(&c, math));
     return borrow_fit(spec, &source);
 }
 
 double gs_expected_bandwidth_share(const gs_device_spec *spec) {
-    return plain_fit_for(spec, GS_BFLOAT16).constants[GS_BANDWIDTH_SHARE];
+    return gs_plain_fit_for(spec, GS_BFLOAT16).constants[GS_BANDWIDTH_SHARE];
 }
 
 double gs_expected_compute_share(const gs_device_spec *spec, gs_dtype math) {
-    gs_kernel_fit fit = plain_fit_for(spec, math);
+    gs_kernel_fit fit = gs_plain_fit_for(spec, math);
     return gs_sustained_share(&fit);
 }
 
@@ -206,26 +229,41 @@ bool gs_has_own_fit(const gs_device_spec *spec) {
 }
 
 bool gs_is_own_source(const gs_expected_source *source) {
-    return source->calibrated || (source->device.kinship == GS_ITSELF && !source->is_other_type &&
-                                  !source->is_past_measured_ring);
+    return (source->calibrated || source->device.kinship == GS_ITSELF) && !source->is_other_type &&
+           !source->is_past_measured_ring;
 }
 
-const char *gs_add_expected_basis(gs_string *text, const gs_expected_source *source) {
+#define BORROWED "borrowed from "
+
+bool gs_is_borrowed_basis(const char *basis) {
+    return strncmp(basis, BORROWED, strlen(BORROWED)) == 0;
+}
+
+static void add_measurements(gs_string *text, const gs_expected_source *source) {
     if (source->calibrated) {
-        gs_add(text, "calibrated on %zu shapes that %s ran", source->calibrated->shapes,
-               source->provider);
-        return gs_text(text);
+        const gs_case *c = &source->calibrated->example;
+        gs_add(text, "the calibration's %zu %s%s%s shapes on %s", source->calibrated->shapes,
+               c->op == GS_OP_GROUPED_GEMM ? "grouped " : "", c->packed ? "packed " : "",
+               gs_layout_name(c->layout), source->provider);
+        return;
     }
-    bool is_own = gs_is_own_source(source);
-    gs_add(text, "%s %s's ", is_own ? "fitted to" : "borrowed from",
-           source->device.fits->short_name);
+    gs_add(text, "%s's ", source->device.fits->short_name);
     if (source->collective)
         gs_add(text, "%ss on up to 8 GPUs", source->collective);
     else
         gs_add(text, "%s in %s", source->is_grouped ? "expert layers" : "GEMMs",
                families[source->family].name);
+}
+
+const char *gs_add_expected_basis(gs_string *text, const gs_expected_source *source) {
+    bool is_own = gs_is_own_source(source);
+    gs_add(text, "%s", is_own ? "fitted to " : BORROWED);
+    add_measurements(text, source);
     if (source->is_scaled_to_published) gs_add(text, ", scaled to this device's published best");
     if (!is_own) gs_add(text, ", with a wider band");
+    if (source->family == GS_FAMILY_MXFP4_WEIGHTS &&
+        source->device.fits->grouped[GS_FAMILY_MXFP8_MXFP4])
+        gs_add(text, ", which are much slower than with A in mxfp8");
     if (source->is_in_cache) gs_add(text, "; the operands stay in L2");
     return gs_text(text);
 }

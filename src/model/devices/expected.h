@@ -10,6 +10,7 @@ typedef struct gs_calibrated_type {
     gs_case example; /* Has the op and the types that were measured. */
     gs_kernel_fit fit;
     size_t shapes;
+    const char *math; /* As its rows give it; may be NULL. */
 } gs_calibrated_type;
 
 typedef struct gs_calibration {
@@ -42,15 +43,15 @@ typedef struct gs_expected {
  * precision is a gs_precision. It draws no routing, and takes about a microsecond. */
 gs_expected gs_expect(const gs_device_spec *spec, const gs_case *c, int precision);
 
-typedef struct gs_conditions {
+typedef struct gs_call_context {
     int precision;
     double groups_hit;                 /* 1 for a plain GEMM. */
     bool may_stay_in_cache;            /* It runs again and again, with nothing in between. */
     const gs_calibration *calibration; /* Of this device, or NULL. */
-} gs_conditions;
+} gs_call_context;
 
 gs_expected gs_expect_under(const gs_device_spec *spec, const gs_case *c,
-                            const gs_conditions *conditions);
+                            const gs_call_context *context);
 
 /* NCCL's time for a message of that many bytes, within the fast domain or beyond it. */
 gs_expected gs_expect_all_reduce(const gs_device_spec *spec, double bytes, int64_t devices,
@@ -67,8 +68,14 @@ bool gs_has_own_fit(const gs_device_spec *spec);
 /* Whether the constants were fitted to this very device and type. */
 bool gs_is_own_source(const gs_expected_source *source);
 
-/* Whether one fit of a calibration serves both cases. */
-bool gs_have_same_kernel_types(const gs_case *a, const gs_case *b);
+/* Like strcmp. Cases that are equal here share one fit of a calibration. */
+int gs_order_kernels(const gs_case *a, const gs_case *b);
+
+/* The constants of a plain GEMM that multiplies in that type, own or borrowed. */
+gs_kernel_fit gs_plain_fit_for(const gs_device_spec *spec, gs_dtype math);
 
 /* Appends "fitted to h100-sxm in bfloat16" or the like, and gives the whole text. */
 const char *gs_add_expected_basis(gs_string *text, const gs_expected_source *source);
+
+/* Whether such a text is of a source that is not gs_is_own_source. */
+bool gs_is_borrowed_basis(const char *basis);

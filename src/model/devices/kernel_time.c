@@ -50,6 +50,10 @@ gs_kernel_work gs_kernel_work_of(const gs_device_spec *spec, const gs_case *c, i
                                  double groups_hit) {
     double m = (double)c->m, n = (double)c->n, k = (double)c->k, batch = (double)c->batch;
     double us_per_byte = spec->gbps > 0 ? 1e-3 / spec->gbps : NAN;
+    if (!gs_is_gemm(c)) {
+        double bytes = (double)gs_case_bytes(c);
+        return (gs_kernel_work){.memory_us = bytes * us_per_byte, .bytes = bytes, .k = 1};
+    }
     double peak_tflops = gs_peak_tflops_of(spec, gs_arithmetic_of(spec, c, precision));
     double a_bits = fmax(gs_dtypes[c->dtype].bits, 16), c_bits = gs_dtypes[c->out_dtype].bits;
     bool is_grouped = c->op == GS_OP_GROUPED_GEMM;
