@@ -12,6 +12,7 @@ PACKED = build/pack/contenders
 # $(call build,FOLDER,CMAKE OPTIONS)
 build = cmake -S . -B $1 $2 --log-level=WARNING && \
 	cmake --build $1 --parallel $(JOBS) -- --no-print-directory
+BUILD_TESTS = $(call build,build/test,-DGS_TESTS=ON -DGS_WERROR=ON)
 
 .PHONY: all run test test-all test-extended examples lint docs fits accuracy \
 	bench bench-gate bench-honest bench-peak dist check-contenders check-pack install clean
@@ -26,7 +27,7 @@ run: all
 
 test:
 	@scripts/need build test
-	@$(call build,build/test,-DGS_TESTS=ON -DGS_WERROR=ON)
+	@$(BUILD_TESTS)
 	$(CTEST) build/test --parallel $(JOBS)
 	$(PYTEST) tests/cli --build build/test --suite quick
 
@@ -35,7 +36,7 @@ test-all: test test-extended
 # The second build finds nvcc and the plugins' headers, and with them has more unit tests.
 test-extended:
 	@scripts/need build test extended python peers plugins cuda disassemblers torch
-	@$(call build,build/test,-DGS_TESTS=ON -DGS_WERROR=ON)
+	@$(BUILD_TESTS)
 	@$(call build,build/sanitized,-DGS_TESTS=ON -DGS_SANITIZE=ON -DCMAKE_BUILD_TYPE=Release -DCMAKE_C_FLAGS_RELEASE=-O1)
 	$(CTEST) build/test --parallel $(JOBS)
 	$(CTEST) build/sanitized --parallel $(JOBS)
@@ -47,7 +48,7 @@ test-extended:
 # how to build them all.
 examples: build/samples/triton/manifest.json build/samples/tilelang/manifest.json
 	@scripts/need build test python cuda disassemblers
-	@$(call build,build/test,-DGS_TESTS=ON -DGS_WERROR=ON)
+	@$(BUILD_TESTS)
 	$(WITH_NVCC) $(MAKE) --no-print-directory -C examples/cutlass -j $(JOBS) sample \
 		OUT="$(CURDIR)/build/samples/cutlass" PYTHON="$(CURDIR)/build/venv/bin/python"
 	$(WITH_NVCC) $(PYTEST) tests/examples --build build/test
@@ -62,23 +63,27 @@ build/samples/tilelang/manifest.json: $(TILELANG_SOURCES)
 
 lint:
 	@scripts/need build test extended lint python plugins cuda
-	@$(call build,build/test,-DGS_TESTS=ON -DGS_WERROR=ON)
+	@$(BUILD_TESTS)
 	scripts/lint build/test
 
 docs:
 	@scripts/need build test
-	@$(call build,build/test,-DGS_TESTS=ON -DGS_WERROR=ON)
+	@$(BUILD_TESTS)
 	build/venv/bin/python scripts/generate_docs.py build/test/tests/print_tables
 
-# Both read measurements that are not in the repository; docs/expected.md says which.
+# Both read measurements that are not in the repository; docs/expected.md says which. The servers'
+# constants are fitted with a build that has the GEMMs' new ones.
 fits:
 	@scripts/need build test python
-	@$(call build,build/test,-DGS_TESTS=ON -DGS_WERROR=ON)
+	@$(BUILD_TESTS)
 	build/venv/bin/python -B scripts/prediction/fit.py build/test $(DATA)
+	@$(BUILD_TESTS)
+	build/venv/bin/python -B scripts/prediction/serving.py build/test $(DATA)
 
-accuracy: all
-	@scripts/need test python
-	build/venv/bin/python -B scripts/prediction/accuracy.py build/gemmscope $(ARGS)
+accuracy:
+	@scripts/need build test python
+	@$(BUILD_TESTS)
+	build/venv/bin/python -B scripts/prediction/accuracy.py build/test $(DATA:%=--data %) $(ARGS)
 
 bench: all
 	@scripts/need bench peers

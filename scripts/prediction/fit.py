@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import least_squares
 
-OUTPUT = Path(__file__).resolve().parents[2] / "src/model/devices/device_fits.c"
+OUTPUT = measured.REPOSITORY / "src/model/devices/device_fits.c"
 
 FAMILIES = {
     "bfloat16": "BFLOAT16",
@@ -109,9 +109,13 @@ def fit_collective(seen: list[measured.Collective], rounds: int, gbps: float) ->
 
 def device_lines(build: Path, data: Path, target: str) -> list[str]:
     lines = [f'    {{.short_name = "{target}",']
-    lines += kernel_lines(build, target, "plain", measured.gemms(data, target))
+    gemms = measured.gemms(data, target)
+    # Half of the grid is shapes that no model has, so those that models have count three times.
+    gemms += 2 * [one for one in gemms if measured.is_layer(one)]
+    lines += kernel_lines(build, target, "plain", gemms)
     if target in measured.targets(data, "experts"):
-        lines += kernel_lines(build, target, "grouped", measured.expert_layers(data, target))
+        layers = measured.faster_kernels(measured.expert_layers(data, target))
+        lines += kernel_lines(build, target, "grouped", layers)
     if target in measured.targets(data, "nccl"):
         table = measured.collectives(data, target)
         for name, rounds in ("all_reduce", 2), ("all_gather", 1):

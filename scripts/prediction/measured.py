@@ -13,7 +13,8 @@ from typing import Any
 
 Case = dict[str, Any]
 
-DEFAULT_FOLDER = Path(__file__).resolve().parents[3] / "shared/data/measured"
+REPOSITORY = Path(__file__).resolve().parents[2]
+DEFAULT_FOLDER = REPOSITORY.parent / "shared/data/measured"
 
 # The tables' names of types, as the keys of a case.
 TYPES: dict[str, Case] = {
@@ -34,6 +35,7 @@ class Measurement:
     cases: list[Case]
     time_us: float
     held_out: bool
+    routing: str = ""
 
 
 @dataclass
@@ -89,16 +91,28 @@ def expert_layer(row: dict[str, str]) -> Measurement:
         "routing": "even" if row["routing"] == "balanced" else "skewed",
     }
     cases = [
-        case_of(row["dtype"], rows, n, k) | groups for n, k in [(2 * width, hidden), (hidden, width)]
+        case_of(row["dtype"], rows, n, k) | groups
+        for n, k in [(2 * width, hidden), (hidden, width)]
     ]
     # The layers with mxfp4 weights are all of one size, so their token counts are split.
     keys = ["tokens"] if "mxfp4" in row["dtype"] else ["hidden", "intermediate", "experts", "tp"]
     held_out = is_held_out(*(row[key] for key in keys))
-    return Measurement(row["dtype"], cases, float(row["time_us"]), held_out)
+    return Measurement(row["dtype"], cases, float(row["time_us"]), held_out, row["routing"])
 
 
 def expert_layers(folder: Path, target: str) -> list[Measurement]:
     return [expert_layer(row) for row in read_rows(folder / f"experts-{target}.csv.gz")]
+
+
+def faster_kernels(table: list[Measurement]) -> list[Measurement]:
+    """The NVFP4 layers were measured with two kernels, about three times apart, which the table
+    does not name. This keeps the faster, and drops the layers that only one of them ran."""
+    pairs: dict[str, list[Measurement]] = {}
+    for one in table:
+        if one.dtype == "nvfp4":
+            pairs.setdefault(json.dumps([one.cases, one.routing]), []).append(one)
+    faster = [min(pair, key=lambda one: one.time_us) for pair in pairs.values() if len(pair) > 1]
+    return [one for one in table if one.dtype != "nvfp4"] + faster
 
 
 def collectives(folder: Path, target: str) -> list[Collective]:

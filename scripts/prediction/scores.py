@@ -57,8 +57,8 @@ def line_of(score: Score) -> str:
     return f"| {' | '.join(cells)} |"
 
 
-def rows_of(program: Path, *arguments: str | Path) -> list[Row]:
-    command = [str(program), *map(str, arguments), "--format", "jsonl"]
+def rows_of(build: Path, *arguments: str | Path) -> list[Row]:
+    command = [str(build / "gemmscope"), *map(str, arguments), "--format", "jsonl"]
     done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode != 0:
         raise SystemExit(f"{' '.join(command)} failed:\n{done.stderr}")
@@ -66,13 +66,13 @@ def rows_of(program: Path, *arguments: str | Path) -> list[Row]:
 
 
 def rows_for_cases(
-    program: Path, command: str, cases: list[measured.Case], *flags: str | Path
+    build: Path, command: str, cases: list[measured.Case], *flags: str | Path
 ) -> list[Row]:
     """One row for each case, in their order."""
     with tempfile.TemporaryDirectory() as folder:
         config = Path(folder) / "cases.json"
         measured.write_config(config, [case | {"label": str(i)} for i, case in enumerate(cases)])
-        rows = {row["label"]: row for row in rows_of(program, command, config, *flags)}
+        rows = {row["label"]: row for row in rows_of(build, command, config, *flags)}
     return [rows[str(i)] for i in range(len(cases))]
 
 

@@ -2,12 +2,14 @@
 
     serving.py BUILD [DATA]
 
-BUILD has the tests' tools. It prints the constants for src/analysis/plan/serving.c, and the errors.
+BUILD has the tests' tools. It writes src/analysis/plan/serving_fit.c. Run it after fit.py and a new
+build, since a server's GEMMs have their expected times.
 """
 
 import json
 import subprocess
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,12 +17,21 @@ import measured
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import least_squares
+from scores import Point, Score
 
 Floats = NDArray[np.float64]
 
 CONSTANTS = ["latency_share", "layer_us", "expert_layer_us", "prefill_share"]
 WITH_EXPERTS = ["deepseek-v3", "gpt-oss-120b"]
 SIZES = ["tp", "sequences", "prompt_tokens", "output_tokens"]
+
+OUTPUT = measured.REPOSITORY / "src/analysis/plan/serving_fit.c"
+HEAD = """\
+/* Written by `make fits`; do not edit. It is fitted to the servers that NVIDIA measured for
+ * ai-dynamo/aiconfigurator (Apache-2.0). */
+#include "analysis/plan/serving.h"
+
+const gs_serving_fit gs_fitted_serving = {"""
 
 
 @dataclass
@@ -70,38 +81,37 @@ class Fitter:
         return np.array(fit.x)
 
 
-def read_servers(build: Path, data: Path) -> Servers:
-    return Servers(build, data, measured.read_rows(data / "serving.csv"))
-
-
-def left_out_errors(servers: Servers, fitter: Fitter, column: str) -> Floats:
-    """The error of each server, from a fit that saw none with its value of the column."""
-    errors, values = np.zeros(len(servers.rows)), servers.column(column)
-    for value in set(values):
+def left_out(servers: Servers, fitter: Fitter, column: str) -> dict[str, list[Point]]:
+    """The servers with each value of the column, by a fit that saw none of them."""
+    points, values = {}, servers.column(column)
+    for value in sorted(set(values)):
         own = values == value
         estimates = servers.estimate(fitter.fit(~own), own)[:, 1]
-        errors[own] = np.abs(estimates / fitter.times[own] - 1)
-    return errors
+        points[str(value)] = list(map(Point, fitter.times[own], estimates))
+    return points
 
 
-def summary(errors: Floats) -> str:
-    return f"{np.median(errors):.1%} / {np.quantile(errors, 0.9):.1%} of {len(errors)}"
+def serving_scores(build: Path, data: Path) -> Iterator[Score]:
+    servers = Servers(build, data, measured.read_rows(data / "serving.csv"))
+    fitter = Fitter(servers)
+    models, gpus = (left_out(servers, fitter, column) for column in ("model", "target"))
+    every = [point for points in models.values() for point in points]
+    yield Score("`plan`'s time per output token, with each model left out in turn", every, (10, 30))
+    yield from (Score(f"- {model}", points) for model, points in models.items())
+    yield Score("- with each GPU left out in turn", [p for points in gpus.values() for p in points])
 
 
 def main(build: Path, data: Path = measured.DEFAULT_FOLDER) -> None:
-    servers = read_servers(build, data)
+    servers = Servers(build, data, measured.read_rows(data / "serving.csv"))
     fitter = Fitter(servers)
-    for name, value in zip(CONSTANTS, fitter.fit(fitter.times > 0), strict=True):
-        print(f".{name} = {value:.3g},")
-    for column in ("model", "target"):
-        errors, values = left_out_errors(servers, fitter, column), servers.column(column)
-        print(f"Each {column} left out in turn: {summary(errors)}")
-        for value in sorted(set(values)):
-            print(f"  {value}: {summary(errors[values == value])}")
-        if column == "model":
-            sparse = np.isin(values, WITH_EXPERTS)
-            print(f"  .dense_error: {summary(errors[~sparse])}")
-            print(f"  .expert_error: {summary(errors[sparse])}")
+    constants = zip(CONSTANTS, fitter.fit(fitter.times > 0), strict=True)
+    lines = [f"    .{name} = {value:.3g}," for name, value in constants]
+    models = left_out(servers, fitter, "model")
+    for name, has_experts in ("dense_error", False), ("expert_error", True):
+        points = [p for m, own in models.items() if (m in WITH_EXPERTS) == has_experts for p in own]
+        median, tail = Score(name, points).errors()
+        lines.append(f"    .{name} = {{{median / 100:.3f}, {tail / 100:.3f}}},")
+    OUTPUT.write_text("\n".join([HEAD, *lines, "};", ""]))
 
 
 if __name__ == "__main__":

@@ -57,9 +57,9 @@ static void add_notes(gs_columns *columns, const json_t *row, const char *remark
     gs_short_text quantising = {""};
     if (GS_GET(row, quantise_us) > 0)
         GS_FORMAT(quantising.text, "%s us to quantise A", gs_figure(GS_GET(row, quantise_us)).text);
-    bool beats_floor = GS_GET(row, expected_low_us) < GS_GET(row, floor_us);
-    const char *const parts[] = {GS_GET(row, label),  remark,
-                                 quantising.text,     beats_floor ? "the operands stay in L2" : "",
+    const char *cache =
+        strstr(GS_GET(row, expected_basis), GS_STAYS_IN_CACHE) ? GS_STAYS_IN_CACHE : "";
+    const char *const parts[] = {GS_GET(row, label),  remark,          quantising.text, cache,
                                  GS_GET(row, reason), warnings_of(row)};
     char notes[1024] = "";
     for (size_t i = 0; i < GS_COUNT(parts); i++)

@@ -10,16 +10,28 @@
 #include "model/devices/catalog.h"
 #include "model/devices/kernel_fitting.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 static unsigned constants_to_fit(const gs_case *c, const gs_kernel_fit *fit) {
     bool is_grouped = c->op == GS_OP_GROUPED_GEMM, quantises = fit->quantise_launch_us > 0;
     unsigned fitted = GS_CONSTANT_BIT(GS_CONSTANTS) - 1;
+    if (!is_grouped) fitted &= ~GS_CONSTANT_BIT(GS_GROUP_US);
     if (!is_grouped && !quantises) fitted &= ~GS_CONSTANT_BIT(GS_A_PASSES);
     if (is_grouped || !quantises) fitted &= ~GS_CONSTANT_BIT(GS_UNALIGNED_SLOWDOWN);
     if (fit->cached_mb == 0) fitted &= ~GS_CONSTANT_BIT(GS_CACHE_SPEEDUP);
     return fitted;
+}
+
+/* Slow outliers are far more common than fast ones, so this is much narrower than the band between
+ * the 10th and the 90th percentile. */
+static gs_band narrowest_band(double *ratios, size_t count) {
+    gs_sort_numbers(ratios, count);
+    size_t span = count * 4 / 5, best = 0;
+    for (size_t i = 1; i + span < count; i++)
+        if (ratios[i + span] / ratios[i] < ratios[best + span] / ratios[best]) best = i;
+    return (gs_band){fmin(ratios[best], 1), fmax(ratios[best + span], 1)};
 }
 
 static void print_band(const char *name, const gs_kernel_fit *fit, const gs_timed_work *samples,
@@ -33,7 +45,7 @@ static void print_band(const char *name, const gs_kernel_fit *fit, const gs_time
     }
     enum { FEWEST_FOR_OWN_BAND = 50 };
     gs_series *ratios = own.count >= FEWEST_FOR_OWN_BAND ? &own : &all;
-    gs_band band = gs_band_of_ratios(ratios->values, ratios->count);
+    gs_band band = narrowest_band(ratios->values, ratios->count);
     printf(", \"%s\": [%g, %g]", name, band.low, band.high);
     gs_series_free(&all);
     gs_series_free(&own);

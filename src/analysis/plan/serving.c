@@ -5,15 +5,6 @@
 #include <inttypes.h>
 #include <math.h>
 
-/* Fitted by scripts/prediction/serving.py to the servers that NVIDIA measured for
- * ai-dynamo/aiconfigurator (Apache-2.0). */
-const gs_serving_fit gs_fitted_serving = {.latency_share = 0.296,
-                                          .layer_us = 34.3,
-                                          .expert_layer_us = 16.8,
-                                          .prefill_share = 0.952,
-                                          .dense_error = {0.068, 0.218},
-                                          .expert_error = {0.148, 0.442}};
-
 /* Activations pass between blocks in 16 bits, and engines keep a recurrent state in float32. */
 enum { ACTIVATION_BYTES = 2, STATE_BYTES = 4 };
 

@@ -75,6 +75,16 @@ static gs_expected_source find_source(const gs_device_spec *spec, wanted_fit w) 
     }
 }
 
+/* The measured kernel for mxfp4 experts beside a 16-bit A takes a B200 four times as long as the
+ * one beside an mxfp8 A. Whole servers of gpt-oss are faster than the first alone, so a model's
+ * step takes the second. */
+static wanted_fit as_in_engine(const gs_device_spec *spec, wanted_fit w) {
+    wanted_fit narrow = {GS_FAMILY_MXFP8_MXFP4, w.is_grouped, true};
+    bool applies = w.family == GS_FAMILY_MXFP4_WEIGHTS &&
+                   gs_nearest_relative(spec, has_fit, &narrow).kinship != GS_OTHER_ARCHITECTURE;
+    return applies ? narrow : w;
+}
+
 /* The best published rate in a 16-bit type, as a share of the peak; NaN if there is none. A whole
  * chip has the share of one of its devices. */
 static double published_share(const gs_device_spec *spec) {
@@ -187,7 +197,8 @@ gs_expected gs_expect_under(const gs_device_spec *spec, const gs_case *c,
     } else if (spec->calibrated_peak_source) {
         return e; /* It may be a CPU, which is no GPU's relative. */
     } else {
-        e.source = find_source(spec, wanted_for(c, math));
+        wanted_fit wanted = wanted_for(c, math);
+        e.source = find_source(spec, c->step.workload ? as_in_engine(spec, wanted) : wanted);
         fit = borrow_fit(spec, &e.source);
         quantises |= gs_is_gemm(c) && gs_dtypes[math].bits <= 8;
     }
@@ -264,6 +275,6 @@ const char *gs_add_expected_basis(gs_string *text, const gs_expected_source *sou
     if (source->family == GS_FAMILY_MXFP4_WEIGHTS &&
         source->device.fits->grouped[GS_FAMILY_MXFP8_MXFP4])
         gs_add(text, ", which are much slower than with A in mxfp8");
-    if (source->is_in_cache) gs_add(text, "; the operands stay in L2");
+    if (source->is_in_cache) gs_add(text, "; " GS_STAYS_IN_CACHE);
     return gs_text(text);
 }

@@ -39,7 +39,6 @@ typedef struct gs_expected {
 
 /* One call as an engine runs it: its weights come from memory, and a narrow A is quantised first.
  * A grouped case is half of an expert layer, and has half of the work of routing tokens.
- * On a B200, experts in bfloat16 x mxfp4 were measured at 4 times the time of mxfp8 x mxfp4.
  * precision is a gs_precision. It draws no routing, and takes about a microsecond. */
 gs_expected gs_expect(const gs_device_spec *spec, const gs_case *c, int precision);
 
@@ -73,6 +72,8 @@ int gs_order_kernels(const gs_case *a, const gs_case *b);
 
 /* The constants of a plain GEMM that multiplies in that type, own or borrowed. */
 gs_kernel_fit gs_plain_fit_for(const gs_device_spec *spec, gs_dtype math);
+
+#define GS_STAYS_IN_CACHE "the operands stay in L2"
 
 /* Appends "fitted to h100-sxm in bfloat16" or the like, and gives the whole text. */
 const char *gs_add_expected_basis(gs_string *text, const gs_expected_source *source);

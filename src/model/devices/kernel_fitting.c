@@ -12,6 +12,7 @@ static const struct {
     double least, typical, most;
 } ranges[GS_CONSTANTS] = {
     [GS_LAUNCH_US] = {0, 3, 2000},
+    [GS_GROUP_US] = {0, 0.05, 2},
     [GS_COMPUTE_SHARE] = {0.001, 0.8, 1},
     [GS_LONG_SLOWDOWN] = {0, 0.1, 1},
     [GS_BANDWIDTH_SHARE] = {0.001, 0.85, 1},
@@ -34,7 +35,8 @@ static const double smooth_error = 0.03, pull_to_start = 0.02;
 gs_kernel_fit gs_typical_fit(void) {
     gs_kernel_fit fit = {.short_band = {1, 1}, .long_band = {1, 1}};
     for (gs_constant i = 0; i < GS_CONSTANTS; i++) {
-        bool is_optional = i == GS_A_PASSES || i == GS_UNALIGNED_SLOWDOWN || i == GS_CACHE_SPEEDUP;
+        bool is_optional = i == GS_GROUP_US || i == GS_A_PASSES || i == GS_UNALIGNED_SLOWDOWN ||
+                           i == GS_CACHE_SPEEDUP;
         fit.constants[i] = is_optional ? ranges[i].least : ranges[i].typical;
     }
     return fit;

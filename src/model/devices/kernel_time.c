@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-enum { TILE_ROWS = 128, FEWEST_TILE_ROWS = 16, HALF_SLOWED_US = 500 };
+enum { TILE_ROWS = 128, FEWEST_TILE_ROWS = 16, TILE_COLUMNS = 128, HALF_SLOWED_US = 1500 };
 
 static double round_up(double size, double unit) {
     return ceil(size / unit) * unit;
@@ -26,7 +26,7 @@ static double padded_rows(double rows, bool is_uneven) {
 static double elements_in_waves(double rows, double columns, double products, double cores) {
     static const struct {
         double rows, columns, cost;
-    } tiles[] = {{128, 128, 1}, {64, 128, 1.3}, {64, 64, 1.7}};
+    } tiles[] = {{128, 256, 1}, {256, 128, 1}, {128, 128, 1.08}, {64, 128, 1.17}, {64, 64, 1.26}};
     double least = INFINITY;
     for (size_t i = 0; i < GS_COUNT(tiles); i++) {
         double count = ceil(rows / tiles[i].rows) * ceil(columns / tiles[i].columns) * products;
@@ -62,6 +62,7 @@ gs_kernel_work gs_kernel_work_of(const gs_device_spec *spec, const gs_case *c, i
                            .c_pass_us = m * n * batch * c_bits / 8 * us_per_byte,
                            .bytes = bytes_with(c, groups_hit),
                            .k = k,
+                           .groups = is_grouped ? (double)c->routing.groups : 0,
                            .is_unaligned = !is_grouped && c->m % 4 != 0};
     work.memory_us = work.bytes * us_per_byte;
     if (spec->matrix_unit > 0) {
@@ -73,9 +74,10 @@ gs_kernel_work gs_kernel_work_of(const gs_device_spec *spec, const gs_case *c, i
     double rows = m / groups_hit;
     bool is_uneven = is_grouped && (c->routing.listed_rows || c->routing.kind != GS_ROUTING_EVEN);
     work.padding = padded_rows(rows, is_uneven) / rows - 1;
-    if (spec->cores > 0)
-        work.idle_waves =
-            elements_in_waves(rows, n, groups_hit * batch, spec->cores) / (m * n * batch) - 1;
+    if (spec->cores == 0) return work;
+    double products = groups_hit * batch;
+    work.idle_waves = elements_in_waves(rows, n, products, spec->cores) / (m * n * batch) - 1;
+    work.column_tiles_per_core = n / TILE_COLUMNS * products / spec->cores;
     return work;
 }
 
@@ -102,14 +104,15 @@ gs_kernel_time gs_kernel_time_of(const gs_kernel_fit *fit, const gs_kernel_work 
         time.cached = fade(size * size);
     }
     double compute_us = compute_time_us(constants, work);
-    double memory_us =
-        work->memory_us / constants[GS_BANDWIDTH_SHARE] *
-            (1 - time.cached + time.cached / constants[GS_CACHE_SPEEDUP]) +
-        constants[GS_LATENCY_US] * work->k / (work->k + constants[GS_LATENCY_HALF_K]);
+    double memory_us = work->memory_us / constants[GS_BANDWIDTH_SHARE] *
+                           (1 - time.cached + time.cached / constants[GS_CACHE_SPEEDUP]) +
+                       constants[GS_LATENCY_US] * work->k /
+                           (work->k + constants[GS_LATENCY_HALF_K]) /
+                           (1 + work->column_tiles_per_core);
     double overlap = constants[GS_OVERLAP];
     double both_us = pow(pow(compute_us, overlap) + pow(memory_us, overlap), 1 / overlap);
-    time.us =
-        constants[GS_LAUNCH_US] + both_us + constants[GS_C_PASSES] * work->c_pass_us + time.a_us;
+    time.us = constants[GS_LAUNCH_US] + constants[GS_GROUP_US] * work->groups + both_us +
+              constants[GS_C_PASSES] * work->c_pass_us + time.a_us;
     return time;
 }
 

@@ -8,9 +8,10 @@
 typedef struct gs_kernel_work {
     double compute_us, memory_us;
     double a_pass_us, c_pass_us; /* Moving A once, in at least 16 bits; and C once. */
-    double bytes, k;
-    double padding, idle_waves; /* Arithmetic that is lost, as a multiple of the useful. */
-    bool is_unaligned;          /* M is no multiple of 4. */
+    double bytes, k, groups;
+    double column_tiles_per_core; /* The more there are, the more loads are in flight. */
+    double padding, idle_waves;   /* Arithmetic that is lost, as a multiple of the useful. */
+    bool is_unaligned;            /* M is no multiple of 4. */
     bool may_stay_in_cache;
 } gs_kernel_work;
 
@@ -20,6 +21,7 @@ gs_kernel_work gs_kernel_work_of(const gs_device_spec *spec, const gs_case *c, i
 
 typedef enum gs_constant {
     GS_LAUNCH_US,
+    GS_GROUP_US,        /* For each group of a grouped case, whether or not it has rows. */
     GS_COMPUTE_SHARE,   /* Of the peak, in a short kernel. */
     GS_LONG_SLOWDOWN,   /* How much longer a long kernel takes, as power limits the clock. */
     GS_BANDWIDTH_SHARE, /* Of the peak. */
@@ -36,7 +38,7 @@ typedef enum gs_constant {
     GS_CONSTANTS
 } gs_constant;
 
-/* Measured over expected time, at the 10th and the 90th percentile. */
+/* The range that holds 80% of the ratios of measured to expected time. */
 typedef struct gs_band {
     double low, high;
 } gs_band;
@@ -62,7 +64,7 @@ gs_kernel_time gs_kernel_time_of(const gs_kernel_fit *fit, const gs_kernel_work 
 
 gs_band gs_band_at(const gs_kernel_fit *fit, double time_us);
 
-/* The share of the peak that a long kernel reaches. */
+/* The share of the peak that a kernel of a millisecond or two reaches. */
 static inline double gs_sustained_share(const gs_kernel_fit *fit) {
-    return fit->constants[GS_COMPUTE_SHARE] / (1 + fit->constants[GS_LONG_SLOWDOWN]);
+    return fit->constants[GS_COMPUTE_SHARE] / (1 + fit->constants[GS_LONG_SLOWDOWN] / 2);
 }
