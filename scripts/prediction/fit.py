@@ -16,6 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import least_squares
 
+Fit = dict[str, list[float]]
+
 OUTPUT = measured.REPOSITORY / "src/model/devices/device_fits.c"
 
 FAMILIES = {
@@ -49,34 +51,34 @@ def figures(values: list[float]) -> str:
     return ", ".join(f"{float(f'{round(value, 3):.3g}'):g}" for value in values)
 
 
-def fit_kernel(
-    build: Path, target: str, seen: list[measured.Measurement], known: list[float]
-) -> str:
+def fit_kernel(build: Path, target: str, seen: list[measured.Measurement], cached_mb: float) -> Fit:
     with tempfile.TemporaryDirectory() as folder:
         config = Path(folder) / "cases.json"
         cases = [case | {"recorded_us": one.time_us} for one in seen for case in one.cases]
         measured.write_config(config, cases)
-        command = [str(build / "tests/fit_kernel"), target, str(config), *map(str, known)]
-        fit = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
-    bands = ", ".join(f"{{{figures(fit[band])}}}" for band in ("short_band", "long_band"))
-    return f"\n         {{{figures(fit['constants'])}}},\n         {bands}, {figures(known)}"
+        command = [str(build / "tests/fit_kernel"), target, str(config), str(cached_mb)]
+        return dict(json.loads(subprocess.check_output(command)))
 
 
 def kernel_lines(
     build: Path, target: str, member: str, table: list[measured.Measurement]
 ) -> list[str]:
-    seen = [one for one in table if not one.held_out]
-    # Quantising A is a kernel of its own, which takes at least as long as the shortest one.
-    shortest_us = min(one.time_us for one in seen)
+    cached_mb = L2_MB[target] / OPERAND_SETS if member == "plain" else 0
+    seen = {dtype: [o for o in table if o.dtype == dtype and not o.held_out] for dtype in FAMILIES}
+    fits = {dtype: fit_kernel(build, target, own, cached_mb) for dtype, own in seen.items() if own}
     lines = []
-    for dtype, family in FAMILIES.items():
-        own = [one for one in seen if one.dtype == dtype]
-        known = [0.0, 0.0]
-        if member == "plain":
-            known = [0 if dtype == "bfloat16" else shortest_us, L2_MB[target] / OPERAND_SETS]
-        if own:
-            fit = fit_kernel(build, target, own, known)
-            lines.append(f"     .{member}[GS_FAMILY_{family}] = KERNEL({fit}),")
+    for dtype, fit in fits.items():
+        launch_us, *others = fit["constants"]
+        # What a narrow type's launch takes beyond bfloat16's goes to the kernels that quantise A.
+        own_us = (
+            min(launch_us, fits["bfloat16"]["constants"][0]) if member == "plain" else launch_us
+        )
+        bands = ", ".join(f"{{{figures(fit[band])}}}" for band in ("short_band", "long_band"))
+        lines += [
+            f"     .{member}[GS_FAMILY_{FAMILIES[dtype]}] = KERNEL(",
+            f"         {{{figures([own_us, *others])}}},",
+            f"         {bands}, {figures([launch_us - own_us, cached_mb])}),",
+        ]
     return lines
 
 

@@ -41,9 +41,7 @@ def neighbours(tables: list[list[Measurement]]) -> list[Point]:
 
 def as_stranger(build: Path, target: str, table: list[Measurement]) -> list[Point]:
     """Gives a GPU's peaks to a device with a new name, which must borrow its constants."""
-    spec = next(
-        row for row in rows_of(build, "devices", "--known") if row["short_name"] == target
-    )
+    spec = next(row for row in rows_of(build, "devices", "--known") if row["short_name"] == target)
     stranger = {
         "name": "stranger",
         **{key: spec[key] for key in ("bfloat16", "peak_gbps", "cores")},
@@ -123,11 +121,14 @@ def cpu_scores(build: Path) -> Iterator[Score]:
 
     shapes = [[size(1, 2048, 1), size(256, 4096, 64), size(256, 4096, 64)] for _ in range(100)]
     cases = [{"M.N.K": shape, "dtype": "float32"} for shape in shapes]
+    flags = ["--device", "cpu", "--dtype", "float32"]
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "calibration.jsonl"
-        flags = ["--device", "cpu", "--dtype", "float32"]
-        rows_of(build, "run", "--calibrate", *flags, "--output", path)
+        first = rows_of(build, "run", "--calibrate", *flags, "--output", path)
         expected = rows_for_cases(build, "roofline", cases, "--calibration", path)
     timed = rows_for_cases(build, "run", cases, *flags, "--max-time", "0.4s")
     points = [point_of(row["time_us"], [own]) for row, own in zip(timed, expected, strict=True)]
     yield Score(f"{timed[0]['device']} after `--calibrate`, float32", points, (10, 25))
+    again = rows_of(build, "run", "--calibrate", *flags)
+    noise = [Point(new["time_us"], old["time_us"]) for new, old in zip(again, first, strict=True)]
+    yield Score("- noise: the calibration's own shapes, a minute later", noise)

@@ -21,7 +21,7 @@ from scores import Point, Score
 
 Floats = NDArray[np.float64]
 
-CONSTANTS = ["latency_share", "layer_us", "expert_layer_us", "prefill_share"]
+CONSTANTS = ["latency_share", "layer_us", "expert_us", "prefill_share"]
 WITH_EXPERTS = ["deepseek-v3", "gpt-oss-120b"]
 SIZES = ["tp", "sequences", "prompt_tokens", "output_tokens"]
 
@@ -74,7 +74,7 @@ class Fitter:
             step, whole = (self.base + np.tensordot(constants[:3], self.slopes, 1)).T
             return np.array(np.log((step + constants[3] * (whole - step)) / self.times)[seen])
 
-        start, bounds = [0.5, 20, 20, 1], (0, np.inf)
+        start, bounds = [0.5, 20, 0.1, 1], (0, np.inf)
         fit = least_squares(
             errors, start, bounds=bounds, loss="soft_l1", f_scale=0.1, x_scale="jac"
         )

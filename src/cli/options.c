@@ -285,8 +285,7 @@ static const gs_option device_options[] = {
         "(default) or stablehlo:PATH on the others. NAME@PATH takes a vendor's library from that "
         "file or folder. Several providers take turns. A profile or log also replays on its own library",
         gs_names_option, DEVICES(providers), .traits = GS_HOLDS_JSON},
-    {"--device-table", "FILE", "add to the table of peaks, or override it, from CSV or JSON",
-        gs_text_option, DEVICES(device_table), .traits = GS_NAMES_INPUT, .expected = "one file"},
+    GS_DEVICE_TABLE_OPTION(DEVICES(device_table)),
     {"--timeout", "TIME", "give up on a launch (default: 1m, and more for a large case)",
         gs_duration_option, DEVICES(timeout_s)},
     {"--expect-devices", "N", "fail unless N devices of the host work",

@@ -58,6 +58,12 @@ gs_option_parser gs_add_quantize;   /* Adds one type to a json_t *, a list of te
 enum { GS_DEFAULT_NETWORK_GBPS = 50 };
 #define GS_NETWORK_HELP "each device's rate beyond its own links: 400Gb/s (default), 50GB/s..."
 
+/* clang-format off */
+#define GS_DEVICE_TABLE_OPTION(member)                                                             \
+    {"--device-table", "FILE", "add to the table of peaks, or override it, from CSV or JSON",      \
+        gs_text_option, member, .traits = GS_NAMES_INPUT, .expected = "one file"}
+/* clang-format on */
+
 extern const char *const gs_assumed_families[2];
 #define GS_ASSUME_OPTION(member)                                                                   \
     {                                                                                              \

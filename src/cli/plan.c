@@ -2,8 +2,8 @@
 #include "cli/cli.h"
 #include "cli/columns.h"
 #include "cli/outputs.h"
+#include "cli/targets.h"
 #include "report/plan_page.h"
-#include "results/device_spec_rows.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -12,24 +12,26 @@
 
 typedef struct plan_options {
     gs_io_options io;
-    const char *model, *device_table;
-    json_t *targets, *prices, *tps, *quantize, *sequences; /* Lists, or NULL. */
+    const char *model;
+    gs_target_options targets;
+    json_t *prices, *tps, *quantize, *sequences; /* Lists, or NULL. */
     gs_traffic traffic;
     int kv_dtype, assume_llama;
     double max_tpot_ms;
 } plan_options;
 
 typedef struct plan_state {
-    gs_catalog catalog;
+    gs_targets targets;
+    gs_plan_target priced[GS_MOST_TARGETS];
     gs_plan_question question;
     gs_serving_plan plan;
     gs_plan_advice advice;
     gs_outputs outputs;
 } plan_state;
 
-static gs_plan_target *find_target(gs_plan_question *question, const gs_device_spec *spec) {
-    for (size_t i = 0; i < question->target_count; i++)
-        if (question->targets[i].spec == spec) return &question->targets[i];
+static gs_plan_target *find_target(plan_state *state, const gs_device_spec *spec) {
+    for (size_t i = 0; i < state->targets.count; i++)
+        if (state->priced[i].spec == spec) return &state->priced[i];
     return NULL;
 }
 
@@ -38,8 +40,8 @@ static gs_status set_prices(const json_t *prices, plan_state *state, gs_error *e
         const json_t *pair = json_array_get(prices, i);
         const char *name = json_string_value(json_array_get(pair, 0));
         const gs_device_spec *spec = NULL;
-        GS_TRY(gs_catalog_resolve(&state->catalog, name, &spec, err));
-        gs_plan_target *target = find_target(&state->question, spec);
+        GS_TRY(gs_catalog_resolve(&state->targets.catalog, name, &spec, err));
+        gs_plan_target *target = find_target(state, spec);
         if (!target)
             return gs_fail(err, GS_INVALID, "%s is not among the targets", spec->short_name);
         if (!isnan(target->usd_per_hour))
@@ -50,8 +52,18 @@ static gs_status set_prices(const json_t *prices, plan_state *state, gs_error *e
 }
 
 /* Without --target, the devices are those that have a price. */
+static gs_status find_targets(const plan_options *options, gs_targets *out, gs_error *err) {
+    gs_target_options wanted = options->targets;
+    json_t *priced = json_array();
+    for (size_t i = 0; i < json_array_size(options->prices); i++)
+        json_array_append(priced, json_array_get(json_array_get(options->prices, i), 0));
+    if (!wanted.names) wanted.names = priced;
+    gs_status status = gs_find_targets(&wanted, out, err);
+    json_decref(priced);
+    return status;
+}
+
 static gs_status ask(const plan_options *options, plan_state *state, gs_error *err) {
-    const json_t *names = options->targets ? options->targets : options->prices;
     gs_plan_question *question = &state->question;
     *question = (gs_plan_question){.path = options->model,
                                    .assume_llama = options->assume_llama,
@@ -62,22 +74,15 @@ static gs_status ask(const plan_options *options, plan_state *state, gs_error *e
                                    .fit = &gs_fitted_serving,
                                    .kv_dtype = options->kv_dtype,
                                    .max_tpot_ms = options->max_tpot_ms};
-    if (!options->model || !names)
+    GS_TRY(find_targets(options, &state->targets, err));
+    if (!options->model || state->targets.count == 0)
         return gs_fail(err, GS_INVALID,
                        "plan: expected a model's config.json, and --target NAME,...; `gemmscope "
                        "devices --known` lists them");
-    if (json_array_size(names) > GS_MOST_PLAN_TARGETS)
-        return gs_fail(err, GS_INVALID, "--target: the limit is %d devices", GS_MOST_PLAN_TARGETS);
-    GS_TRY(gs_load_catalog(options->device_table, gs_warn, &state->catalog, err));
-    for (size_t i = 0; i < json_array_size(names); i++) {
-        const json_t *name = json_array_get(names, i);
-        const gs_device_spec *spec = NULL;
-        GS_TRY(gs_catalog_resolve(
-            &state->catalog, json_string_value(options->targets ? name : json_array_get(name, 0)),
-            &spec, err));
-        if (!find_target(question, spec))
-            question->targets[question->target_count++] = (gs_plan_target){spec, NAN};
-    }
+    question->target_count = state->targets.count;
+    question->targets = state->priced;
+    for (size_t i = 0; i < question->target_count; i++)
+        state->priced[i] = (gs_plan_target){state->targets.specs[i], NAN};
     gs_status status = set_prices(options->prices, state, err);
     if (status != GS_OK) gs_add_context(err, "--price");
     return status;
@@ -162,7 +167,7 @@ static int plan_main(const void *given) {
     gs_close_outputs(&state.outputs);
     gs_plan_advice_free(&state.advice);
     gs_serving_plan_free(&state.plan);
-    gs_catalog_free(&state.catalog);
+    gs_targets_free(&state.targets);
     return gs_report(status, &err);
 }
 
@@ -252,7 +257,7 @@ static const gs_option setup_options[] = {
     {"--config", "MODEL", "a Hugging Face config.json, or its folder",
         gs_text_option, OWN(model), .traits = GS_NAMES_INPUT, .expected = "only one model"},
     {"--target", "NAME,...", "such as h100, b200 or tpu-v6e; `devices --known` lists them",
-        gs_names_option, OWN(targets), .traits = GS_HOLDS_JSON},
+        gs_names_option, OWN(targets.names), .traits = GS_HOLDS_JSON},
     {"--price", "TARGET=USD,...", "what an hour of a whole chip costs you; repeatable",
         parse_prices, OWN(prices), .traits = GS_HOLDS_JSON},
     {"--tp", "N,...", "the devices that share one copy of the model (default: powers of two that hold it)",
@@ -263,8 +268,8 @@ static const gs_option setup_options[] = {
     {"--kv-dtype", "TYPE", "the KV cache's type (default: fp8 beside quantised weights, else the model's own)",
         parse_kv_dtype, OWN(kv_dtype)},
     {"--network", "RATE", GS_NETWORK_HELP, gs_network_option, OWN(traffic.network_gbps)},
-    {"--device-table", "FILE", "add to the table of peaks, or override it, from CSV or JSON",
-        gs_text_option, OWN(device_table), .traits = GS_NAMES_INPUT, .expected = "one file"},
+    GS_DEVICE_TABLE_OPTION(OWN(targets.device_table)),
+    GS_CALIBRATION_OPTION(OWN(targets.calibration)),
     GS_ASSUME_OPTION(OWN(assume_llama)),
     {0},
 };

@@ -4,11 +4,10 @@
 #include "cli/recordings.h"
 #include "cli/roofline_table.h"
 #include "cli/table.h"
+#include "cli/targets.h"
 #include "formats/config/config.h"
 #include "model/devices/device_spec.h"
 #include "report/report.h"
-#include "results/calibration.h"
-#include "results/device_spec_rows.h"
 #include "results/predicted.h"
 #include "results/summary.h"
 
@@ -19,24 +18,21 @@
 typedef struct roofline_options {
     gs_io_options io;
     gs_case_options cases;
-    json_t *targets, *shard_counts; /* Lists, or NULL. */
-    const char *device_table, *calibration;
+    gs_target_options targets;
+    json_t *shard_counts; /* A list, or NULL. */
     gs_precision precision;
     gs_shard_axis shard_axis;
     double network_gbps; /* 0 if not given. */
     bool totals;
 } roofline_options;
 
-enum { QUICK_SIZE = 8192, MOST_TARGETS = 64, MOST_ROWS = 1000000 };
+enum { QUICK_SIZE = 8192, MOST_ROWS = 1000000 };
 
 typedef struct roofline_state {
     const roofline_options *options;
-    gs_catalog catalog;
+    gs_targets targets;
     gs_sweep sweep;
     const gs_case *main_case; /* The gs_main_weights_case of the step that is being predicted. */
-    const gs_device_spec *targets[MOST_TARGETS + 1]; /* The last is for a calibrated device. */
-    size_t target_count;
-    gs_calibrated_device calibrated;
     gs_roofline_table table;
     int64_t rows, predicted;
     gs_predicted_steps steps;
@@ -50,10 +46,10 @@ typedef struct roofline_state {
 
 static gs_status take_target_from_profile(roofline_state *state, gs_error *err) {
     const gs_profile *profile = &state->sweep.profile;
-    state->targets[0] =
-        profile->device[0] ? gs_catalog_find(&state->catalog, profile->device) : NULL;
-    state->target_count = 1;
-    if (state->targets[0]) return GS_OK;
+    state->targets.specs[0] =
+        profile->device[0] ? gs_catalog_find(&state->targets.catalog, profile->device) : NULL;
+    state->targets.count = 1;
+    if (state->targets.specs[0]) return GS_OK;
     if (profile->device[0])
         return gs_fail(err, GS_INVALID,
                        "roofline: it was recorded on \"%s\", which the table of devices lacks; add "
@@ -74,10 +70,10 @@ static gs_status take_target_from_profile(roofline_state *state, gs_error *err) 
 static gs_compared_device device_for_recording(const roofline_state *state) {
     const gs_profile *profile = &state->sweep.profile;
     const gs_device_spec *spec =
-        profile->device[0] ? gs_catalog_find(&state->catalog, profile->device) : NULL;
-    if (!spec && (state->target_count == 1 || profile->device[0] || profile->kind == GS_KIND_CPU))
-        spec = state->targets[0];
-    return spec ? gs_device_of_spec(&state->catalog, spec, (int)state->options->precision)
+        profile->device[0] ? gs_catalog_find(&state->targets.catalog, profile->device) : NULL;
+    if (!spec && (state->targets.count == 1 || profile->device[0] || profile->kind == GS_KIND_CPU))
+        spec = state->targets.specs[0];
+    return spec ? gs_device_of_spec(&state->targets.catalog, spec, (int)state->options->precision)
                 : (gs_compared_device){0};
 }
 
@@ -101,7 +97,7 @@ static void grade_recording(roofline_state *state) {
     state->losses = gs_allocate(sweep->count, sizeof(gs_case_loss *));
     if (!gs_has_recorded_times(sweep)) return;
     gs_compared_device device = device_for_recording(state);
-    gs_find_lost_time(sweep, &state->catalog, &device, NULL, &state->lost);
+    gs_find_lost_time(sweep, &state->targets.catalog, &device, NULL, &state->lost);
     if (gs_is_same_step(&sweep->cases->step, &sweep->cases[sweep->count - 1].step))
         rank_cases(state);
     for (size_t i = 0; i < state->lost.count; i++)
@@ -109,38 +105,18 @@ static void grade_recording(roofline_state *state) {
     state->account = gs_write_account(&state->lost);
 }
 
-static gs_status find_targets(roofline_state *state, gs_error *err) {
-    const roofline_options *options = state->options;
-    if (json_array_size(options->targets) > MOST_TARGETS)
-        return gs_fail(err, GS_INVALID, "--target: the limit is %d devices", MOST_TARGETS);
-    GS_TRY(gs_load_catalog(options->device_table, gs_warn, &state->catalog, err));
-    if (options->calibration)
-        GS_TRY(gs_read_calibration(options->calibration, &state->catalog, gs_warn,
-                                   &state->calibrated, err));
-    const gs_device_spec *unnamed = state->calibrated.spec;
-    for (size_t i = 0; i < json_array_size(options->targets); i++) {
-        const char *name = json_string_value(json_array_get(options->targets, i));
-        GS_TRY(gs_catalog_resolve(&state->catalog, name, &state->targets[i], err));
-        gs_short_text note = gs_catalog_choice_note(&state->catalog, name);
-        if (note.text[0]) fprintf(stderr, "%s\n", note.text);
-        if (state->targets[state->target_count++] == unnamed) unnamed = NULL;
-    }
-    if (unnamed) state->targets[state->target_count++] = unnamed;
-    return GS_OK;
-}
-
 static gs_status set_up(roofline_state *state, gs_error *err) {
     const roofline_options *options = state->options;
-    GS_TRY(find_targets(state, err));
+    GS_TRY(gs_find_targets(&options->targets, &state->targets, err));
     GS_TRY(gs_load_sweep(&options->cases, &state->sweep, err));
-    if (state->target_count == 0) GS_TRY(take_target_from_profile(state, err));
+    if (state->targets.count == 0) GS_TRY(take_target_from_profile(state, err));
     for (size_t i = 0; i < json_array_size(options->shard_counts); i++)
         gs_explain_shards(&state->sweep,
                           json_integer_value(json_array_get(options->shard_counts, i)));
     if (state->sweep.count == 0)
         GS_TRY(gs_quick_sweep(QUICK_SIZE, &options->cases.overrides, &state->sweep, err));
     size_t counts = (size_t)gs_max((int64_t)json_array_size(options->shard_counts), 1);
-    if (state->sweep.count * state->target_count * counts > MOST_ROWS)
+    if (state->sweep.count * state->targets.count * counts > MOST_ROWS)
         return gs_fail(err, GS_INVALID, "cases, targets and shards come to over %d rows",
                        MOST_ROWS);
     if (options->io.page_count > 0) GS_TRY(gs_require_steps(&state->sweep, "--output charts", err));
@@ -156,14 +132,14 @@ static bool prints_table(const roofline_state *state) {
 static gs_deployment premises_of(const roofline_state *state, int64_t shards) {
     const roofline_options *options = state->options;
     int cache = state->sweep.cache;
-    return (gs_deployment){
-        .precision = (int)options->precision,
-        .axis = options->shard_axis,
-        .shards = shards,
-        .network_gbps = options->network_gbps > 0 ? options->network_gbps : GS_DEFAULT_NETWORK_GBPS,
-        .weights = &state->sweep.weights,
-        .main_case = state->main_case,
-        .may_stay_in_cache = cache == GS_AUTOMATIC || cache == GS_CACHE_WARM};
+    return (gs_deployment){.precision = (int)options->precision,
+                           .axis = options->shard_axis,
+                           .shards = shards,
+                           .network_gbps = options->network_gbps > 0 ? options->network_gbps
+                                                                     : GS_DEFAULT_NETWORK_GBPS,
+                           .weights = &state->sweep.weights,
+                           .main_case = state->main_case,
+                           .may_stay_in_cache = cache == GS_AUTOMATIC || cache == GS_CACHE_WARM};
 }
 
 /* Only the device of the recording, undivided, has a lost time. */
@@ -181,7 +157,6 @@ static void publish(roofline_state *state, const gs_device_spec *part, const gs_
                     int64_t shards, const char *remark) {
     const roofline_options *options = state->options;
     gs_deployment premises = premises_of(state, shards);
-    if (part == state->calibrated.spec) premises.calibration = &state->calibrated.calibration;
     bool never_compute_bound = false;
     json_t *row = gs_predicted_row(part, problem, &premises, &never_compute_bound);
     set_loss(state, part, problem, shards, row);
@@ -266,8 +241,8 @@ static int roofline_main(const void *given) {
         gs_print_account(prose, &state.account);
         fputc('\n', prose);
     }
-    for (size_t i = 0; i < state.target_count && status == GS_OK; i++)
-        publish_target(&state, state.targets[i]);
+    for (size_t i = 0; i < state.targets.count && status == GS_OK; i++)
+        publish_target(&state, state.targets.specs[i]);
     if (state.write_error.status != GS_OK) status = (err = state.write_error).status;
     if (status == GS_OK && prints_table(&state)) gs_print_roofline_legend();
     if (status == GS_OK && state.predicted == 0)
@@ -279,8 +254,7 @@ static int roofline_main(const void *given) {
     free(state.losses);
     gs_predicted_steps_free(&state.steps);
     gs_sweep_free(&state.sweep);
-    gs_calibrated_device_free(&state.calibrated);
-    gs_catalog_free(&state.catalog);
+    gs_targets_free(&state.targets);
     return gs_report(status, &err);
 }
 
@@ -309,11 +283,9 @@ static gs_status finish_options(void *options, const gs_io_options *io, gs_error
 static const gs_option target_options[] = {
     {"--target", "NAME,...", "such as h100-sxm or tpu-v6e; `devices --known` lists them (default: a "
         "profile's own device)",
-        gs_names_option, OWN(targets), .traits = GS_HOLDS_JSON},
-    {"--device-table", "FILE", "add to the table of peaks, or override it, from CSV or JSON",
-        gs_text_option, OWN(device_table), .traits = GS_NAMES_INPUT, .expected = "one file"},
-    {"--calibration", "FILE", "predict for the device that `run --calibrate` measured into FILE, a "
-        "CPU too", gs_text_option, OWN(calibration), .traits = GS_NAMES_INPUT, .expected = "one file"},
+        gs_names_option, OWN(targets.names), .traits = GS_HOLDS_JSON},
+    GS_DEVICE_TABLE_OPTION(OWN(targets.device_table)),
+    GS_CALIBRATION_OPTION(OWN(targets.calibration)),
     {"--precision", "NAME", "default, high or highest: the bfloat16 passes of float32 on a TPU",
         gs_choice_option, OWN(precision), GS_CHOICES(gs_precision_names)},
     {"--shards", "N,...", "split each product over N devices",

@@ -18,9 +18,11 @@ static const char *provider_of(void *context, const gs_result *r) {
 }
 
 static void print_totals(const step_printer *p, const gs_step_times *s) {
-    gs_columns table = gs_start_columns(
-        p->predicted ? "<|ms per step|80% band|floor ms|tokens/s|over best|memory-bound|<basis|<"
-                     : "<|ms per step|tokens/s|over best|memory-bound|<");
+    GS_STRING(headings);
+    gs_add(&headings, "<|%s|%s", gs_total_heading(&s->step),
+           p->predicted ? "80% band|floor ms|tokens/s|over best|memory-bound|<basis|<"
+                        : "tokens/s|over best|memory-bound|<");
+    gs_columns table = gs_start_columns(gs_text(&headings));
     for (const gs_step_time *t = s->times; t < s->times + s->count; t++) {
         gs_add_cell(&table, "%s", t->contender);
         gs_add_cell(&table, "%s", gs_ms_per_step(&s->step, t).text);

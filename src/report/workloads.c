@@ -10,6 +10,7 @@ typedef struct workload_section {
     const gs_report_model *model; /* NULL for predictions, whose contender is their `provider`. */
     const char *only_setup;       /* The contender if the model has one set-up. */
     gs_gallery gallery;
+    const char *total_heading;
     size_t lines;
 } workload_section;
 
@@ -53,8 +54,8 @@ static void draw_bar(gs_canvas *canvas, const gs_step_times *s, const gs_step_ti
     if (has_bar(s, t)) canvas->y += BAR_HEIGHT + 1;
     if (t->timed > 0) {
         GS_STRING(line);
-        gs_add(&line, "%s%s ms per step",
-               has_bar(s, t) ? "" : "no bar: ", gs_ms_per_step(&s->step, t).text);
+        gs_add(&line, "%s%s %s", has_bar(s, t) ? "" : "no bar: ", gs_ms_per_step(&s->step, t).text,
+               gs_total_heading(&s->step));
         if (predicted && gs_is_whole_step(&s->step, t))
             gs_add(&line, " (%s)", gs_band_ms(&s->step, t).text);
         if (s->step.tokens > 0) gs_add(&line, ", %s tokens/s", gs_tokens_per_s(&s->step, t).text);
@@ -113,14 +114,13 @@ static void list_step(void *context, const gs_step_times *s) {
         gs_heading(page, section->gallery.heading);
         gs_paragraph(page, "%s", section->gallery.caption);
     }
-    if (section->lines == 0)
-        gs_begin_table(page,
-                       section->model
-                           ? "<Step|<Set-up|ms per step|±|tokens/s|Over the "
-                             "best|Memory-bound|<Remarks|<Largest shares"
-                           : "<Step|<Set-up|ms per step|80% band|Floor ms|<Basis|tokens/s|Over the "
-                             "best|Memory-bound|<Remarks|<Largest shares",
-                       false);
+    if (section->lines == 0) {
+        GS_STRING(headings);
+        gs_add(&headings,
+               "<Step|<Set-up|%s|%s|tokens/s|Over the best|Memory-bound|<Remarks|<Largest shares",
+               section->total_heading, section->model ? "±" : "80% band|Floor ms|<Basis");
+        gs_begin_table(page, gs_text(&headings), false);
+    }
     for (const gs_step_time *t = s->times; t < s->times + s->count; t++, section->lines++) {
         double spread = fmax(t->high_us - t->time_us, t->time_us - t->low_us) / t->time_us;
         GS_STRING(step_name);
@@ -145,6 +145,9 @@ static void list_step(void *context, const gs_step_times *s) {
 }
 
 static void write_section(workload_section *s, const gs_result *rows, size_t count) {
+    for (const gs_result *r = rows; r < rows + count; r++)
+        if (r->problem.step.workload && (!s->total_heading || !r->problem.step.tokens))
+            s->total_heading = gs_total_heading(&r->problem.step);
     if (s->gallery.page->markup == GS_HTML) {
         gs_add_up_steps(rows, count, &(gs_step_visitor){contender_of, draw_step, s});
         gs_end_gallery(&s->gallery);

@@ -179,6 +179,7 @@ static gs_status calibrate(row_list list, gs_catalog *catalog, gs_warn_fn *warn,
             next++;
         fit_type(out->spec, (row_list){&list.rows[first], next - first}, warn, &out->calibration);
     }
+    catalog->parts[out->spec - catalog->parts].calibration = &out->calibration;
     if (out->calibration.count > 0) return GS_OK;
     return gs_fail(err, GS_INVALID,
                    "its shapes are too few or too much alike; `gemmscope run --calibrate --output "

@@ -15,8 +15,9 @@ typedef struct gs_calibrated_device {
     gs_string providers;
 } gs_calibrated_device;
 
-/* A device that the catalog lacks, such as a CPU, is added to it with the peaks of its rows. Call
- * gs_calibrated_device_free afterwards, whatever the status. */
+/* Sets the `calibration` of the catalog's device, so `out` must not move. A device that the catalog
+ * lacks, such as a CPU, is added to it with the peaks of its rows. Call gs_calibrated_device_free
+ * afterwards, whatever the status. */
 gs_status gs_read_calibration(const char *path, gs_catalog *catalog, gs_warn_fn *warn,
                               gs_calibrated_device *out, gs_error *err);
 

@@ -11,10 +11,9 @@ typedef struct gs_deployment {
     gs_shard_axis axis;
     int64_t shards; /* 0 if the user asked for none. */
     double network_gbps;
-    const gs_weights *weights;         /* The weights of the workload's model. */
-    const gs_case *main_case;          /* The gs_main_weights_case of the case's step. */
-    bool may_stay_in_cache;            /* No config says that the operands come from memory. */
-    const gs_calibration *calibration; /* Of the target, or NULL. */
+    const gs_weights *weights; /* The weights of the workload's model. */
+    const gs_case *main_case;  /* The gs_main_weights_case of the case's step. */
+    bool may_stay_in_cache;    /* No config says that the operands come from memory. */
 } gs_deployment;
 
 /* A row has null both for an M that is unknown and for none; *never_compute_bound tells which. */

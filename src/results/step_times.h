@@ -64,6 +64,11 @@ bool gs_is_whole_step(const gs_step *step, const gs_step_time *time);
  * case was multiplied in, and any loop over groups. */
 void gs_add_step_remarks(gs_string *remarks, const gs_step *step, const gs_step_time *time);
 
+/* What gs_ms_per_step is called. A profile or a log is one step, however many it recorded. */
+static inline const char *gs_total_heading(const gs_step *step) {
+    return step->tokens ? "ms per step" : "ms in all";
+}
+
 /* In milliseconds: "5.325", "at least 5.325" if it is incomplete, or "-". */
 gs_short_text gs_ms_per_step(const gs_step *step, const gs_step_time *time);
 

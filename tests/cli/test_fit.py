@@ -27,7 +27,7 @@ def predict(gemmscope, tmp_path):
 
 
 def test_a_model_that_does_not_fit_has_no_total_in_any_format(predict, tmp_path):
-    no_total = [["-"] * 4 + [f"{TOO_LARGE}; {LEAST} 16"]]
+    no_total = [["-"] * 7 + [f"{TOO_LARGE}; {LEAST} 16"]]
     table = predict("--output", "r.md", "--output", "r.html")
     assert totals(table.out, "h100-sxm") == no_total and "share and bound" not in table.out
     for form in ("csv", "jsonl"):
@@ -44,7 +44,7 @@ def test_the_least_tp_fits_and_only_devices_that_fit_get_a_ratio(predict):
     assert "does not fit" not in predict("--tp", 16).out
     out = predict("--tp", 8, target="h100-sxm,h200-sxm,b200").out
     assert totals(out, "h100-sxm")[0][-1].endswith(f"{LEAST} 16")
-    assert totals(out, "b200")[0][2] == "1.00x" and float(totals(out, "h200-sxm")[0][0]) > 0
+    assert totals(out, "b200")[0][4] == "1.00x" and float(totals(out, "h200-sxm")[0][0]) > 0
 
 
 def test_the_weights_follow_the_flags(predict):
@@ -111,7 +111,7 @@ def test_gpt_oss_has_a_whole_total_wherever_it_fits(predict):
     # A token reads attention, the routers and the head, and 4 experts at 4.25 bits in each layer.
     wide = 36 * 2880 * (5120 + 4096 + 128) + 201088 * 2880
     read = 2 * wide + 36 * 4 * 3 * 2880**2 * 4.25 / 8
-    assert float(totals(alone, "h100-sxm")[0][0]) == pytest.approx(read / 3352e6, rel=5e-3)
+    assert float(totals(alone, "h100-sxm")[0][2]) == pytest.approx(read / 3352e6, rel=5e-3)
     split = predict("--tp", 4, file=model, target=targets).out
     assert "INCOMPLETE" not in alone + split
     assert all(float(totals(split, target)[0][0]) > 0 for target in targets.split(","))

@@ -259,7 +259,7 @@ def test_a_bad_list_says_why(shapes, text, message):
         (("--tokens", 2), "--tokens is for a model"),
         (("--dim", "batch=2"), "--dim is for ONNX"),
         (("--rank", 0), "--rank is for a library's log"),
-        (("--from", "excel"), "expected config, onnx"),
+        (("--from", "excel"), "expected config, model"),
         (("--dtype", "bf16,bfloat16"), "twice"),
     ],
 )

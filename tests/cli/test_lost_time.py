@@ -146,12 +146,13 @@ def test_predicted_totals(roofline, gemmscope, tmp_path):
     flags = "--totals", "--target=h100-sxm,a100-sxm-80gb", "--output=cases.jsonl"
     whole, part = roofline(*entries, *flags).rows
     cases = [json.loads(line) for line in (tmp_path / "cases.jsonl").read_text().splitlines()]
-    assert whole["step_ms"] == approx(sum(c["floor_us"] * c["count"] for c in cases[:2]) / 1e3)
+    for total, field in ("step_ms", "expected_us"), ("floor_ms", "floor_us"):
+        assert whole[total] == approx(sum(c[field] * c["count"] for c in cases[:2]) / 1e3)
     assert (whole["target"], whole["complete"], whole["recorded_ms"]) == ("h100-sxm", True, 2.645)
     assert (part["step_ms"], part["complete"]) == (None, False)
     assert "no time for 1 of 2 cases" in part["warnings"]
     out = roofline(*entries, "--totals", "--format=table").out
-    assert "ms per step" in out and "intensity" not in out
+    assert "ms in all" in out and "intensity" not in out
     for command in ("roofline", "--target=h100-sxm"), ("run",):
         assert "are of none" in gemmscope(*command, "--shape=8x8x8", "--totals", code=2).err
 
@@ -181,7 +182,7 @@ def test_a_replay_is_on_the_recordings_library_beside_native(
     assert [row["provider"] for row in rows] == ["openblas", "native"]
     # The findings are checked on stored rows, whose times are invented.
     for row, us in zip(rows, (3000, 1000), strict=True):
-        row.update(time_us=us, ci_low_us=us - 1, ci_high_us=us + 1)
+        row.update(time_us=us, ci_low_us=us - 1, ci_high_us=us + 1, handicap="")
         row.update(peak_tflops=2 * 32**3 / 500e6, peak_gbps=1000)
     (tmp_path / "rows.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
     out = prose(replay("--output=page.md").out)

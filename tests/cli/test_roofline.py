@@ -178,8 +178,13 @@ def test_an_override_is_labelled_and_changes_no_other_type(predict, tmp_path):
 def test_names(predict):
     for name in ["NVIDIA H100 80GB HBM3", "H100-SXM", "h100 sxm5"]:
         assert predict(name, "8x8x8").row["target"] == "h100-sxm"
-    assert "h100-sxm, h100-pcie, h100-nvl" in predict("h100", "8x8x8", code=2).err
-    assert "h100-sxm, h100-pcie" in predict("h100 80gb", "8x8x8", code=2).err
+    for name, target in ("h100", "h100-sxm"), ("H200", "h200-sxm"), ("h100 80gb", "h100-sxm"):
+        result = predict(name, "8x8x8")
+        assert result.row["target"] == target and f"{target}, the SXM part" in result.err
+    assert "tpu-v7, 1/2 of a chip" in predict("v7", "8x8x8").err
+    assert predict("h100-sxm", "8x8x8").err == ""
+    # Two of its parts are SXM parts.
+    assert "a100-sxm-40gb" in predict("a100", "8x8x8", code=2).err
     assert "devices --known" in predict("h1000", "8x8x8", code=2).err
 
 

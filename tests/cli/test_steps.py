@@ -14,7 +14,7 @@ TWO_TYPES = "name,M,N,K,dtype,count\nwide,8,64,16,f32,3\nodd,8,16,64,uint8,2\n"
 
 def totals(text, contender):
     """The cells of its line under each step's heading."""
-    lines = re.findall(rf"ms per step.*\n(?:.+\n)*?{re.escape(contender)}  +(.*)", text)
+    lines = re.findall(rf"ms (?:per step|in all).*\n(?:.+\n)*?{re.escape(contender)}  +(.*)", text)
     return [re.split(r"  +", line) for line in lines]
 
 
@@ -40,7 +40,7 @@ def test_run_weights_each_case_by_its_count(gemmscope, tiny):
     for tokens, cells in zip((1, 8), totals(result.err, "native"), strict=True):
         expected = sum_ms(r for r in result.rows if r["m"] == tokens)
         assert float(cells[0]) == pytest.approx(expected, rel=1e-3)
-        assert float(cells[1]) == pytest.approx(expected / tokens, rel=1e-3)
+        assert float(cells[1]) == pytest.approx(1000 * tokens / expected, rel=1e-3)
     assert "INCOMPLETE" not in result.err
 
 
@@ -89,23 +89,29 @@ def test_roofline_sets_devices_side_by_side(gemmscope, tmp_path):
     flags = ("--target", "h100-sxm,tpu-v7", "--output", "r.md")
     result = gemmscope("roofline", "two.csv", *flags)
     big_ms, thin_ms = 2 * 2 * 8192**3 / 989.4e9, 5 * 2 * (8192**2 + 2 * 8192) / 3352e6
-    ((per_step, per_token, ratio, memory_bound),) = totals(result.out, "h100-sxm")
-    ((best, *_),) = totals(result.out, "tpu-v7 (1/2 of a chip)")
-    assert float(per_step) == pytest.approx(big_ms + thin_ms, rel=1e-3) and per_token == "-"
-    assert ratio == f"{float(per_step) / float(best):.2f}x"
-    assert memory_bound == f"{thin_ms / (big_ms + thin_ms):.1%}"
+    big, thin = gemmscope("roofline", "two.csv", "--target=h100-sxm", "--format=jsonl").rows
+    ((total, band, floor, rate, ratio, memory_bound, basis),) = totals(result.out, "h100-sxm")
+    ((best, *_, other_basis),) = totals(result.out, "tpu-v7 (1/2 of a chip)")
+    assert float(floor) == pytest.approx(big_ms + thin_ms, rel=1e-3) and rate == "-"
+    ends = [sum_ms([big, thin], f"expected{end}_us") for end in ("", "_low", "_high")]
+    assert [float(ms) for ms in (total, *band.split(" to "))] == pytest.approx(ends, rel=2e-3)
+    assert ratio == f"{float(total) / float(best):.2f}x"
+    assert memory_bound == f"{sum_ms([thin], 'expected_us') / ends[0]:.1%}"
+    assert (basis, other_basis) == ("own", "borrowed")
     assert re.search(rf"^thin +5 +{memory_bound} +memory", result.out, re.M)
-    assert "two.csv: GEMM time only, predicted" in result.out
+    assert "two.csv: GEMM time only, expected, not measured" in result.out
     page = (tmp_path / "r.md").read_text()
-    assert "Nothing here was measured" in page and table_of(page)[0]["ms per step"] == per_step
+    assert "Nothing here was measured" in page and table_of(page)[0]["ms in all"] == total
 
 
 def test_a_sharded_total_has_its_collectives(gemmscope, tiny):
     flags = ("--target", "h100-sxm", "--shard", "k", "--shards", "1,4", "--format", "jsonl")
     result = gemmscope("roofline", tiny, *flags)
     for shards, name in ((1, "h100-sxm"), (4, "h100-sxm, k over 4, plus collectives")):
-        expected = sum_ms([r for r in result.rows if r["shards"] == shards], "total_us")
-        assert float(totals(result.err, name)[0][0]) == pytest.approx(expected, rel=1e-3)
+        rows = [r for r in result.rows if r["shards"] == shards]
+        total, _, floor, *_ = totals(result.err, name)[0]
+        assert float(total) == pytest.approx(sum_ms(rows, "expected_total_us"), rel=1e-3)
+        assert float(floor) == pytest.approx(sum_ms(rows, "total_us"), rel=1e-3)
 
 
 def test_what_was_left_out_follows_the_total(gemmscope, tmp_path):
@@ -148,7 +154,7 @@ def test_a_report_adds_up_each_set_up(gemmscope, tmp_path):
         "Set-up": "S1 cublaslt",
         "ms per step": "4.000",
         "±": "1.0%",
-        "ms per token": "1.000",
+        "tokens/s": "1000",
         "Over the best": "1.00x",
         "Memory-bound": "25.0%",
         "Largest shares": "a 75.0%, b 25.0%",

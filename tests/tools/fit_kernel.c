@@ -1,6 +1,6 @@
 /* Fits one kernel's constants for scripts/prediction/fit.py, with the program's own formula.
  *
- *     fit_kernel TARGET CONFIG QUANTISE_LAUNCH_US CACHED_MB
+ *     fit_kernel TARGET CONFIG CACHED_MB
  *
  * CONFIG lists cases with a recorded_us. Grouped cases come in pairs, the two halves of an expert
  * layer, and the first has the layer's time. It prints a gs_kernel_fit as JSON. */
@@ -15,7 +15,7 @@
 #include <stdlib.h>
 
 static unsigned constants_to_fit(const gs_case *c, const gs_kernel_fit *fit) {
-    bool is_grouped = c->op == GS_OP_GROUPED_GEMM, quantises = fit->quantise_launch_us > 0;
+    bool is_grouped = c->op == GS_OP_GROUPED_GEMM, quantises = gs_dtypes[c->dtype].bits <= 8;
     unsigned fitted = GS_CONSTANT_BIT(GS_CONSTANTS) - 1;
     if (!is_grouped) fitted &= ~GS_CONSTANT_BIT(GS_GROUP_US);
     if (!is_grouped && !quantises) fitted &= ~GS_CONSTANT_BIT(GS_A_PASSES);
@@ -79,14 +79,13 @@ int main(int argc, char **argv) {
     gs_sweep sweep = gs_empty_sweep();
     const gs_device_spec *spec = NULL;
     gs_error err;
-    gs_status status = argc == 5 ? gs_catalog_resolve(&catalog, argv[1], &spec, &err)
-                                 : gs_fail(&err, GS_INVALID, "expected four arguments");
+    gs_status status = argc == 4 ? gs_catalog_resolve(&catalog, argv[1], &spec, &err)
+                                 : gs_fail(&err, GS_INVALID, "expected three arguments");
     if (status == GS_OK)
         status = gs_read_config(argv[2], &(gs_overrides){0}, gs_warn, &sweep, &err);
     if (status == GS_OK) {
         gs_kernel_fit fit = gs_typical_fit();
-        fit.quantise_launch_us = strtod(argv[3], NULL);
-        fit.cached_mb = strtod(argv[4], NULL);
+        fit.cached_mb = strtod(argv[3], NULL);
         fit_and_print(spec, &sweep, fit);
     } else {
         gs_warn("%s", err.text);

@@ -1,6 +1,6 @@
 /* Estimates servers under the given constants, for scripts/prediction/serving.py to fit those.
  *
- *     time_servers LATENCY_SHARE LAYER_US EXPERT_LAYER_US PREFILL_SHARE < servers.json
+ *     time_servers LATENCY_SHARE LAYER_US EXPERT_US PREFILL_SHARE < servers.json
  *
  * A server is [config, target, weights, tp, sequences, prompt tokens, output tokens]. Each gets a
  * line with its step_ms and tpot_ms. */
@@ -24,9 +24,10 @@ static gs_status time_server(const gs_catalog *catalog, const gs_serving_fit *fi
     question.tps = json_array_get(lists, 1);
     question.sequences = json_array_get(lists, 2);
     question.traffic = (gs_traffic){prompt, output, NAN};
-    question.targets[0].usd_per_hour = NAN;
+    gs_plan_target device = {NULL, NAN};
+    question.targets = &device;
     gs_serving_plan plan = {0};
-    gs_status status = gs_catalog_resolve(catalog, target, &question.targets[0].spec, err);
+    gs_status status = gs_catalog_resolve(catalog, target, &device.spec, err);
     if (status == GS_OK) status = gs_make_plan(&question, &plan, err);
     if (status == GS_OK && !plan.estimate_count)
         status = gs_fail(err, GS_INVALID, "%s", plan.setups[0]->reason);
@@ -42,7 +43,7 @@ int main(int argc, char **argv) {
     if (argc != 5) return 2;
     const gs_serving_fit fit = {.latency_share = strtod(argv[1], NULL),
                                 .layer_us = strtod(argv[2], NULL),
-                                .expert_layer_us = strtod(argv[3], NULL),
+                                .expert_us = strtod(argv[3], NULL),
                                 .prefill_share = strtod(argv[4], NULL)};
     json_t *servers = json_loadf(stdin, 0, NULL);
     gs_catalog catalog;

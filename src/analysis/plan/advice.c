@@ -133,14 +133,14 @@ static int cheapest_first(const void *left, const void *right) {
 
 /* Returns how many targets have a set-up that fits and is fast enough. */
 static size_t rank_targets(const gs_serving_plan *plan,
-                           const gs_serving_point *best[GS_MOST_PLAN_TARGETS]) {
+                           const gs_serving_point *best[GS_MOST_TARGETS]) {
     size_t count = 0;
     for (size_t i = 0; i < plan->count; i++) {
         const gs_serving_point **own = &best[plan->setups[i]->target - plan->question->targets];
         count += !*own && plan->setups[i]->best;
         if (gs_is_cheaper(plan->setups[i]->best, *own)) *own = plan->setups[i]->best;
     }
-    qsort(best, GS_MOST_PLAN_TARGETS, sizeof(gs_serving_point *), cheapest_first);
+    qsort(best, GS_MOST_TARGETS, sizeof(gs_serving_point *), cheapest_first);
     return count;
 }
 
@@ -345,7 +345,7 @@ static void write_premises(const gs_serving_plan *plan, gs_string *text) {
 }
 
 gs_plan_advice gs_advise_on_plan(const gs_serving_plan *plan) {
-    const gs_serving_point *best[GS_MOST_PLAN_TARGETS] = {0};
+    const gs_serving_point *best[GS_MOST_TARGETS] = {0};
     size_t count = rank_targets(plan, best);
     gs_plan_advice advice = {.setups = list_setups(plan),
                              .targets = begin_table(plan),

@@ -3,8 +3,9 @@
 #pragma once
 
 #include "analysis/plan/serving.h"
+#include "model/devices/catalog.h"
 
-enum { GS_MOST_PLAN_TARGETS = 64, GS_MOST_ESTIMATES = 1000000, GS_MOST_SEQUENCES = 1 << 20 };
+enum { GS_MOST_ESTIMATES = 1000000, GS_MOST_SEQUENCES = 1 << 20 };
 
 /* The value of --quantize for a plan that stands for the model as it is. */
 #define GS_AS_CHECKPOINT "checkpoint"
@@ -18,7 +19,7 @@ typedef struct gs_plan_target {
 typedef struct gs_plan_question {
     const char *path;
     bool assume_llama;
-    gs_plan_target targets[GS_MOST_PLAN_TARGETS];
+    const gs_plan_target *targets;
     size_t target_count;
     const json_t *tps, *quantize, *sequences;
     const gs_serving_fit *fit;

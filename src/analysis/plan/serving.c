@@ -102,7 +102,7 @@ static gs_decode_time time_tokens(const gs_server *server, int64_t tokens, int64
     const gs_model_part *part = server->part;
     const gs_serving_fit *fit = server->fit;
     gs_decode_time time = {.parts_ms[GS_TIME_EXPERTS] =
-                               (double)part->expert_layers * fit->expert_layer_us * 1e-3};
+                               (double)part->experts * fit->expert_us * 1e-3};
     for (size_t i = 0; i < part->count; i++) {
         gs_case c = part->cases[i];
         c.m *= i < part->of_every_token ? tokens : sequences;

@@ -6,10 +6,10 @@
 
 /* What servers take beyond, or short of, the expected times of their kernels. */
 typedef struct gs_serving_fit {
-    double latency_share;   /* Of NCCL's, for an engine's own all-reduce within the fast domain. */
-    double layer_us;        /* For a layer's small kernels, and the gaps between all of them. */
-    double expert_layer_us; /* For routing tokens to the experts and back. */
-    double prefill_share;   /* Of another request's prefill, that delays this one's tokens. */
+    double latency_share; /* Of NCCL's, for an engine's own all-reduce within the fast domain. */
+    double layer_us;      /* For a layer's small kernels, and the gaps between all of them. */
+    double expert_us;     /* For each expert of a layer: routing, sorting and starting its GEMMs. */
+    double prefill_share; /* Of another request's prefill, that delays this one's tokens. */
     /* Of tpot_ms with each model left out of the fit: the median and the 90th percentile. */
     struct gs_serving_error {
         double median, high;
@@ -31,8 +31,8 @@ typedef struct gs_model_part {
     size_t count;
     size_t of_every_token; /* In prefill, the cases after so many have only the last token. */
     double weight_bytes;
-    int64_t blocks; /* Of attention or an MLP. Most layers have one of each. */
-    int64_t expert_layers;
+    int64_t blocks;  /* Of attention or an MLP. Most layers have one of each. */
+    int64_t experts; /* Of all layers together. */
 } gs_model_part;
 
 /* A part on a device, with all that is the same at every batch size. */

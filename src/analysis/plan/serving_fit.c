@@ -3,10 +3,10 @@
 #include "analysis/plan/serving.h"
 
 const gs_serving_fit gs_fitted_serving = {
-    .latency_share = 0.287,
-    .layer_us = 34.7,
-    .expert_layer_us = 15.7,
-    .prefill_share = 0.957,
-    .dense_error = {0.066, 0.222},
-    .expert_error = {0.152, 0.451},
+    .latency_share = 0.304,
+    .layer_us = 36,
+    .expert_us = 0.111,
+    .prefill_share = 0.96,
+    .dense_error = {0.065, 0.194},
+    .expert_error = {0.129, 0.313},
 };

@@ -71,7 +71,7 @@ static void count_blocks(const gs_model *model, gs_model_part *part) {
     int64_t last_mixer = -1, last_mlp = -1;
     GS_EACH_LINEAR(l, model) {
         int64_t *last = l->projection < GS_PROJ_GATE ? &last_mixer : &last_mlp;
-        part->expert_layers += l->projection == GS_PROJ_EXPERT_DOWN;
+        if (l->projection == GS_PROJ_EXPERT_DOWN) part->experts += l->experts;
         if (l->split != GS_SPLIT_K || *last == l->layer) continue;
         *last = l->layer;
         part->blocks++;
@@ -100,7 +100,7 @@ static const known_part *find_part(sweep *s, variant *v, int64_t tp) {
                 part->weight_bytes = found.weights.splits[i].bytes;
         s->plan->billions = found.weights.splits[0].elements * 1e-9;
         count_blocks(&v->model, part);
-        s->plan->has_experts = part->expert_layers > 0;
+        s->plan->has_experts = part->experts > 0;
     }
     gs_recording_free(&found);
     return known;

@@ -176,17 +176,17 @@ gs_status gs_quick_sweep(int64_t size, const gs_overrides *overrides, gs_sweep *
 
 gs_status gs_calibration_sweep(int64_t size, const gs_overrides *overrides, gs_sweep *out,
                                gs_error *err) {
-    /* M is as it stands, and N and K are in sixteenths of twice the size. Each line shows other
-     * constants: the launch, the bandwidth, the turn from memory to compute, padding, the peak, and
-     * the cost of a short K. */
+    /* M is as it stands, and N and K are in sixteenths of twice the size. Each range of M has a
+     * small B, a short K, a narrow N and a large B. That tells the launch, the bandwidth and the
+     * peak apart, and shows how one turns into the next. */
     /* clang-format off */
     static const int64_t shapes[][3] = {
-        {1, 1, 1},    {16, 1, 2},   {64, 2, 1},
-        {1, 16, 8},   {2, 4, 6},    {4, 8, 16},   {8, 12, 4},
-        {16, 6, 12},  {32, 16, 6},  {32, 3, 3},   {64, 8, 8},   {128, 4, 12}, {256, 12, 6},
-        {12, 4, 4},   {48, 6, 16},  {100, 12, 3}, {200, 3, 8},
-        {512, 6, 4},  {768, 8, 8},  {1024, 4, 10}, {2048, 6, 6},
-        {384, 16, 1}, {2048, 4, 1}, {1024, 1, 8},
+        {1, 1, 1},    {2, 11, 2},   {3, 3, 9},    {1, 16, 8},
+        {6, 2, 3},    {4, 9, 1},    {8, 2, 13},   {5, 7, 11},
+        {16, 3, 2},   {12, 13, 3},  {24, 1, 7},   {16, 6, 16},
+        {48, 2, 1},   {32, 16, 2},  {64, 3, 11},  {40, 9, 7},
+        {200, 1, 2},  {100, 12, 1}, {256, 2, 8},  {128, 11, 6},
+        {512, 3, 3},  {2048, 5, 1}, {1024, 1, 10}, {1536, 8, 8},
     };
     /* clang-format on */
     enum { LARGEST_BLOCK = 256 }; /* Of a GGUF type. */

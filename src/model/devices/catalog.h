@@ -7,6 +7,8 @@
 
 enum { GS_MOST_DEVICE_SPECS = 1000 };
 
+enum { GS_MOST_TARGETS = 64 }; /* The devices that one command predicts for. */
+
 typedef struct gs_catalog {
     gs_device_spec *parts;
     gs_device_spec *given; /* Holds what each spec's `given` points to. */

@@ -32,6 +32,7 @@ typedef struct gs_device_spec {
     int domain_chips; /* How many chips the links can join. */
     const char *fabric;
     const char *confidence, *computed, *unchecked, *notes, *source;
+    const struct gs_calibration *calibration; /* From the user's own measurements, or NULL. */
     /* Not NULL for a device that is known only from a calibration: how its peaks were found. */
     const char *calibrated_peak_source;
     const struct gs_device_spec *given; /* The fields that a user's table gave, or NULL. */

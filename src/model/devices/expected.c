@@ -163,6 +163,10 @@ static gs_expected_source find_calibrated(const gs_calibration *calibration, con
     return found;
 }
 
+static gs_case plain_case_in(gs_dtype type) {
+    return (gs_case){.op = GS_OP_GEMM, .dtype = type, .b_dtype = type, .out_dtype = GS_BFLOAT16};
+}
+
 /* A narrow A needs quantising even where the constants come from a type that does not. */
 static void add_quantising(gs_kernel_fit *fit) {
     const double read_wide_and_write_narrow = 1.5;
@@ -171,14 +175,31 @@ static void add_quantising(gs_kernel_fit *fit) {
 }
 
 static gs_band band_for(const gs_case *c, const gs_expected_source *source, gs_band band) {
-    if (source->calibrated)
-        return gs_widen_band(band, source->is_other_type ? other_type_doubt : 0);
-    double doubt = gs_in_quadrature(gs_doubt_of(source->device.kinship),
+    double doubt = gs_in_quadrature(source->calibrated ? 0 : gs_doubt_of(source->device.kinship),
                                     source->is_other_type ? other_type_doubt : 0);
     gs_band wide = gs_widen_band(band, doubt);
-    if (source->is_other_type && gs_is_weight_only(c->dtype, c->b_dtype))
+    bool has_same_types = source->calibrated && order_types(&source->calibrated->example, c) == 0;
+    if (source->is_other_type && !has_same_types && gs_is_weight_only(c->dtype, c->b_dtype))
         wide.high = gs_widen_band(wide, widened_weights_doubt).high;
     return wide;
+}
+
+/* Gives false if nothing can stand for the case. */
+static bool find_fit(const gs_device_spec *spec, const gs_case *c, gs_dtype math,
+                     gs_expected_source *source, gs_kernel_fit *fit) {
+    *source = find_calibrated(spec->calibration, c);
+    if (!source->calibrated) {
+        /* It may be a CPU, which is no GPU's relative, and whose types differ far more. */
+        if (spec->calibrated_peak_source) return false;
+        wanted_fit wanted = wanted_for(c, math);
+        *source = find_source(spec, c->step.workload ? as_in_engine(spec, wanted) : wanted);
+        gs_case wide = plain_case_in(GS_BFLOAT16);
+        gs_expected_source own = find_calibrated(spec->calibration, &wide);
+        own.is_other_type = true;
+        if (own.calibrated && source->device.kinship == GS_OTHER_ARCHITECTURE) *source = own;
+    }
+    *fit = source->calibrated ? source->calibrated->fit : borrow_fit(spec, source);
+    return true;
 }
 
 gs_expected gs_expect_under(const gs_device_spec *spec, const gs_case *c,
@@ -186,22 +207,15 @@ gs_expected gs_expect_under(const gs_device_spec *spec, const gs_case *c,
     gs_expected e = {.us = NAN, .low_us = NAN, .high_us = NAN, .quantise_us = NAN};
     if (!gs_has_operands(c)) return e;
     gs_kernel_work work = gs_kernel_work_of(spec, c, context->precision, context->groups_hit);
-    if (isnan(work.compute_us + work.memory_us)) return e;
-    work.may_stay_in_cache = context->may_stay_in_cache;
     gs_dtype math = gs_arithmetic_of(spec, c, context->precision).math;
-    bool quantises = gs_is_gemm(c) && gs_dtypes[c->dtype].bits <= 8;
     gs_kernel_fit fit;
-    e.source = find_calibrated(context->calibration, c);
-    if (e.source.calibrated) {
-        fit = e.source.calibrated->fit;
-    } else if (spec->calibrated_peak_source) {
-        return e; /* It may be a CPU, which is no GPU's relative. */
-    } else {
-        wanted_fit wanted = wanted_for(c, math);
-        e.source = find_source(spec, c->step.workload ? as_in_engine(spec, wanted) : wanted);
-        fit = borrow_fit(spec, &e.source);
-        quantises |= gs_is_gemm(c) && gs_dtypes[math].bits <= 8;
-    }
+    if (isnan(work.compute_us + work.memory_us) || !find_fit(spec, c, math, &e.source, &fit))
+        return e;
+    work.may_stay_in_cache = context->may_stay_in_cache;
+    /* A provider that was calibrated with --act-quant has quantised A within its times. */
+    bool was_timed = e.source.calibrated && e.source.calibrated->example.act_quant;
+    bool quantises = gs_is_gemm(c) &&
+                     (gs_dtypes[c->dtype].bits <= 8 || (gs_dtypes[math].bits <= 8 && !was_timed));
     if (quantises && fit.constants[GS_A_PASSES] == 0) add_quantising(&fit);
     gs_kernel_time time = gs_kernel_time_of(&fit, &work);
     gs_band band = band_for(c, &e.source, gs_band_at(&fit, time.us));
@@ -221,9 +235,11 @@ gs_expected gs_expect(const gs_device_spec *spec, const gs_case *c, int precisio
 }
 
 gs_kernel_fit gs_plain_fit_for(const gs_device_spec *spec, gs_dtype math) {
-    gs_case c = {.op = GS_OP_GEMM, .dtype = math, .b_dtype = math, .out_dtype = GS_BFLOAT16};
-    gs_expected_source source = find_source(spec, wanted_for(&c, math));
-    return borrow_fit(spec, &source);
+    gs_case c = plain_case_in(math);
+    gs_expected_source source;
+    gs_kernel_fit fit = {0};
+    find_fit(spec, &c, math, &source, &fit);
+    return fit;
 }
 
 double gs_expected_bandwidth_share(const gs_device_spec *spec) {
@@ -236,7 +252,8 @@ double gs_expected_compute_share(const gs_device_spec *spec, gs_dtype math) {
 }
 
 bool gs_has_own_fit(const gs_device_spec *spec) {
-    return gs_nearest_relative(spec, has_fit, &(wanted_fit){0}).kinship == GS_ITSELF;
+    return spec->calibration ||
+           gs_nearest_relative(spec, has_fit, &(wanted_fit){0}).kinship == GS_ITSELF;
 }
 
 bool gs_is_own_source(const gs_expected_source *source) {
@@ -253,8 +270,8 @@ bool gs_is_borrowed_basis(const char *basis) {
 static void add_measurements(gs_string *text, const gs_expected_source *source) {
     if (source->calibrated) {
         const gs_case *c = &source->calibrated->example;
-        gs_add(text, "the calibration's %zu %s%s%s shapes on %s", source->calibrated->shapes,
-               c->op == GS_OP_GROUPED_GEMM ? "grouped " : "", c->packed ? "packed " : "",
+        gs_add(text, "the calibration's %zu shapes in %s%s %s on %s", source->calibrated->shapes,
+               c->op == GS_OP_GROUPED_GEMM ? "grouped " : "", gs_case_types_text(c).text,
                gs_layout_name(c->layout), source->provider);
         return;
     }

@@ -44,9 +44,8 @@ gs_expected gs_expect(const gs_device_spec *spec, const gs_case *c, int precisio
 
 typedef struct gs_call_context {
     int precision;
-    double groups_hit;                 /* 1 for a plain GEMM. */
-    bool may_stay_in_cache;            /* It runs again and again, with nothing in between. */
-    const gs_calibration *calibration; /* Of this device, or NULL. */
+    double groups_hit;      /* 1 for a plain GEMM. */
+    bool may_stay_in_cache; /* It runs again and again, with nothing in between. */
 } gs_call_context;
 
 gs_expected gs_expect_under(const gs_device_spec *spec, const gs_case *c,
@@ -61,7 +60,8 @@ gs_expected gs_expect_collective(const gs_device_spec *spec, const gs_collective
 double gs_expected_bandwidth_share(const gs_device_spec *spec);
 double gs_expected_compute_share(const gs_device_spec *spec, gs_dtype math);
 
-/* Whether this device's own GEMMs were measured. If not, it borrows from a relative. */
+/* Whether this device's own GEMMs were measured, by others or in a calibration. If not, it borrows
+ * from a relative. */
 bool gs_has_own_fit(const gs_device_spec *spec);
 
 /* Whether the constants were fitted to this very device and type. */
@@ -75,7 +75,7 @@ gs_kernel_fit gs_plain_fit_for(const gs_device_spec *spec, gs_dtype math);
 
 #define GS_STAYS_IN_CACHE "the operands stay in L2"
 
-/* Appends "fitted to h100-sxm in bfloat16" or the like, and gives the whole text. */
+/* Appends "fitted to h100-sxm's GEMMs in bfloat16" or the like, and gives the whole text. */
 const char *gs_add_expected_basis(gs_string *text, const gs_expected_source *source);
 
 /* Whether such a text is of a source that is not gs_is_own_source. */

@@ -49,7 +49,6 @@ enum { GS_SHORT_KERNEL_US = 50 };
 typedef struct gs_kernel_fit {
     double constants[GS_CONSTANTS];
     gs_band short_band, long_band;
-    /* These two are known, and not fitted. */
     double quantise_launch_us; /* 0 if no kernel quantises A. */
     double cached_mb;          /* The size of the operands that stay in L2; 0 if unknown. */
 } gs_kernel_fit;
