@@ -15,7 +15,7 @@ EXTENDED_FILES = """bench check_gpu check_steps check_tpu cluster_jobs codecs gg
 # So does any test that uses one of these.
 EXTENDED_FIXTURES = {"browser", "cpu_plugin", "cuda_libraries", "offline", "peer", "unpacked"}
 
-SANITIZED_FILES = """accelerator axes_in_results commands compare configs contenders device_table
+SANITIZED_FILES = """accelerator axes_in_results commands compare configs contenders device_table expected
     faults faulty_workloads fit fleet fleet_devices fleet_files fleet_output fleet_soaks golden
     inference input_limits inspect inspect_corpus libraries lists log_files log_ranks logs
     lost_files lost_time model_headers models onnx pjrt pjrt_inference plan quantised_models

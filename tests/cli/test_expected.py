@@ -19,10 +19,12 @@ BF16 = {"dtype": "bfloat16", "layout": "NT"}
 def expect(gemmscope, tmp_path):
     """Gives the rows for some cases, each a dictionary or just a shape in bfloat16."""
 
-    def run(cases, *flags, **top):
+    def run(cases, *flags, **settings):
         cases = [c if isinstance(c, dict) else {"M.N.K": c, **BF16} for c in cases]
         labelled = [{**c, "label": str(i)} for i, c in enumerate(cases)]
-        (tmp_path / "cases.json").write_text(json.dumps({"cases": labelled, **top}))
+        (tmp_path / "cases.json").write_text(
+            json.dumps({"cases": labelled, "benchmark_settings": settings})
+        )
         return gemmscope("roofline", "cases.json", "--format=jsonl", *flags).rows
 
     return run

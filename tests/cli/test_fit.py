@@ -44,7 +44,8 @@ def test_the_least_tp_fits_and_only_devices_that_fit_get_a_ratio(predict):
     assert "does not fit" not in predict("--tp", 16).out
     out = predict("--tp", 8, target="h100-sxm,h200-sxm,b200").out
     assert totals(out, "h100-sxm")[0][-1].endswith(f"{LEAST} 16")
-    assert totals(out, "b200")[0][4] == "1.00x" and float(totals(out, "h200-sxm")[0][0]) > 0
+    assert totals(out, "h100-sxm")[0][4] == "-"
+    assert min(float(totals(out, name)[0][4][:-1]) for name in ("b200", "h200-sxm")) == 1
 
 
 def test_the_weights_follow_the_flags(predict):
