@@ -120,7 +120,7 @@ def cpu_scores(build: Path) -> Iterator[Score]:
         return unit * round(least * (most / least) ** draw.random() / unit)
 
     shapes = [[size(1, 2048, 1), size(256, 4096, 64), size(256, 4096, 64)] for _ in range(100)]
-    cases = [{"M.N.K": shape, "dtype": "float32"} for shape in shapes]
+    cases = [{"M.N.K": shape, "dtype": "float32", "layout": "NT"} for shape in shapes]
     flags = ["--device", "cpu", "--dtype", "float32"]
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "calibration.jsonl"

@@ -215,7 +215,8 @@ static gs_status add_price(const gs_option *option, const char *item, void *list
     double price = 0;
     if (!equals || equals == item ||
         !parse_amount(equals + 1 + strspn(equals + 1, " $"), "/h", &price))
-        return gs_refuse_text(item, "TARGET=USD_PER_HOUR, such as h100=2.50", err);
+        return gs_refuse_text(item, "TARGET=USD_PER_HOUR with a decimal point, such as h100=2.50",
+                              err);
     GS_STRING(name);
     gs_add(&name, "%.*s", (int)(equals - item), item);
     gs_add_to_list(list, json_pack("[of]", json_string_nocheck(gs_trim(name.bytes)), price));

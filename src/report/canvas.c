@@ -157,10 +157,12 @@ static void choose_ticks(gs_chart_axis *axis, ticks *t) {
     double slack = base == 2 ? 1 : 1.2;
     axis->low = exp2(floor(log2(axis->low / slack)));
     axis->high = fmax(exp2(ceil(log2(axis->high * slack))), 2 * axis->low);
-    bool between = base == 10 && axis->high / axis->low < 300;
+    /* The factors between powers of ten: 2 and 5, then only 3, then none, as the range grows. */
+    double range = axis->high / axis->low;
+    int step = base == 2 || range > 2e4 ? 10 : range >= 300 ? 2 : 1;
     for (int power = (int)floor(log(axis->low) / log(base)) - 1; pow(base, power) <= axis->high;
          power++)
-        for (int factor = 1; factor <= (between ? 5 : 1); factor = factor * factor + 1) {
+        for (int factor = 1; factor <= 5; factor = factor * factor + step) {
             double value = factor * pow(base, power);
             if (value >= axis->low && value <= axis->high) add_tick(t, value);
         }

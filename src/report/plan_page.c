@@ -6,6 +6,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 enum { MOST_MARKS = 16, MOST_LINES = 2000 };
 
@@ -62,9 +63,14 @@ static bool begin_chart(gs_gallery *gallery, gs_canvas *canvas, plot *p, const c
     double limit = p->plan->question->max_tpot_ms;
     if (!gs_begin_chart(gallery, canvas, title, subtitle)) return false;
     gs_draw_axes(canvas, &p->x, &p->y);
-    if (limit > 0 && 1000 / limit > p->x.low && 1000 / limit < p->x.high)
-        fprintf(canvas->out, "<path class=\"whisker\" d=\"M%.1f %.1fV%.1f\"/>",
-                gs_axis_position(&p->x, 1000 / limit), p->y.from, p->y.to);
+    if (!(limit > 0 && 1000 / limit > p->x.low && 1000 / limit < p->x.high)) return true;
+    double x = gs_axis_position(&p->x, 1000 / limit);
+    bool has_room_at_left = x > (p->x.from + p->x.to) / 2;
+    gs_short_text label;
+    GS_FORMAT(label.text, "%g ms per token", limit);
+    fprintf(canvas->out, "<path class=\"whisker\" d=\"M%.1f %.1fV%.1f\"/>", x, p->y.from, p->y.to);
+    gs_draw_text(canvas, has_room_at_left ? x - 4 : x + 4, p->y.to + GS_LINE_HEIGHT / 2.0,
+                 has_room_at_left ? "end" : "start", "tick", label.text);
     return true;
 }
 
@@ -196,10 +202,13 @@ void gs_write_plan_page(gs_page *page, const gs_serving_plan *plan, const gs_pla
     }
     gs_list_item(page, "What was assumed", gs_text(&advice->premises), false);
     gs_end_list(page);
+    char date[16];
+    strftime(date, sizeof date, "%Y-%m-%d", gmtime_r(&(time_t){time(NULL)}, &(struct tm){0}));
+    gs_paragraph(page, "Estimated on %s.", date);
     if (plan->best) {
         gs_heading(page, "The best of each device");
         write_table(page, &advice->targets);
-        gs_paragraph(page, GS_PLAN_LEGEND);
+        gs_paragraph(page, GS_DATASHEET_LEGEND);
     }
     draw_charts(page, plan);
     if (plan->best) {
@@ -210,6 +219,6 @@ void gs_write_plan_page(gs_page *page, const gs_serving_plan *plan, const gs_pla
     gs_heading(page,
                plan->question->sequences ? "Every set-up" : "Every set-up, at its best batch size");
     write_table(page, &advice->setups);
-    if (!plan->best) gs_paragraph(page, GS_PLAN_LEGEND);
+    gs_paragraph(page, GS_PLAN_LEGEND);
     gs_end_page(page);
 }

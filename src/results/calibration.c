@@ -77,14 +77,15 @@ static void name_providers(row_list list, gs_string *names) {
 /* A peak is filed under A's type, which a CPU may widen before it multiplies. */
 static gs_status add_device(row_list list, gs_catalog *catalog, const gs_device_spec **out,
                             gs_error *err) {
-    if (catalog->count == GS_MOST_DEVICE_SPECS)
-        return gs_fail(err, GS_INVALID, "the table of devices has no room for its device");
     const gs_result *first = list.rows[0];
-    gs_device_spec *spec = &catalog->parts[catalog->count++];
-    *spec = (gs_device_spec){.name = first->device,
-                             .short_name = first->device,
-                             .devices_per_chip = 1,
-                             .calibrated_peak_source = gs_text_or(first->peak_source, "its rows")};
+    if (!first->spec && catalog->count == GS_MOST_DEVICE_SPECS)
+        return gs_fail(err, GS_INVALID, "the table of devices has no room for its device");
+    gs_device_spec *spec =
+        &catalog->parts[first->spec ? first->spec - catalog->parts : (ptrdiff_t)catalog->count++];
+    if (!first->spec)
+        *spec = (gs_device_spec){
+            .name = first->device, .short_name = first->device, .devices_per_chip = 1};
+    spec->calibrated_peak_source = gs_text_or(first->peak_source, "its rows");
     for (size_t i = 0; i < list.count; i++) {
         const gs_result *r = list.rows[i];
         gs_dtype math = gs_arithmetic_of(spec, &r->problem, 0).math;
@@ -172,7 +173,9 @@ static gs_status calibrate(row_list list, gs_catalog *catalog, gs_warn_fn *warn,
     keep_fastest(&list);
     name_providers(list, &out->providers);
     out->calibration.provider = gs_text(&out->providers);
-    if (!(out->spec = list.rows[0]->spec)) GS_TRY(add_device(list, catalog, &out->spec, err));
+    /* A user's table may give a CPU only its memory. */
+    out->spec = list.rows[0]->spec;
+    if (!out->spec || !(out->spec->gbps > 0)) GS_TRY(add_device(list, catalog, &out->spec, err));
     for (size_t first = 0, next = 0; first < list.count; first = next) {
         while (next < list.count &&
                gs_order_kernels(&list.rows[first]->problem, &list.rows[next]->problem) == 0)

@@ -77,7 +77,8 @@ static void set_expected(json_t *row, const gs_device_spec *spec, const gs_case 
                          const gs_deployment *deployment, bool applies) {
     /* The rest of a step pushes a case's operands out of the cache. */
     gs_call_context context = {deployment->precision, (double)gs_case_groups_hit(share),
-                               deployment->may_stay_in_cache && !share->step.workload};
+                               deployment->may_stay_in_cache && !share->step.workload,
+                               share->step.tokens > 0};
     gs_expected e = applies ? gs_expect_under(spec, share, &context) : nothing_expected;
     GS_STRING(basis);
     if (!isnan(e.us)) gs_add_expected_basis(&basis, &e.source);

@@ -138,6 +138,20 @@ def test_only_a_lone_case_may_stay_in_l2(gemmscope, expect, tmp_path):
     assert "L2" not in gemmscope("roofline", "--target=tpu-v7", "--shape=128x8192x8192").out
 
 
+def test_a_step_is_no_slower_than_a_larger_one_in_the_same_tile(gemmscope, tmp_path):
+    (tmp_path / "m.json").write_text(json.dumps(LLAMA))
+    flags = "--quantize=fp8", "--tokens=129,256", "--totals", "--format=jsonl"
+    for target in "h100-sxm", "mi300x":
+        odd, whole = gemmscope("roofline", "m.json", "--target", target, *flags).rows
+        assert odd["step_ms"] <= whole["step_ms"]
+
+
+def test_a_tiny_product_in_float32_is_not_held_up_by_idle_cores(expect):
+    cases = [{"M.N.K": [1, 24, 16384], "dtype": dtype} for dtype in ("bf16", "f32")]
+    narrow, wide = expect(cases, "--target=b200")
+    assert wide["expected_us"] < 2 * narrow["expected_us"]
+
+
 def test_gpt_oss_is_faster_on_a_b200_than_on_an_h100(gemmscope):
     model = shared_data("workloads") / "models/gpt-oss-120b.json"
     flags = "--tokens=16", "--target=b200,h100-sxm", "--totals", "--format=jsonl"
@@ -211,6 +225,17 @@ def test_a_calibration_of_a_known_device_serves_its_other_types_and_a_plan(
     assert calibrated["gemm_ms"] > 4 * borrowed["gemm_ms"]
 
 
+def test_a_plan_on_a_calibrated_cpu_needs_only_its_memory(gemmscope, tmp_path):
+    (tmp_path / "m.json").write_text(json.dumps(LLAMA))
+    (tmp_path / "t.csv").write_text("name,memory_gb\nInvented CPU,640\n")
+    flags = "plan", "m.json", "--calibration", save(tmp_path / "c.jsonl", *calibration())
+    assert "no rows in float16" in gemmscope(*flags, "--device-table=t.csv", code=4).err
+    flags += ("--quantize=bf16",)
+    assert "its memory_gb is not known" in gemmscope(*flags, code=4).err
+    out = gemmscope(*flags, "--device-table=t.csv").out
+    assert "GEMMs were measured but no server" in " ".join(out.split())
+
+
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
@@ -229,8 +254,8 @@ def test_a_calibration_that_cannot_tell_is_refused(gemmscope, tmp_path, rows, me
 @pytest.mark.unsanitized
 def test_calibrate_measures_what_a_calibration_needs(gemmscope, expect):
     gemmscope("run", "--calibrate", *BRIEF, "--cache=cold", "--dtype=f32", "--output=c.csv")
-    (r,) = expect([{"M.N.K": [8, 512, 512], "dtype": "f32"}], "--calibration=c.csv")
-    assert r["expected_basis"] == "fitted to the calibration's 24 shapes in float32 NN on native"
+    (r,) = expect([{"M.N.K": [8, 512, 512], "dtype": "f32", "layout": "NT"}], "--calibration=c.csv")
+    assert r["expected_basis"] == "fitted to the calibration's 24 shapes in float32 NT on native"
 
 
 @pytest.mark.parametrize("flag", ["--shape=8x8x8", "--cache=warm", "--op=topk-softmax"])

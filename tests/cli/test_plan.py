@@ -161,6 +161,7 @@ def test_the_sweep_chooses_types_and_sizes_for_each_device(plan):
         return {(r["weights"], r["tp"]) for r in rows if r["fits"]}
 
     assert {weights for weights, _ in set_ups("b200", LLAMA_70B)} == {"bf16", "fp8", "nvfp4"}
+    assert {weights for weights, _ in set_ups("tpu-v6e", LLAMA_70B)} == {"bf16", "int8"}
     assert set_ups("h100-sxm", DEEPSEEK) == {("fp8", 16), ("fp8", 32)}
     assert {weights for weights, _ in set_ups("a100-sxm-80gb", DEEPSEEK)} == {"fp8-w8a16"}
     rows = plan("--tp=2", "--quantize=bf16").rows
@@ -180,6 +181,29 @@ def test_a_device_that_nobody_measured_says_so(plan):
     assert {r["basis"] for r in result.rows} == {"another device"}
     assert "rests on the device's datasheet alone" in words(result.err)
     assert "datasheet" not in plan().err
+
+
+def test_a_type_that_nobody_measured_says_so(plan):
+    result = plan("--tp=4", "--sequences=1", "--quantize=int4")
+    assert result.row["basis"] == "another type" and "type was not measured" in words(result.err)
+    assert one(plan, 4, 1, quantize="fp8")["basis"] == "measured servers"
+
+
+def test_a_sequence_past_the_models_context_is_named(plan):
+    model = {**LLAMA_70B, "max_position_embeddings": 2048}
+    assert one(plan, 4, 1, model=model)["warnings"] is None
+    row = one(plan, 4, 1, "--prompt-tokens=1025", model=model)
+    assert row["warnings"] == "past its context of 2048 tokens"
+
+
+def test_a_chip_of_two_devices_is_not_planned_as_one(plan):
+    assert "Name the device" in plan(target="tpu-v7-chip", code=2).err
+
+
+def test_numbers_in_a_config_may_be_text(plan):
+    quantised = {"quant_method": "fp8", "weight_block_size": ["128", "128"]}
+    as_text = {**DEEPSEEK, "moe_layer_freq": "1", "quantization_config": quantised}
+    assert one(plan, 16, 1, model=as_text) == one(plan, 16, 1, model=DEEPSEEK)
 
 
 def test_the_page_leads_with_the_answer_and_has_one_scale(plan, tmp_path):

@@ -10,8 +10,8 @@
 static const struct {
     const char *heading, *words, *remedy;
 } time_parts[GS_TIME_PARTS] = {
-    {"GEMMs", "the dense GEMMs", "narrower weights or a larger tp would shorten them"},
-    {"experts", "the experts", "narrower weights or a larger tp would shorten them"},
+    {"GEMMs", "the dense GEMMs", "more devices would shorten them"},
+    {"experts", "the experts", "more devices would shorten them"},
     {"attention", "attention over the cache",
      "shorter sequences or a narrower --kv-dtype would shorten it"},
     {"all-reduces", "the all-reduces", "a smaller tp or faster links would shorten them"},
@@ -46,6 +46,10 @@ const char *gs_add_estimate_text(gs_string *text, const gs_serving_point *e) {
     return gs_text(text);
 }
 
+static double usd_per_hour(const gs_serving_setup *setup) {
+    return setup->chips * setup->target->usd_per_hour;
+}
+
 static void add_choice(gs_string *text, const gs_serving_point *e) {
     const gs_serving_setup *setup = e->setup;
     const gs_device_spec *spec = setup->target->spec;
@@ -77,12 +81,18 @@ static void add_remarks(const gs_serving_plan *plan, const gs_serving_setup *set
     if (!e) gs_add(text, "%s", setup->reason);
     if (e && e == plan->best) gs_add(text, "recommended");
     if (e && !e->fits)
-        gs_add(text, "does not fit: %s of %g GB", rounded(e->memory_gb).text, spec->memory_gb);
+        gs_add(text, "does not fit: %s GB with the cache, of %g", rounded(e->memory_gb).text,
+               spec->memory_gb);
     if (e && e->fits && !e->meets_tpot) gs_add(text, "too slow");
     if (e && e->fits && setup->tp > gs_max(gs_domain_devices(spec), 1))
         gs_add_item(text, "; ", "%s",
                     gs_domain_devices(spec) > 1 ? "over the network" : "links as --network");
-    if (e && e == setup->best && !gs_has_own_fit(spec)) gs_add_item(text, "; ", "datasheet");
+    if (!e || e != setup->best) return;
+    if (setup->is_borrowed)
+        gs_add_item(text, "; ", "%s", gs_has_own_fit(spec) ? "type not measured" : "datasheet");
+    if (!plan->question->sequences && e == &setup->estimates[setup->count - 1] &&
+        e->sequences < setup->most_sequences)
+        gs_add_item(text, "; ", "largest batch tried");
 }
 
 static void add_line(const gs_serving_plan *plan, gs_plan_table *table,
@@ -110,6 +120,31 @@ static gs_plan_table begin_table(const gs_serving_plan *plan) {
            "<target|<weights|tp|weights GB|most fit|sequences|step ms|TPOT ms|user tok/s|chip "
            "tok/s|%s<",
            plan->has_prices ? "$/M tok|" : "");
+    return table;
+}
+
+/* The figures that decide come first, where a narrow screen still shows them. */
+static gs_plan_table list_targets(const gs_serving_plan *plan, const gs_serving_point *const *best,
+                                  size_t count) {
+    gs_plan_table table = {.lines = json_array()};
+    gs_add(&table.headings, "<target|%schip tok/s|user tok/s|chips|<weights|sequences|%s<",
+           plan->has_prices ? "$/M tok|" : "", plan->has_prices ? "$ an hour|" : "");
+    for (size_t i = 0; i < count; i++) {
+        const gs_serving_point *e = best[i];
+        json_t *line = json_array();
+        GS_STRING(remarks);
+        add_remarks(plan, e->setup, e, &remarks);
+        add_cell(line, "%s", e->setup->target->spec->short_name);
+        if (plan->has_prices) add_cell(line, "%s", rounded(e->usd_per_million).text);
+        add_cell(line, "%s", rounded(e->tokens_per_s_per_chip).text);
+        add_cell(line, "%s", rounded(1000 / e->time.tpot_ms).text);
+        add_cell(line, "%g", e->setup->chips);
+        add_cell(line, "%s", e->setup->weights);
+        add_cell(line, "%" PRId64, e->sequences);
+        if (plan->has_prices) add_cell(line, "%s", rounded(usd_per_hour(e->setup)).text);
+        add_cell(line, "%s", gs_text(&remarks));
+        json_array_append_new(table.lines, line);
+    }
     return table;
 }
 
@@ -188,7 +223,7 @@ static void add_limits(const gs_serving_plan *plan, gs_string *text) {
                rounded(setup->weights_gb).text);
     else if (next && !next->meets_tpot)
         gs_add(text,
-               "The limit of %g ms per token limits the batch; memory would hold %" PRId64
+               "A larger batch would take over %g ms per token, though memory would hold %" PRId64
                " sequences. ",
                plan->question->max_tpot_ms, setup->most_sequences);
     else if (!next)
@@ -197,11 +232,14 @@ static void add_limits(const gs_serving_plan *plan, gs_string *text) {
                setup->most_sequences);
     else
         gs_add(text, "The larger batches that were tried give no more tokens a second. ");
-    gs_add(text, "The largest part of a token's time, %.0f%%, is %s: %s. ",
+    gs_add(text, "The largest part of a token's time, %.0f%%, is %s: %s%s. ",
            100 * e->time.parts_ms[largest] / e->time.tpot_ms, time_parts[largest].words,
-           time_parts[largest].remedy);
+           time_parts[largest].remedy,
+           largest <= GS_TIME_EXPERTS && setup->weight_bits > 4 ? ", as would narrower weights"
+                                                                : "");
     if (!setup->compute_bound_from)
-        gs_add(text, "Its GEMMs are memory-bound at any batch size.");
+        gs_add(text, "Taken together, its GEMMs spend longer on memory traffic than on arithmetic "
+                     "at any batch size.");
     else
         gs_add(text, "Its GEMMs turn compute-bound at %" PRId64 " sequences%s.",
                setup->compute_bound_from,
@@ -222,7 +260,7 @@ static void add_rival(const gs_serving_plan *plan, const gs_serving_point *rival
         gs_add(text, ", gives %s tokens/s from each chip",
                rounded(rival->tokens_per_s_per_chip).text);
     else
-        gs_add(text, ", costs $%s, which is %.2f times as much",
+        gs_add(text, ", costs $%s per million tokens, which is %.2f times as much",
                rounded(rival->usd_per_million).text, ratio);
     bool is_comparable = isnan(rival->usd_per_million) == isnan(best->usd_per_million);
     gs_add(text, "%s.",
@@ -231,18 +269,36 @@ static void add_rival(const gs_serving_plan *plan, const gs_serving_point *rival
                : "");
 }
 
-const char *gs_plan_basis(const gs_device_spec *spec) {
-    if (gs_fits_any("h100-sxm b200", spec->short_name) && !spec->given) return "measured servers";
-    return gs_has_own_fit(spec) ? "measured GEMMs" : "another device";
+static void add_alternative(const gs_serving_plan *plan, const gs_serving_point *alternative,
+                            const gs_serving_point *runner_up, gs_string *text) {
+    if (alternative == runner_up)
+        gs_add(text, "The best is %s, the next device.",
+               runner_up->setup->target->spec->short_name);
+    else
+        add_rival(plan, alternative, text);
+}
+
+static bool has_measured_servers(const gs_device_spec *spec) {
+    return gs_fits_any("h100-sxm b200", spec->short_name) && !spec->given;
+}
+
+const char *gs_plan_basis(const gs_serving_setup *setup) {
+    const gs_device_spec *spec = setup->target->spec;
+    if (!gs_has_own_fit(spec)) return "another device";
+    if (setup->is_borrowed) return "another type";
+    return has_measured_servers(spec) ? "measured servers" : "measured GEMMs";
 }
 
 static void add_certainty(const gs_serving_plan *plan, gs_string *text) {
     GS_STRING(borrowing);
+    GS_STRING(unserved);
     GS_STRING(unpriced);
     for (size_t i = 0; i < plan->question->target_count; i++) {
         const gs_plan_target *target = &plan->question->targets[i];
         if (!gs_has_own_fit(target->spec))
             gs_add_item(&borrowing, ", ", "%s", target->spec->short_name);
+        else if (!has_measured_servers(target->spec))
+            gs_add_item(&unserved, ", ", "%s", target->spec->short_name);
         if (plan->has_prices && isnan(target->usd_per_hour))
             gs_add_item(&unpriced, ", ", "%s", target->spec->short_name);
     }
@@ -253,6 +309,9 @@ static void add_certainty(const gs_serving_plan *plan, gs_string *text) {
            "time in ten.",
            plan->has_experts ? "mixture of experts" : "dense model", 100 * error_of(plan).median,
            100 * error_of(plan).high);
+    if (unserved.length)
+        gs_add(text, " On %s, GEMMs were measured but no server, so expect a larger error.",
+               unserved.bytes);
     if (borrowing.length)
         gs_add(text,
                " Nothing was measured on %s: those figures are the datasheet's at another device's "
@@ -287,13 +346,16 @@ static void add_shortfall(const gs_serving_plan *plan, gs_string *text) {
 
 static void write_answer(const gs_serving_plan *plan, const gs_serving_point *runner_up,
                          json_t *answer) {
-    const gs_serving_point *best = plan->best, *unchanged = NULL;
+    const gs_serving_point *best = plan->best, *unchanged = NULL, *wider = NULL;
     double limit = plan->question->max_tpot_ms;
     GS_STRING(text);
     GS_STRING(lead);
-    for (size_t i = 0; i < plan->count; i++)
-        if (gs_is_checkpoint(plan->setups[i]) && gs_is_cheaper(plan->setups[i]->best, unchanged))
-            unchanged = plan->setups[i]->best;
+    for (size_t i = 0; i < plan->count; i++) {
+        const gs_serving_setup *setup = plan->setups[i];
+        if (gs_is_checkpoint(setup) && gs_is_cheaper(setup->best, unchanged))
+            unchanged = setup->best;
+        if (setup->weight_bits >= 8 && gs_is_cheaper(setup->best, wider)) wider = setup->best;
+    }
     if (!best) {
         add_shortfall(plan, &text);
         say(answer, "No set-up will do", &text);
@@ -303,23 +365,31 @@ static void write_answer(const gs_serving_plan *plan, const gs_serving_point *ru
         add_choice(&text, best);
         gs_add(&text, ": ");
         gs_add_estimate_text(&text, best);
+        if (!isnan(best->usd_per_million))
+            gs_add(&text, ". The set-up costs $%s an hour",
+                   rounded(usd_per_hour(best->setup)).text);
         gs_add(&text, ". A prompt takes %s ms to prefill.%s", rounded(best->setup->prefill_ms).text,
                limit > 0 ? "" : " No speed for a user was asked for; --max-tpot sets one.");
-        if (!gs_has_own_fit(best->setup->target->spec))
-            gs_add(&text,
-                   " This rests on the device's datasheet alone, so measure it before you decide.");
+        if (!gs_is_checkpoint(best->setup))
+            gs_add(&text, " Quantising can cost accuracy, which is not estimated here.");
+        if (best->setup->is_borrowed)
+            gs_add(&text, " %s, so measure it before you decide.",
+                   gs_has_own_fit(best->setup->target->spec)
+                       ? "This type was not measured on the device"
+                       : "This rests on the device's datasheet alone");
         say(answer, gs_text(&lead), &text);
         add_limits(plan, &text);
         say(answer, "What limits it", &text);
         if (runner_up) add_rival(plan, runner_up, &text);
         say(answer, "The next device", &text);
     }
+    /* Only some devices have 4-bit arithmetic, so this compares them all on equal terms. */
+    if (best && wider && wider != best && wider != unchanged) {
+        add_alternative(plan, wider, runner_up, &text);
+        say(answer, "With weights of 8 bits or more", &text);
+    }
     if (best && unchanged && unchanged != best) {
-        if (unchanged == runner_up)
-            gs_add(&text, "The best is that next device.");
-        else
-            add_rival(plan, unchanged, &text);
-        gs_add(&text, " Quantising can cost accuracy, which is not estimated here.");
+        add_alternative(plan, unchanged, runner_up, &text);
         say(answer, "With the checkpoint as it is", &text);
     }
     add_certainty(plan, &text);
@@ -334,7 +404,7 @@ static void write_premises(const gs_serving_plan *plan, gs_string *text) {
            rounded(plan->billions).text, q->traffic.prompt_tokens, q->traffic.output_tokens,
            q->kv_dtype != GS_UNSPECIFIED
                ? gs_dtype_name((gs_dtype)q->kv_dtype)
-               : "FP8 beside quantised weights, and else in the model's own type");
+               : "FP8 where the weights are quantised, and otherwise in the model's own type");
     for (size_t i = 0; i < q->target_count; i++) {
         const gs_plan_target *target = &q->targets[i];
         gs_add(text, "%s%s (%s)", i ? "; " : " The devices are ", target->spec->name,
@@ -348,14 +418,12 @@ gs_plan_advice gs_advise_on_plan(const gs_serving_plan *plan) {
     const gs_serving_point *best[GS_MOST_TARGETS] = {0};
     size_t count = rank_targets(plan, best);
     gs_plan_advice advice = {.setups = list_setups(plan),
-                             .targets = begin_table(plan),
+                             .targets = list_targets(plan, best, count),
                              .breakdown = break_down(best, count),
                              .answer = json_array()};
     gs_add(&advice.title, "Serving %s%s%s: an estimate", plan->model.text,
            plan->qualifiers[0] ? ", " : "", plan->qualifiers);
     write_premises(plan, &advice.premises);
-    for (size_t i = 0; i < count; i++)
-        add_line(plan, &advice.targets, best[i]->setup, best[i]);
     write_answer(plan, best[1], advice.answer);
     return advice;
 }

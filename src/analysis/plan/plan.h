@@ -44,6 +44,8 @@ typedef struct gs_serving_setup {
     const gs_plan_target *target;
     const char *quantize; /* As the flag would give it. */
     char weights[32];     /* "fp8" */
+    int weight_bits;
+    bool is_borrowed; /* As in gs_server. */
     int64_t tp;
     double chips;
     char reason[320]; /* Why it has no estimates, or "". */
@@ -61,7 +63,7 @@ typedef struct gs_serving_setup {
 typedef struct gs_serving_plan {
     const gs_plan_question *question;
     gs_short_text model;
-    char qualifiers[160];      /* What the model's name must say: "assumed to be a Llama". */
+    char qualifiers[256];      /* What the model's name must say: "assumed to be a Llama". */
     double billions;           /* Of weights. */
     gs_serving_setup **setups; /* By target, type and tp. */
     size_t count, capacity, estimate_count;
@@ -83,7 +85,7 @@ static inline bool gs_is_checkpoint(const gs_serving_setup *setup) {
 bool gs_is_cheaper(const gs_serving_point *a, const gs_serving_point *b);
 
 /* The closest thing to a server of this device that has been measured, for the field `basis`. */
-const char *gs_plan_basis(const gs_device_spec *spec);
+const char *gs_plan_basis(const gs_serving_setup *setup);
 
 /* estimate is NULL for the one row of a set-up that has none. */
 json_t *gs_plan_row(const gs_serving_plan *plan, const gs_serving_setup *setup,

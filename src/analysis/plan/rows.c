@@ -49,7 +49,7 @@ json_t *gs_plan_row(const gs_serving_plan *plan, const gs_serving_setup *setup,
     set_count(row, "compute_bound_from", setup->compute_bound_from, setup->compute_bound_from > 0);
     for (gs_time_part i = 0; i < GS_TIME_PARTS; i++)
         gs_set_number(row, part_fields[i], known * e->time.parts_ms[i]);
-    gs_set_text(row, "basis", estimate ? gs_plan_basis(setup->target->spec) : NULL);
+    gs_set_text(row, "basis", estimate ? gs_plan_basis(setup) : NULL);
     gs_set_text(row, "warnings", plan->qualifiers);
     return row;
 }

@@ -142,11 +142,18 @@ gs_decode_time gs_time_decode(const gs_server *server, int64_t sequences) {
 static gs_status check_figures(const gs_server *server, gs_error *err) {
     const gs_device_spec *spec = server->spec;
     const gs_model_part *part = server->part;
-    if (!(spec->gbps > 0 && spec->memory_gb > 0 && attention_multiply_adds_per_us(spec) > 0))
-        return gs_fail(err, GS_UNSUPPORTED,
-                       "the table lacks its memory, bandwidth or 16-bit peak (see --device-table)");
+    const char *unknown = !(spec->memory_gb > 0)                        ? "memory_gb"
+                          : !(spec->gbps > 0)                           ? "peak_gbps"
+                          : !(attention_multiply_adds_per_us(spec) > 0) ? "bfloat16"
+                                                                        : NULL;
+    if (unknown)
+        return gs_fail(err, GS_UNSUPPORTED, "its %s is not known; give it in a --device-table",
+                       unknown);
     for (const gs_case *c = part->cases; c < part->cases + part->count; c++) {
         if (!isnan(call_us(spec, c))) continue;
+        if (spec->calibrated_peak_source)
+            return gs_fail(err, GS_UNSUPPORTED, "the calibration has no rows in %s",
+                           gs_case_types_text(c).text);
         int bits = gs_dtypes[c->dtype].bits;
         gs_set_error(err, GS_UNSUPPORTED, "it has no peak for %s", gs_dtype_name(c->dtype));
         if (bits <= 8)
@@ -165,11 +172,23 @@ static gs_status check_figures(const gs_server *server, gs_error *err) {
     return GS_OK;
 }
 
+static bool borrows_most_gemms(const gs_server *server) {
+    double excess_us = 0;
+    for (const gs_case *c = server->part->cases; c < server->part->cases + server->part->count;
+         c++) {
+        if (c->op == GS_OP_GROUPED_GEMM) continue;
+        gs_expected e = gs_expect(server->spec, c, 0);
+        excess_us += (gs_is_own_source(&e.source) ? -e.us : e.us) * (double)c->count;
+    }
+    return excess_us > 0;
+}
+
 gs_status gs_start_server(gs_server *server, gs_dtype kv_dtype, gs_error *err) {
     const gs_model *model = server->part->model;
     /* A cache in NVFP4 has a byte of scale for 16 elements. */
     double element_bytes = gs_dtypes[kv_dtype].bits / 8.0 + (kv_dtype == GS_NVFP4) / 16.0;
     GS_TRY(check_figures(server, err));
+    server->is_borrowed = borrows_most_gemms(server);
     for (int64_t i = 0; i < model->layers; i++)
         add_layer(server, &model->caches[i], element_bytes);
     gs_decode_time prefill = time_tokens(server, server->traffic.prompt_tokens, 1);

@@ -46,6 +46,8 @@ typedef struct gs_server {
     double attention_us;         /* For one sequence in a step of decode, at its mean length. */
     double prefill_attention_us; /* For one prompt. */
     double prefill_ms;
+    bool is_borrowed; /* Most of its dense GEMMs' time has the constants of another type or device.
+                       */
 } gs_server;
 
 /* Fails, as GS_UNSUPPORTED, if the device has no figure that the estimate needs. */

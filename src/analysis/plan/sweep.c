@@ -125,6 +125,7 @@ static gs_dtype wide_type(const gs_model *model) {
 static void name_weights(const gs_model *model, gs_serving_setup *setup) {
     const gs_scheme *scheme = &main_linear(model)->scheme;
     GS_FORMAT(setup->weights, "%s", gs_scheme_name(scheme, wide_type(model)).text);
+    setup->weight_bits = gs_dtypes[scheme->is_quantised ? scheme->type : wide_type(model)].bits;
 }
 
 bool gs_is_cheaper(const gs_serving_point *a, const gs_serving_point *b) {
@@ -203,6 +204,7 @@ static void estimate_setup(sweep *s, const variant *v, const gs_model_part *part
         (int64_t)fmin(GS_MOST_SEQUENCES,
                       fmax(0, floor((spec->memory_gb - setup->weights_gb) / setup->sequence_gb)));
     setup->prefill_ms = server.prefill_ms;
+    setup->is_borrowed = server.is_borrowed;
     setup->compute_bound_from = gs_compute_bound_from(&server, GS_MOST_SEQUENCES);
     if (!question->sequences) choose_batches(s, &server, setup);
     for (size_t i = 0; i < json_array_size(question->sequences); i++)
@@ -292,8 +294,11 @@ static gs_status choose_types(sweep *s, const gs_plan_target *target, gs_error *
     int bits = scheme->is_quantised ? gs_dtypes[scheme->type].bits : 16;
     bool runs = !scheme->is_quantised || scheme->weights_only || has_peak(spec, scheme->type);
     GS_TRY(add_setups(s, target, runs ? NULL : weights_alone[scheme->type], err));
-    if (bits > 8 && (has_peak(spec, GS_FLOAT8_E4M3FN) || has_peak(spec, GS_INT8)))
-        GS_TRY(add_setups(s, target, has_peak(spec, GS_FLOAT8_E4M3FN) ? "fp8" : "int8", err));
+    bool prefers_fp8 =
+        has_peak(spec, GS_FLOAT8_E4M3FN) &&
+        !(gs_spec_tflops(spec, GS_INT8) > 1.5 * gs_spec_tflops(spec, GS_FLOAT8_E4M3FN));
+    if (bits > 8 && (prefers_fp8 || has_peak(spec, GS_INT8)))
+        GS_TRY(add_setups(s, target, prefers_fp8 ? "fp8" : "int8", err));
     if (bits > 4 && (has_peak(spec, GS_NVFP4) || has_peak(spec, GS_MXFP4)))
         GS_TRY(add_setups(s, target, has_peak(spec, GS_NVFP4) ? "nvfp4" : "mxfp4-w4a4", err));
     return GS_OK;
@@ -309,6 +314,12 @@ static gs_status sweep_targets(sweep *s, gs_error *err) {
                        GS_MOST_ESTIMATES);
     for (const gs_plan_target *target = q->targets; target < q->targets + q->target_count;
          target++) {
+        if (target->spec->whole_chip)
+            return gs_fail(
+                err, GS_INVALID,
+                "%s counts a chip's devices as one, but they share a model as separate "
+                "chips do. Name the device; a plan prices and compares whole chips anyway",
+                target->spec->short_name);
         s->plan->has_prices |= !isnan(target->usd_per_hour);
         if (!q->quantize) GS_TRY(choose_types(s, target, err));
         for (size_t i = 0; i < json_array_size(q->quantize); i++)
@@ -341,6 +352,12 @@ gs_status gs_make_plan(const gs_plan_question *question, gs_serving_plan *out, g
                            : sweep_targets(&s, err);
     if (status != GS_OK) gs_add_context(err, "%.200s", s.file);
     GS_FORMAT(out->qualifiers, "%s", s.variants[0].model.qualifiers);
+    double context = s.variants[0].model.context;
+    /* No error, since a server can stretch the context of most models. */
+    if (context > 0 &&
+        (double)(question->traffic.prompt_tokens + question->traffic.output_tokens) > context)
+        gs_append(out->qualifiers, sizeof out->qualifiers, ", ", "past its context of %.0f tokens",
+                  context);
     for (size_t i = 0; i < s.variant_count; i++)
         free_variant(&s.variants[i]);
     for (size_t i = 0; i < out->count; i++)

@@ -126,7 +126,12 @@ static gs_kernel_fit borrow_fit(const gs_device_spec *spec, gs_expected_source *
     gs_kernel_fit fit = *fit_in(source->device.fits, &w);
     if (source->device.kinship == GS_ITSELF) return fit;
     fit.cached_mb = 0; /* The table of devices has no cache sizes. */
-    if (source->device.kinship == GS_OTHER_ARCHITECTURE) fit.constants[GS_UNALIGNED_SLOWDOWN] = 0;
+    if (source->device.kinship == GS_OTHER_ARCHITECTURE) {
+        /* What an odd M costs beyond its padding is one library's weakness. */
+        fit.constants[GS_UNALIGNED_SLOWDOWN] = 0;
+        if (!source->is_grouped)
+            fit.constants[GS_PADDING_WEIGHT] = fmin(fit.constants[GS_PADDING_WEIGHT], 1);
+    }
     if (!gs_has_own_fit(spec))
         source->is_scaled_to_published = scale_to_published(spec, source, &fit);
     return fit;
@@ -218,6 +223,13 @@ gs_expected gs_expect_under(const gs_device_spec *spec, const gs_case *c,
                      (gs_dtypes[c->dtype].bits <= 8 || (gs_dtypes[math].bits <= 8 && !was_timed));
     if (quantises && fit.constants[GS_A_PASSES] == 0) add_quantising(&fit);
     gs_kernel_time time = gs_kernel_time_of(&fit, &work);
+    if (context->may_pad_rows && c->op == GS_OP_GEMM) {
+        gs_case padded = *c;
+        padded.m = gs_whole_tile_rows(c->m);
+        gs_kernel_work more = gs_kernel_work_of(spec, &padded, context->precision, 1);
+        gs_kernel_time other = gs_kernel_time_of(&fit, &more);
+        if (other.us < time.us) time = other;
+    }
     gs_band band = band_for(c, &e.source, gs_band_at(&fit, time.us));
     e.us = time.us;
     e.low_us = time.us * band.low;
@@ -231,7 +243,8 @@ gs_expected gs_expect_under(const gs_device_spec *spec, const gs_case *c,
 
 gs_expected gs_expect(const gs_device_spec *spec, const gs_case *c, int precision) {
     double hit = c->op == GS_OP_GROUPED_GEMM ? gs_mean_groups_hit(&c->routing, c->m) : 1;
-    return gs_expect_under(spec, c, &(gs_call_context){.precision = precision, .groups_hit = hit});
+    gs_call_context context = {.precision = precision, .groups_hit = hit, .may_pad_rows = true};
+    return gs_expect_under(spec, c, &context);
 }
 
 gs_kernel_fit gs_plain_fit_for(const gs_device_spec *spec, gs_dtype math) {

@@ -46,6 +46,7 @@ typedef struct gs_call_context {
     int precision;
     double groups_hit;      /* 1 for a plain GEMM. */
     bool may_stay_in_cache; /* It runs again and again, with nothing in between. */
+    bool may_pad_rows;      /* It is an engine's, which can round its batch up if that is faster. */
 } gs_call_context;
 
 gs_expected gs_expect_under(const gs_device_spec *spec, const gs_case *c,

@@ -21,6 +21,10 @@ static double padded_rows(double rows, bool is_uneven) {
     return tile;
 }
 
+int64_t gs_whole_tile_rows(int64_t m) {
+    return m > INT64_MAX / 2 ? m : (int64_t)padded_rows((double)m, false);
+}
+
 /* The elements of C that whole waves could compute, with the tile that does best. A smaller tile
  * loads more for each product, and so costs more for each element. */
 static double elements_in_waves(double rows, double columns, double products, double cores) {
@@ -77,6 +81,10 @@ gs_kernel_work gs_kernel_work_of(const gs_device_spec *spec, const gs_case *c, i
     if (spec->cores == 0) return work;
     double products = groups_hit * batch;
     work.idle_waves = elements_in_waves(rows, n, products, spec->cores) / (m * n * batch) - 1;
+    /* Where most cores would be idle, the fitted cost is that of a 16-bit kernel. A library splits
+     * K before it would spend longer than that in a slower type. */
+    double slowness = fmax(gs_spec_tflops(spec, GS_BFLOAT16) / peak_tflops, 1);
+    work.idle_waves = fmin(work.idle_waves, 1) + fmax(work.idle_waves - 1, 0) / slowness;
     work.column_tiles_per_core = n / TILE_COLUMNS * products / spec->cores;
     return work;
 }

@@ -15,6 +15,9 @@ typedef struct gs_kernel_work {
     bool may_stay_in_cache;
 } gs_kernel_work;
 
+/* M rounded up to the tile that a library would choose. */
+int64_t gs_whole_tile_rows(int64_t m);
+
 /* groups_hit is 1 for a plain GEMM. The times are NaN where the device lacks a peak. */
 gs_kernel_work gs_kernel_work_of(const gs_device_spec *spec, const gs_case *c, int precision,
                                  double groups_hit);

@@ -257,6 +257,7 @@ void gs_build_model(const gs_architecture *a, int dtype, gs_model *out) {
     out->heads = s->heads, out->experts_per_token = s->experts_per_token;
     out->has_no_decoder = a->stack == GS_ENCODER;
     out->hidden = s->hidden;
+    out->context = s->positions ? (double)s->positions : a->context;
     int64_t side = s->patch_size ? s->image_size / s->patch_size : 0;
     out->input_tokens = side ? side * side + 1 : s->mel_bins ? s->positions : 0;
     out->fuses = true;

@@ -114,6 +114,7 @@ typedef struct gs_architecture {
     unsigned traits; /* The family's, as the config has changed them. */
     gs_stack stack;
     bool has_head, has_pooler;
+    double context;
     gs_layer *layers; /* sizes.layers of them. The caller frees them. */
 } gs_architecture;
 

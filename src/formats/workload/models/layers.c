@@ -3,6 +3,7 @@
 #include "formats/workload/models/family.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -52,6 +53,7 @@ static const struct list {
 /* clang-format on */
 
 static int64_t length_of(const json_t *list) {
+    if (gs_config_number(list) > 0) return 0; /* A period, as "moe_layer_freq" can be. */
     return (int64_t)(json_is_string(list) ? json_string_length(list) : json_array_size(list));
 }
 
@@ -151,7 +153,7 @@ static gs_mixer usual_mixer(const gs_architecture *a, int64_t layer) {
 
 static bool lists_layer(const json_t *numbers, int64_t layer) {
     for (size_t i = 0; i < json_array_size(numbers); i++)
-        if (json_number_value(json_array_get(numbers, i)) == (double)layer) return true;
+        if (gs_config_number(json_array_get(numbers, i)) == (double)layer) return true;
     return false;
 }
 
@@ -166,8 +168,10 @@ static bool usually_has_experts(const json_t *text, const gs_model_sizes *s, int
 /* GLM-5.2 runs an indexer in only some layers, and the layers after each reuse its choice. */
 static void share_indexers(const json_t *text, gs_architecture *a) {
     const json_t *offset = json_object_get(text, "index_skip_topk_offset");
-    int64_t period = json_integer_value(json_object_get(text, "index_topk_freq"));
-    int64_t first = offset ? gs_max(0, json_integer_value(offset)) - 1 : 1;
+    int64_t period =
+        (int64_t)fmin(gs_config_number(json_object_get(text, "index_topk_freq")), GS_MOST_LAYERS);
+    int64_t first =
+        offset ? gs_max(0, (int64_t)fmin(gs_config_number(offset), GS_MOST_LAYERS)) - 1 : 1;
     for (int64_t i = 0; i < a->sizes.layers && period > 1; i++)
         a->layers[i].has_indexer &= gs_max(i - first, 0) % period == 0;
 }

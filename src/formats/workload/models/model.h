@@ -75,6 +75,7 @@ typedef struct gs_model {
     int64_t hidden; /* 0 if it is not known. */
     int64_t heads;  /* Every --tp divides it. 0 if it is not known. */
     int64_t experts_per_token;
+    double context;       /* The longest sequence that its config allows. 0 if it is not known. */
     int64_t input_tokens; /* Of one image or sound, which its encoder always takes; or 0. */
     bool has_no_decoder;
     bool fuses; /* Its engines multiply q, k and v at once, and likewise gate and up. */
@@ -91,6 +92,9 @@ gs_linear *gs_add_linear(gs_model *model, gs_projection projection, int64_t laye
                          int64_t k);
 
 void gs_model_free(gs_model *model);
+
+/* A config's number, which may be written as text. 0 for a negative one, and for anything else. */
+double gs_config_number(const json_t *value);
 
 /* From a Hugging Face config. Call gs_model_free whatever the status. */
 gs_status gs_read_model_config(const gs_workload_request *request, const char *file,

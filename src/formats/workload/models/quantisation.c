@@ -60,8 +60,8 @@ static gs_status read_exceptions(const reading *r, const json_t *config) {
 
 static gs_status read_blocks(const reading *r, const json_t *sizes, gs_scheme *scheme) {
     if (!json_is_array(sizes)) return GS_OK;
-    double rows = json_number_value(json_array_get(sizes, 0));
-    double columns = json_number_value(json_array_get(sizes, 1));
+    double rows = gs_config_number(json_array_get(sizes, 0));
+    double columns = gs_config_number(json_array_get(sizes, 1));
     if (rows == 128 && columns == 128)
         scheme->scaling = GS_SCALING_BLOCK128;
     else if (rows == 1 && columns == 32)
@@ -174,8 +174,8 @@ static gs_status read_compressed_floats(const reading *r, const json_t *weights,
         int bits, group_size;
         gs_dtype type;
     } block_formats[] = {{4, 16, GS_NVFP4}, {4, 32, GS_MXFP4}, {8, 32, GS_MXFP8}};
-    double bits = json_number_value(json_object_get(weights, "num_bits"));
-    double group_size = json_number_value(json_object_get(weights, "group_size"));
+    double bits = gs_config_number(json_object_get(weights, "num_bits"));
+    double group_size = gs_config_number(json_object_get(weights, "group_size"));
     for (size_t i = 0; i < GS_COUNT(block_formats); i++) {
         if (bits != block_formats[i].bits || group_size != block_formats[i].group_size) continue;
         *out = gs_scheme_in(block_formats[i].type, weights_only);
@@ -191,8 +191,8 @@ static gs_status read_compressed_floats(const reading *r, const json_t *weights,
 static gs_status read_group(const reading *r, const json_t *group, gs_scheme *out) {
     const json_t *weights = json_object_get(group, "weights");
     const json_t *inputs = json_object_get(group, "input_activations");
-    double bits = json_number_value(json_object_get(weights, "num_bits"));
-    double input_bits = json_number_value(json_object_get(inputs, "num_bits"));
+    double bits = gs_config_number(json_object_get(weights, "num_bits"));
+    double input_bits = gs_config_number(json_object_get(inputs, "num_bits"));
     bool weights_only = !json_is_object(inputs), is_integer = has_text(weights, "type", "int");
     bool has_one_kind = weights_only || has_text(inputs, "type", gs_get_text(weights, "type"));
     if (has_one_kind && has_text(weights, "type", "float") && (weights_only || bits == input_bits))

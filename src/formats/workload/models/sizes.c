@@ -2,6 +2,7 @@
 #include "formats/workload/models/family.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 enum { MOST_VOCABULARY = 1 << 30, MOST_WINDOW = 1 << 30 };
@@ -127,7 +128,7 @@ static const char *names_in(const gs_family *family, const struct size_key *key)
 static bool is_in_use(const char *key, const json_t *value) {
     if (json_is_array(value)) return json_array_size(value) > 0;
     return json_is_true(value) || json_object_size(value) > 0 ||
-           json_number_value(value) > !strstr(key, "shared_expert");
+           gs_config_number(value) > !strstr(key, "shared_expert");
 }
 
 static bool is_known_key(const gs_family *family, const char *name) {
@@ -209,6 +210,12 @@ static gs_status choose_family(json_t *config, bool assume_llama, const gs_famil
     return GS_OK;
 }
 
+double gs_config_number(const json_t *value) {
+    int64_t whole = 0;
+    bool is_text = json_is_string(value) && gs_parse_integer(json_string_value(value), &whole);
+    return fmax(is_text ? (double)whole : json_number_value(value), 0);
+}
+
 json_t *gs_nested_value(const json_t *object, const char *key) {
     const char *dot = strchr(key, '.');
     if (!dot) return json_object_get(object, key);
@@ -266,8 +273,8 @@ static void read_switches(json_t *config, gs_architecture *a) {
         a->traits = strstr(t5_mlp, "gated") ? a->traits & ~GS_UNGATED : a->traits | GS_UNGATED;
     if (a->traits & GS_WINDOW_IS_SWITCHED && !is_on(text, "use_sliding_window")) s->window = 0;
     /* Phi-4-mini has a window that is longer than any sequence. */
-    double context = json_number_value(json_object_get(text, "max_position_embeddings"));
-    if (context > 0 && (double)s->window >= context) s->window = 0;
+    a->context = gs_config_number(json_object_get(text, "max_position_embeddings"));
+    if (a->context > 0 && (double)s->window >= a->context) s->window = 0;
     if (a->traits & GS_EXPERTS_BESIDE_MLP && !is_on(text, "enable_moe_block")) s->experts = 0;
     if (a->stack != GS_EAGLE3) return;
     size_t listed =
@@ -290,7 +297,7 @@ static gs_status check_sizes(const json_t *text, const gs_architecture *a, gs_er
     if (s->experts && s->experts_per_token > s->experts)
         return gs_fail(err, GS_INVALID,
                        "\"num_experts_per_tok\" is more than the number of experts");
-    if (json_number_value(json_object_get(text, "moe_layer_freq")) > 1)
+    if (gs_config_number(json_object_get(text, "moe_layer_freq")) > 1)
         return gs_fail(err, GS_INVALID, "a \"moe_layer_freq\" above 1 is not supported");
     if (s->o_groups && (s->heads % s->o_groups != 0 || !s->q_rank || !s->head_size))
         return gs_fail(err, GS_INVALID,
