@@ -14,12 +14,7 @@ set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 include(GNUInstallDirs)
-find_package(Threads REQUIRED)
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson>=2.11)
-pkg_check_modules(HWLOC REQUIRED IMPORTED_TARGET hwloc>=2.5)
-find_library(CSV_LIBRARY csv REQUIRED)
-find_package(ZLIB REQUIRED)
+include(cmake/dependencies.cmake)
 
 add_compile_definitions(_GNU_SOURCE GS_VERSION="${PROJECT_VERSION}")
 # -fopenmp-simd only lets the marked loops reorder their sums; it links no runtime.
@@ -58,6 +53,12 @@ endif()
 file(GLOB page_assets src/report/*.css src/report/*.js)
 set_source_files_properties(src/report/page.c PROPERTIES OBJECT_DEPENDS "${page_assets}"
                             COMPILE_DEFINITIONS GS_PAGE_ASSETS="${PROJECT_SOURCE_DIR}/src/report")
+# The program finds its configs from its own folder, so that an installation can be moved.
+file(RELATIVE_PATH installed_configs ${CMAKE_INSTALL_FULL_BINDIR}
+     ${CMAKE_INSTALL_FULL_DATADIR}/gemmscope/configs)
+set_source_files_properties(src/cli/configs.c
+                            PROPERTIES COMPILE_DEFINITIONS GS_INSTALLED_CONFIGS="${installed_configs}")
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/configs ${PROJECT_BINARY_DIR}/bundled-configs SYMBOLIC)
 list(REMOVE_ITEM sources src/cli/main.c)
 include(cmake/kernels.cmake)
 include(cmake/protobuf.cmake)
@@ -84,14 +85,20 @@ foreach(sources_folder backend/cuda/kernels base model ops/gemm)
   install(DIRECTORY src/${sources_folder}/ DESTINATION ${CMAKE_INSTALL_DATADIR}/gemmscope/src/${sources_folder}
           FILES_MATCHING REGEX "\\.(h|cu|cuh)$")
 endforeach()
-install(FILES docs/gemmscope.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
-install(FILES completions/gemmscope.bash RENAME gemmscope
-        DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
-install(FILES completions/_gemmscope DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/site-functions)
+# pip installs everything inside the Python package. `man` and the shells look in the environment.
+if(SKBUILD)
+  set(environment ${SKBUILD_DATA_DIR}/)
+endif()
+install(FILES docs/gemmscope.1 DESTINATION ${environment}${CMAKE_INSTALL_MANDIR}/man1)
+set(for_shells ${environment}${CMAKE_INSTALL_DATADIR})
+install(FILES completions/gemmscope.bash RENAME gemmscope DESTINATION ${for_shells}/bash-completion/completions)
+install(FILES completions/_gemmscope DESTINATION ${for_shells}/zsh/site-functions)
+install(FILES completions/gemmscope.fish DESTINATION ${for_shells}/fish/vendor_completions.d)
 install(DIRECTORY configs DESTINATION ${CMAKE_INSTALL_DATADIR}/gemmscope)
 install(DIRECTORY skills DESTINATION ${CMAKE_INSTALL_DATADIR}/gemmscope)
 install(FILES README.md CHANGELOG.md CONTRIBUTING.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC FILES_MATCHING PATTERN "*.md" PATTERN "*.svg")
+include(cmake/deb.cmake)
 
 if(GS_TESTS)
   enable_testing()

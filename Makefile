@@ -15,7 +15,8 @@ build = cmake -S . -B $1 $2 --log-level=WARNING && \
 BUILD_TESTS = $(call build,build/test,-DGS_TESTS=ON -DGS_WERROR=ON)
 
 .PHONY: all run test test-all test-extended examples lint docs fits accuracy \
-	bench bench-gate bench-honest bench-peak dist check-contenders check-pack install clean
+	bench bench-gate bench-honest bench-peak dist check-contenders check-pack install clean \
+	wheel deb test-packages
 .NOTPARALLEL:
 
 all:
@@ -35,7 +36,7 @@ test-all: test test-extended
 
 # The second build finds nvcc and the plugins' headers, and with them has more unit tests.
 test-extended:
-	@scripts/need build test extended python peers plugins cuda disassemblers torch
+	@scripts/need build test extended python peers plugins cuda disassemblers torch wheel deb
 	@$(BUILD_TESTS)
 	@$(call build,build/sanitized,-DGS_TESTS=ON -DGS_SANITIZE=ON -DCMAKE_BUILD_TYPE=Release -DCMAKE_C_FLAGS_RELEASE=-O1)
 	$(CTEST) build/test --parallel $(JOBS)
@@ -102,9 +103,24 @@ bench-peak: all
 	scripts/bench-peak $(ARGS)
 
 dist:
-	@scripts/need build cuda
+	@scripts/need build nvcc
 	@$(call build,build)
 	scripts/dist build
+
+wheel:
+	@scripts/need build nvcc wheel
+	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) scripts/wheel build -Cbuild-dir=build/wheel
+
+deb:
+	@scripts/need build nvcc deb
+	@$(call build,build)
+	cpack --config build/CPackConfig.cmake
+
+# These compile the program from nothing twice more, as pip does for a user.
+test-packages: wheel
+	@scripts/need test python plugins cuda package-tests
+	@$(BUILD_TESTS)
+	$(PYTEST) tests/packages --build build/test
 
 check-pack: check-contenders
 	@scripts/need build cuda

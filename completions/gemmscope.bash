@@ -4,11 +4,12 @@ _gemmscope() {
     local word=$2 previous=$3 command=run words
     # Bash makes three words of --flag=value.
     [[ $previous != = ]] || previous=${COMP_WORDS[COMP_CWORD - 2]}
-    local commands="run devices shapes roofline plan report compare peak soak fleet timers trace inspect"
+    local commands="run devices configs shapes roofline plan report compare peak soak fleet timers trace inspect"
     [[ " $commands " == *" ${COMP_WORDS[1]} "* ]] && command=${COMP_WORDS[1]}
     case $command in
     run) words="--shape --op --batch --layout --dtype --b-dtype --out-dtype --scaling --tokens --experts --topk --fast-accum --renormalize --group-size --act-quant --packed --alpha --beta --bias --activation --lda --ldb --ldc --pad --groups --group-rows --routing --experts-per-token --config --quick --from --largest --rank --step --tp --phase --quantize --assume --dim --device --provider --device-table --timeout --expect-devices --pjrt-plugin --pjrt-option --tpu-preset --precision --shards --shard --dump --cuda-lib-dir --kernel-module --threads --cores --isa --timer --no-trace --cache --max-time --seed --candidate --load --warmup --prof-iter --min-time --single-launch --calibrate --gate --threshold --output --overwrite --format --help --version --csv --resume --totals --skip-benchmark" ;;
     devices) words="--device --provider --device-table --timeout --pjrt-plugin --pjrt-option --tpu-preset --cuda-lib-dir --kernel-module --threads --cores --isa --known --format --help --version" ;;
+    configs) words="--format --help --version" ;;
     shapes) words="--shape --op --batch --layout --dtype --b-dtype --out-dtype --scaling --tokens --experts --topk --fast-accum --renormalize --group-size --act-quant --packed --alpha --beta --bias --activation --lda --ldb --ldc --pad --groups --group-rows --routing --experts-per-token --config --from --largest --rank --step --tp --phase --quantize --assume --dim --output --overwrite --format --help --version" ;;
     roofline) words="--target --device-table --calibration --precision --shards --shard --network --shape --op --batch --layout --dtype --b-dtype --out-dtype --scaling --tokens --experts --topk --fast-accum --renormalize --group-size --act-quant --packed --alpha --beta --bias --activation --lda --ldb --ldc --pad --groups --group-rows --routing --experts-per-token --config --quick --from --largest --rank --step --tp --phase --quantize --assume --dim --output --overwrite --format --help --version --totals" ;;
     plan) words="--config --target --price --tp --quantize --kv-dtype --network --device-table --calibration --assume --sequences --prompt-tokens --output-tokens --max-tpot --output --overwrite --format --help --version" ;;
@@ -45,5 +46,12 @@ _gemmscope() {
     ((COMP_CWORD > 1)) || [[ $word == -* ]] || words=$commands
     local before=${word%"${word##*,}"} # The earlier items of a list.
     mapfile -t COMPREPLY < <(compgen -P "$before" -W "$words" -- "${word##*,}")
+    # Bash offers files only where nothing else is offered, so here it needs to be asked.
+    if [[ $previous =~ ^(run|shapes|roofline)$ && $word != -* ]]; then
+        mapfile -t COMPREPLY < <(compgen -W "bake-off conformance conformance-gpu conformance-xla cpu-peers cpu-suite cubes full inference-suite llm-layers smoke" -- "$word")
+        ((${#COMPREPLY[@]} > 0)) || return 0
+        mapfile -t -O "${#COMPREPLY[@]}" COMPREPLY < <(compgen -f -- "$word")
+        compopt -o filenames 2>/dev/null
+    fi
 }
 complete -o default -F _gemmscope gemmscope

@@ -14,6 +14,7 @@ from typing import TypedDict
 
 ROOT = Path(__file__).resolve().parents[1]
 NOTICE = "Written by `make docs`. Change the tables in the source, not this."
+CONFIGS = " ".join(sorted(path.stem for path in ROOT.glob("configs/*.json")))
 
 
 class Option(TypedDict):
@@ -136,7 +137,13 @@ def takes_path(option: Option) -> bool:
     return (option["argument"] or "").strip("[]") in ("FILE", "DIR", "PATH")
 
 
+def takes_config(command: Command) -> bool:
+    """Whether a bundled config's name can stand for the command's file."""
+    return any(o["flag"] == "--config" and takes_path(o) for o in command["options"])
+
+
 def bash(commands: list[Command]) -> str:
+    config_follows = "|".join(command["name"] for command in commands if takes_config(command))
     lines = [
         "_gemmscope() {",
         "    local word=$2 previous=$3 command=run words",
@@ -157,6 +164,13 @@ def bash(commands: list[Command]) -> str:
         "    ((COMP_CWORD > 1)) || [[ $word == -* ]] || words=$commands",
         '    local before=${word%"${word##*,}"} # The earlier items of a list.',
         '    mapfile -t COMPREPLY < <(compgen -P "$before" -W "$words" -- "${word##*,}")',
+        "    # Bash offers files only where nothing else is offered, so here it needs to be asked.",
+        f"    if [[ $previous =~ ^({config_follows})$ && $word != -* ]]; then",
+        f'        mapfile -t COMPREPLY < <(compgen -W "{CONFIGS}" -- "$word")',
+        "        ((${#COMPREPLY[@]} > 0)) || return 0",
+        '        mapfile -t -O "${#COMPREPLY[@]}" COMPREPLY < <(compgen -f -- "$word")',
+        "        compopt -o filenames 2>/dev/null",
+        "    fi",
         "}",
         "complete -o default -F _gemmscope gemmscope",
     ]
@@ -196,8 +210,48 @@ def zsh(commands: list[Command]) -> str:
                 flag += "=-" if needs_equals(option) else "="
                 value = f"{':' * (1 + is_optional)}value:{action}"
             specs.append(quoted(f"*{flag}[{summary}]{value}"))
-        lines.append(f"{command['name']}) _arguments {' '.join(specs)} '*:file:_files' ;;")
+        files = f"{{compadd {CONFIGS}; _files}}" if takes_config(command) else "_files"
+        lines.append(f"{command['name']}) _arguments {' '.join(specs)} '*:file:{files}' ;;")
     return "\n".join([*lines, "esac", ""])
+
+
+def fish_quoted(text: str) -> str:
+    return "'" + re.sub(r"['\\]", r"\\\g<0>", text) + "'"
+
+
+def fish_option(option: Option) -> str:
+    spec = f"-l {option['flag'].removeprefix('--')} -d {fish_quoted(option['help'])}"
+    if not option["argument"] or option["argument"].startswith("["):
+        return spec
+    if option["choices"]:
+        return f"{spec} -x -a '(__gemmscope_items {' '.join(option['choices'])})'"
+    return f"{spec} -r"
+
+
+def fish(commands: list[Command]) -> str:
+    lines = [
+        f"# {NOTICE}",
+        "function __gemmscope_command_is",
+        "    set -l command (commandline -opc)[2]",
+        f'    contains -- "$command" {" ".join(c["name"] for c in commands)}; or set command run',
+        "    test $command = $argv[1]",
+        "end",
+        "# Offers each choice after the earlier items of a list.",
+        "function __gemmscope_items",
+        "    set -l before (commandline -ct | string replace -r -- '^--[^=]*=' '' |",
+        "        string replace -r -- '[^,]*$' '')",
+        """    printf '%s\\n' "$before"$argv""",
+        "end",
+    ]
+    for command in commands:
+        name, summary = command["name"], fish_quoted(command["summary"])
+        first_word = "test (count (commandline -opc)) = 1"
+        lines.append(f"complete -c gemmscope -n '{first_word}' -f -a {name} -d {summary}")
+        complete = f"complete -c gemmscope -n '__gemmscope_command_is {name}'"
+        if takes_config(command):
+            lines.append(f"{complete} -a '{CONFIGS}' -d 'a bundled config'")
+        lines += [f"{complete} {fish_option(option)}" for option in command["options"]]
+    return "\n".join([*lines, ""])
 
 
 def between_marks(name: str, mark: str, text: str) -> str:
@@ -217,6 +271,7 @@ def main() -> int:
     }
     files = {name: between_marks(name, *parts) for name, parts in marked.items()}
     files |= {"completions/gemmscope.bash": bash(commands), "completions/_gemmscope": zsh(commands)}
+    files["completions/gemmscope.fish"] = fish(commands)
     stale = [name for name, text in files.items() if (ROOT / name).read_text() != text]
     for name in stale:
         if "--check" in sys.argv:

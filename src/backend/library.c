@@ -7,7 +7,6 @@
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <libgen.h>
 #include <link.h>
 #include <stdlib.h>
 #include <string.h>
@@ -112,12 +111,10 @@ static gs_status open_cutlass(const gs_target *target, gs_provider_info *info, v
 #define CUTLASS "libgemmscope-cutlass.so"
     static const char *const places[] = {"/" CUTLASS, "/../lib/gemmscope/" CUTLASS,
                                          "/contenders/cutlass/" CUTLASS};
-    char program[PATH_MAX];
     char path[PATH_MAX] = CUTLASS;
-    const char *folder = realpath("/proc/self/exe", program) ? dirname(program) : NULL;
     bool found = false;
     for (size_t i = 0; i < GS_COUNT(places) && !found; i++)
-        found = gs_find_file(folder, places[i], path, sizeof path);
+        found = gs_find_beside_program(places[i], path, sizeof path);
     if (!found && !gs_find_on_path("LD_LIBRARY_PATH", "/" CUTLASS, path, sizeof path))
         return gs_fail(err, GS_ABSENT,
                        "build " CUTLASS " in examples/cutlass, and put it beside the program or "

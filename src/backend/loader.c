@@ -70,18 +70,42 @@ bool gs_find_on_path(const char *variable, const char *pattern, char *path, size
     return found;
 }
 
-/* Looks in the Python environment of the first python3 on PATH. */
-static bool find_beside_python(const char *pattern, char *path, size_t size) {
+bool gs_find_beside_program(const char *pattern, char *path, size_t size) {
+    char program[PATH_MAX];
+    if (!realpath("/proc/self/exe", program)) return false;
+    *strrchr(program, '/') = '\0';
+    return gs_find_file(program, pattern, path, size);
+}
+
+/* Looks in the environment of an interpreter, which is a path or a command on PATH. Links are not
+ * followed, because a virtual environment's interpreter is a link to the system's. */
+static bool find_beside_python(const char *interpreter, const char *pattern, char *path,
+                               size_t size) {
+    char command[PATH_MAX];
     char python[PATH_MAX];
-    if (!gs_find_on_path("PATH", "/python3", python, sizeof python)) return false;
+    GS_FORMAT(command, "/%s", interpreter);
+    GS_FORMAT(python, "%s", interpreter);
+    if (!strchr(python, '/') && !gs_find_on_path("PATH", command, python, sizeof python))
+        return false;
     *strrchr(python, '/') = '\0';
     return find_in_prefix(python, "/..", pattern, path, size);
 }
 
+bool gs_find_in_own_python(const char *pattern, char *path, size_t size) {
+    const char *interpreter = gs_text_or(getenv("GEMMSCOPE_PYTHON"), "");
+    if (interpreter[0] && find_beside_python(interpreter, pattern, path, size)) return true;
+    /* pip puts the program in gemmscope/bin, under a folder that --user or --target may choose. */
+    char sibling[PATH_MAX];
+    GS_FORMAT(sibling, "/../../%s", pattern);
+    return gs_find_beside_program("/../__init__.py", (char[PATH_MAX]){0}, PATH_MAX) &&
+           gs_find_beside_program(sibling, path, size);
+}
+
 bool gs_find_in_python(const char *pattern, char *path, size_t size) {
-    return find_in_prefix(getenv("VIRTUAL_ENV"), "", pattern, path, size) ||
+    return gs_find_in_own_python(pattern, path, size) ||
+           find_in_prefix(getenv("VIRTUAL_ENV"), "", pattern, path, size) ||
            find_in_prefix(getenv("CONDA_PREFIX"), "", pattern, path, size) ||
-           find_beside_python(pattern, path, size) ||
+           find_beside_python("python3", pattern, path, size) ||
            find_in_prefix(getenv("HOME"), "/.local", pattern, path, size) ||
            find_in_prefix("/usr/local", "", pattern, path, size);
 }

@@ -29,8 +29,15 @@ bool gs_find_file(const char *prefix, const char *pattern, char *path, size_t si
 /* Tries gs_find_file in each folder that a variable such as PATH lists, in order. */
 bool gs_find_on_path(const char *variable, const char *pattern, char *path, size_t size);
 
-/* Tries gs_find_file in site-packages: the active environment's, then the user's, then the
- * system's. */
+/* Tries gs_find_file in the folder of this program, after following links to it. */
+bool gs_find_beside_program(const char *pattern, char *path, size_t size);
+
+/* Tries gs_find_file in the site-packages of the interpreter that GEMMSCOPE_PYTHON names, and then
+ * in those that pip installed this program in. */
+bool gs_find_in_own_python(const char *pattern, char *path, size_t size);
+
+/* Tries gs_find_in_own_python, and then other site-packages: the active environment's, the user's
+ * and the system's. */
 bool gs_find_in_python(const char *pattern, char *path, size_t size);
 
 /* For NAME@PATH, whose library must come from that path alone. Gives the library's absolute name.

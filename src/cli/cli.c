@@ -10,13 +10,12 @@
 #include <stdarg.h>
 #include <string.h>
 
-const gs_command *const gs_commands[] = {&gs_run_command,     &gs_devices_command,
-                                         &gs_shapes_command,  &gs_roofline_command,
-                                         &gs_plan_command,    &gs_report_command,
-                                         &gs_compare_command, &gs_peak_command,
-                                         &gs_soak_command,    &gs_fleet_command,
-                                         &gs_timers_command,  &gs_trace_command,
-                                         &gs_inspect_command, NULL};
+const gs_command *const gs_commands[] = {
+    &gs_run_command,    &gs_devices_command,  &gs_configs_command,
+    &gs_shapes_command, &gs_roofline_command, &gs_plan_command,
+    &gs_report_command, &gs_compare_command,  &gs_peak_command,
+    &gs_soak_command,   &gs_fleet_command,    &gs_timers_command,
+    &gs_trace_command,  &gs_inspect_command,  NULL};
 
 GS_PRINTF(3, 0)
 static void print_formatted(FILE *out, const char *prefix, const char *format, va_list args) {

@@ -16,7 +16,11 @@ enum {
 
 extern const gs_command gs_run_command, gs_devices_command, gs_shapes_command, gs_roofline_command,
     gs_plan_command, gs_report_command, gs_compare_command, gs_peak_command, gs_soak_command,
-    gs_fleet_command, gs_timers_command, gs_trace_command, gs_inspect_command;
+    gs_fleet_command, gs_timers_command, gs_trace_command, gs_inspect_command, gs_configs_command;
+
+/* Gives the file of the config with that name, such as "smoke", among those that come with the
+ * program. */
+bool gs_find_bundled_config(const char *name, char path[PATH_MAX]);
 
 /* What `devices` does, without and with --known. Each returns the exit status. */
 int gs_describe_devices(const gs_io_options *io, const gs_device_choice *options);

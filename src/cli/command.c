@@ -5,6 +5,7 @@
 #include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 bool gs_is_listed(const char *word, const char *list) {
     for (size_t length = 0; list && *list; list += length + (list[length] == ' ')) {
@@ -86,10 +87,14 @@ static void note_value(json_t *lists, const char *flag, const char *value) {
     json_array_append_new(json_object_get(lists, flag), json_string_nocheck(value));
 }
 
+void gs_note_input(const gs_io_options *io, const char *reader, const char *path) {
+    note_value(io->files_read, reader, path);
+}
+
 static gs_status take_value(const gs_option *option, const char *value, gs_io_options *io,
                             gs_error *err) {
     note_value(io->given, option->flag, value);
-    if (option->traits & GS_NAMES_INPUT) note_value(io->files_read, option->flag, value);
+    if (option->traits & GS_NAMES_INPUT) gs_note_input(io, option->flag, value);
     return option->parse(option, value, (char *)io + option->offset, err);
 }
 
@@ -98,19 +103,35 @@ static bool names_results(const char *word) {
            (gs_has_extension(word, "jsonl") || gs_has_extension(word, "csv"));
 }
 
+/* Whether the option can stand alone, and has no true and false among its own values. */
+static bool is_switch(const gs_option *option) {
+    return !option->argument || (option->argument[0] == '[' && !needs_equals(option));
+}
+
+/* A switch that is false is as if it were not given. It cannot undo one that was. */
+static gs_status take_false(const gs_option *option, const gs_io_options *io, gs_error *err) {
+    if (!gs_given_among(io, option->flag)) return GS_OK;
+    return gs_fail(err, GS_INVALID, "%s is given as both true and false", option->flag);
+}
+
 /* What getopt_long returns. */
 enum { POSITIONAL = 1, WELL_FORMED = 256 };
 
 static gs_status take_option(const gs_option *option, int code, char **argv, gs_io_options *io,
                              gs_error *err) {
     if (code != WELL_FORMED)
-        return gs_fail(err, GS_INVALID, "%s: expected %s", option->flag,
-                       gs_text_or(option->argument, "no value"));
+        return gs_fail(err, GS_INVALID, "%s: expected %s", option->flag, option->argument);
     const char *value = optarg;
     /* Any other optional value is a result file, and so can be told from a config without an "=".
      */
     if (option->argument && !value && !needs_equals(option) && names_results(argv[optind]))
         value = argv[optind++];
+    if (value && is_switch(option)) {
+        if (strcasecmp(value, "false") == 0) return take_false(option, io, err);
+        if (strcasecmp(value, "true") == 0) value = NULL;
+    }
+    if (value && !option->argument)
+        return gs_fail(err, GS_INVALID, "%s: expected no value, or true or false", option->flag);
     if (take_value(option, gs_text_or(value, ""), io, err) == GS_OK) return GS_OK;
     gs_add_context(err, "%s", option->flag);
     return err->status;
@@ -122,7 +143,7 @@ static gs_status take_argument(const gs_option *options, size_t count, const cha
     const gs_option *option = flag ? find_option(options, count, flag) : NULL;
     if (!option && json_array_size(io->inputs) == io->command->most_inputs)
         return gs_fail(err, GS_INVALID, "unexpected argument \"%.100s\"; see --help", word);
-    note_value(io->files_read, GS_PLAIN_ARGUMENTS, word);
+    gs_note_input(io, GS_PLAIN_ARGUMENTS, word);
     if (option) return option->parse(option, word, (char *)io + option->offset, err);
     gs_add_to_list(&io->inputs, json_string_nocheck(word));
     return GS_OK;
@@ -133,10 +154,9 @@ static gs_status take_words(int argc, char **argv, gs_io_options *io, gs_error *
     struct option table[GS_MAX_OPTIONS + 1] = {0};
     size_t count = gs_list_options(io->command, options, NULL);
     for (size_t i = 0; i < count; i++) {
-        table[i] = (struct option){options[i].flag + 2, no_argument, NULL, WELL_FORMED};
-        if (options[i].argument)
-            table[i].has_arg =
-                options[i].argument[0] == '[' ? optional_argument : required_argument;
+        table[i] = (struct option){options[i].flag + 2, optional_argument, NULL, WELL_FORMED};
+        if (options[i].argument && options[i].argument[0] != '[')
+            table[i].has_arg = required_argument;
     }
     opterr = 0;
     for (;;) {

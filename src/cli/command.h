@@ -72,6 +72,9 @@ void gs_free_options(gs_io_options *io);
 
 void gs_print_options(FILE *out, const gs_command *command);
 
+/* Keeps every output from replacing the file at path. reader is a flag, or GS_PLAIN_ARGUMENTS. */
+void gs_note_input(const gs_io_options *io, const char *reader, const char *path);
+
 /* Whether word is one of the words in list, which are separated by spaces. list may be NULL. */
 bool gs_is_listed(const char *word, const char *list);
 

@@ -32,6 +32,7 @@ static gs_status find_command(const char *word, const gs_command **named, gs_err
         gs_add_item(&names, ", ", "%s", (*c)->name);
     }
     if (*named || word[0] == '-' || strpbrk(word, "./") || access(word, F_OK) == 0) return GS_OK;
+    if (gs_find_bundled_config(word, (char[PATH_MAX]){0})) return GS_OK;
     return gs_fail(err, GS_INVALID, "unknown command \"%.100s\": expected one of %s; see --help",
                    word, gs_text(&names));
 }

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <unistd.h>
 
 /* No list has an item such as 096, so 4,096 is refused. 8,192 is a proper list, but is more likely
  * meant as the power of two, so it gets a warning. */
@@ -126,12 +127,26 @@ static gs_status parse_rank(const gs_option *option, const char *text, void *mem
     return gs_refuse_text(text, "a rank from 0, or all", err);
 }
 
+/* A file or folder of the user's comes before a bundled config of the same name. */
+static gs_status resolve_config(gs_case_options *cases, const gs_io_options *io, gs_error *err) {
+    const char *name = cases->config;
+    if (!name || strpbrk(name, "./") || access(name, F_OK) == 0) return GS_OK;
+    if (!gs_find_bundled_config(name, cases->bundled_config))
+        return gs_fail(err, GS_INVALID,
+                       "%.200s: No such file, folder or bundled config; `gemmscope configs` lists "
+                       "the bundled ones",
+                       name);
+    cases->config = cases->bundled_config;
+    gs_note_input(io, GS_PLAIN_ARGUMENTS, cases->config);
+    return GS_OK;
+}
+
 static gs_status finish_cases(void *target, const gs_io_options *io, gs_error *err) {
     gs_case_options *cases = target;
     const json_t *op = json_array_get(cases->overrides.values[GS_AXIS_OP], 0);
     if (op) GS_TRY(gs_read_op(op, &cases->op, err));
     cases->workload.model_flag = gs_given_among(io, "--tp --phase --assume --quantize");
-    const char *flag = gs_given_among(io, "--packed --bias");
+    const char *flag = gs_given_among(io, "--packed --bias --fast-accum --renormalize");
     if (flag && cases->config &&
         (!strcasecmp(cases->config, "true") || !strcasecmp(cases->config, "false")))
         return gs_fail(err, GS_INVALID, "give %s its value after an equals sign: %s=%s", flag, flag,
@@ -145,7 +160,7 @@ static gs_status finish_cases(void *target, const gs_io_options *io, gs_error *e
         return gs_fail(err, GS_INVALID, "--largest needs a file, or --shape");
     if (cases->quick && !gs_ops[cases->op].is_gemm)
         return gs_fail(err, GS_INVALID, "--quick is a sweep of GEMMs; leave it out for this op");
-    return GS_OK;
+    return resolve_config(cases, io, err);
 }
 
 static gs_status parse_device(const gs_option *option, const char *text, void *member,
@@ -248,7 +263,8 @@ static gs_option case_options[GS_AXES + 2] = {
 const char *const gs_assumed_families[] = {NULL, "llama"};
 
 static const gs_option workload_options[] = {
-    {"--config", "FILE", "a JSON config, or a model, graph, profile, log or list of shapes",
+    {"--config", "FILE", "a JSON config or the name of a bundled one, or a model, graph, profile, log "
+        "or list of shapes",
         gs_text_option, CASES(config), .traits = GS_NAMES_INPUT, .expected = "only one config"},
     {"--quick", NULL, "a short sweep sized for the device (the default)",
         gs_switch_option, CASES(quick)},

@@ -8,7 +8,8 @@
 /* Which cases to run. */
 typedef struct gs_case_options {
     const char *config;
-    json_t *shapes; /* A list of [M, N, K], or NULL. */
+    char bundled_config[PATH_MAX]; /* config points here if the user named a bundled one. */
+    json_t *shapes;                /* A list of [M, N, K], or NULL. */
     gs_overrides overrides;
     gs_workload_options workload;
     bool quick;

@@ -59,9 +59,17 @@ static bool find_on_library_path(const char *file, char *path) {
     return gs_find_on_path("LD_LIBRARY_PATH", pattern, path, PATH_MAX);
 }
 
+#define IN_NVIDIA_PACKAGE "nvidia/*/lib/%s"
+
+static bool find_in_own_python(const char *file, char *path) {
+    char pattern[128];
+    GS_FORMAT(pattern, IN_NVIDIA_PACKAGE, file);
+    return gs_find_in_own_python(pattern, path, PATH_MAX);
+}
+
 static bool find_in_python(const char *file, char *path) {
     char pattern[128];
-    GS_FORMAT(pattern, "nvidia/*/lib/%s", file);
+    GS_FORMAT(pattern, IN_NVIDIA_PACKAGE, file);
     return gs_find_in_python(pattern, path, PATH_MAX) ||
            find_in_toolkit(getenv("CONDA_PREFIX"), "", file, path);
 }
@@ -74,9 +82,10 @@ static bool find_in_system(const char *file, char *path) {
 }
 
 /* A Python environment is searched before the system, because its libraries are the ones that the
- * user's programs run on. */
-static bool (*const places[])(const char *file, char *path) = {find_on_library_path, find_in_python,
-                                                               find_in_system};
+ * user's programs run on. Ours is a place of its own, so that another environment's newer CUDA does
+ * not come before it. */
+static bool (*const places[])(const char *file, char *path) = {
+    find_on_library_path, find_in_own_python, find_in_python, find_in_system};
 
 static bool find_in_folder(const gs_cuda_search *search, const library *wanted, char *path) {
     char file[64];

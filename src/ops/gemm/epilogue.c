@@ -1,5 +1,6 @@
 #include "ops/gemm/epilogue.h"
 
+#include "base/stats.h"
 #include "ops/gemm/short_sums.h"
 
 #include <float.h>
@@ -26,7 +27,8 @@ static gs_expected apply_linear_part(const gs_product *product, const gs_bound *
     double terms = fabs((double)scaled) + fabs(kept) + fabs(bias);
     /* A kernel may start its sum from the addends, as the reference BLAS does from beta C. Every
      * addition then rounds them too. */
-    double summing = fabs(epilogue->alpha) * sum.allowed + bound->accumulation * hypot(kept, bias);
+    double summing =
+        fabs(epilogue->alpha) * sum.allowed + bound->accumulation * gs_in_quadrature(kept, bias);
     return (gs_expected){scaled + kept + bias, summing + bound->epilogue * terms,
                          fabs(epilogue->alpha) * sum.typical};
 }

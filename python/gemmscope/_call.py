@@ -1,0 +1,81 @@
+"""One call of the program, from keywords to rows or an exception."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+import tempfile
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+
+from ._arguments import file_argument, flag_arguments, write_rows
+from ._errors import ERRORS, Error, InputError, explain
+from ._installation import PROGRAM, environment
+from ._process import Process
+from ._results import Rows
+
+
+@contextlib.contextmanager
+def scratch_folder() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="gemmscope-") as folder:
+        yield Path(folder)
+
+
+def _prepare(
+    files: Mapping[str, object], flags: Mapping[str, object], folder: Path
+) -> tuple[list[str], dict[str, str]]:
+    """Gives the arguments and the environment. Files in folder last as long as the call."""
+    paths = [file_argument(value, folder / name) for name, value in files.items()]
+    return [*flag_arguments(flags), "--", *paths], environment()
+
+
+def _rescue(rows: Rows) -> str:
+    """Measured rows can take hours, and an exception that nobody catches would lose them."""
+    try:
+        descriptor, path = tempfile.mkstemp(prefix="gemmscope-", suffix=".jsonl")
+        os.close(descriptor)
+        write_rows(rows, Path(path))
+    except OSError as error:
+        return f"The rows are in the exception's `rows`. They could not be saved: {error}"
+    return f"The rows are in the exception's `rows`, and in {path}"
+
+
+def call(
+    command: list[str],
+    files: Mapping[str, object],
+    flags: Mapping[str, object],
+    *,
+    accepted: Collection[int] = (),
+    rescues_rows: bool = False,
+) -> Rows:
+    """Runs command with files, each under a name for messages, as its plain arguments.
+
+    It raises for any exit status but 0, unless the status is accepted and there are rows.
+    """
+    process = Process()
+    with scratch_folder() as folder:
+        try:
+            arguments, variables = _prepare(files, flags, folder)
+        except ValueError as refusal:
+            raise _with_rows(InputError(str(refusal)), Rows()) from None
+        try:
+            process.run([PROGRAM, *command, *arguments], variables)
+        except KeyboardInterrupt as interrupt:
+            # Python ends a script as shells expect only for this very class, so it has no subclass.
+            rows = vars(interrupt)["rows"] = process.rows()
+            if rows and rescues_rows:
+                print(_rescue(rows), file=sys.stderr)
+            raise
+    rows = process.rows()
+    if rows.exit_status == 0 or (rows and rows.exit_status in accepted):
+        return rows
+    message = explain(rows, process.messages)
+    if rows and rescues_rows:
+        message += "\n" + _rescue(rows)
+    raise _with_rows(ERRORS.get(rows.exit_status, Error)(message), rows)
+
+
+def _with_rows(error: Error, rows: Rows) -> Error:
+    error.rows = rows
+    return error

@@ -1,0 +1,33 @@
+"""What the functions return."""
+
+import html
+from dataclasses import dataclass
+from typing import Any
+
+Row = dict[str, Any]
+
+
+class Rows(list[Row]):
+    """The rows that `--format jsonl` prints, as a list of dicts. Unknown values are None."""
+
+    exit_status: int = 0
+    """The program's exit status."""
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """A notebook shows the page with its charts, and `print` gives the Markdown."""
+
+    html: str
+    markdown: str
+
+    def __repr__(self) -> str:
+        return self.markdown
+
+    def _repr_html_(self) -> str:
+        # In a frame of its own, the page's styles and script cannot change the notebook.
+        return (
+            '<iframe title="gemmscope report" sandbox="allow-scripts" '
+            'style="width: 100%; height: 800px; border: 0; resize: vertical" '
+            f'srcdoc="{html.escape(self.html)}"></iframe>'
+        )
