@@ -116,11 +116,10 @@ deb:
 	@$(call build,build)
 	cpack --config build/CPackConfig.cmake
 
-# These compile the program from nothing twice more, as pip does for a user.
-test-packages: wheel
-	@scripts/need test python plugins cuda package-tests
-	@$(BUILD_TESTS)
-	$(PYTEST) tests/packages --build build/test
+# Installs as a user would. pip compiles the program anew, which takes too long for `make test-all`.
+test-packages: dist wheel
+	@scripts/need test package-tests
+	$(PYTEST) tests/packages
 
 check-pack: check-contenders
 	@scripts/need build cuda

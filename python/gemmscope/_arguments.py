@@ -10,13 +10,17 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
+from ._errors import InputError
+
+_PATH = (str, bytes, os.PathLike)
+
 
 def _is_list(value: object) -> bool:
     return isinstance(value, Iterable) and not isinstance(value, (str, bytes))
 
 
 def _text(value: Any) -> str:
-    if isinstance(value, (bytes, os.PathLike)):
+    if isinstance(value, _PATH):
         return os.fsdecode(value)
     return "x".join(map(str, value)) if _is_list(value) else str(value)
 
@@ -31,7 +35,7 @@ def _values(keyword: str, value: Any) -> list[str]:
         return [_text(value)]
     items = list(value)
     if not items:
-        raise ValueError(f"{keyword}: expected at least one value, or None")
+        raise InputError(f"{keyword}: expected at least one value, or None")
     if keyword == "shape" and all(isinstance(item, Integral) for item in items):
         items = [items]
     texts = [_text(item) for item in items]
@@ -46,7 +50,7 @@ def flag_arguments(flags: Mapping[str, object]) -> list[str]:
     """`max_time=2` becomes `--max-time=2`, and `from_="onnx"` becomes `--from=onnx`."""
     for keyword in ("format", "help", "version"):
         if keyword in flags:
-            raise ValueError(f"{keyword} is only for the command line; to save rows, give output")
+            raise InputError(f"{keyword} is only for the command line; to save rows, give output")
     return [
         f"--{keyword.rstrip('_').replace('_', '-')}={text}"
         for keyword, value in flags.items()
@@ -54,28 +58,42 @@ def flag_arguments(flags: Mapping[str, object]) -> list[str]:
     ]
 
 
+def _plain(value: Any) -> object:
+    """What JSON can hold, for NumPy's numbers and arrays, and for ranges and the like."""
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if _is_list(value):
+        return list(value)
+    raise InputError(f"expected a number, text, list or dict, not {value!r:.100}")
+
+
 def write_rows(rows: Iterable[Mapping[str, Any]], path: Path) -> None:
     with path.open("w", encoding="utf-8") as file:
         for row in rows:
             if not isinstance(row, Mapping):
-                raise ValueError(f"expected a row, which is a dict, not {row!r:.100}")
+                raise InputError(f"expected rows, which are dicts, but one is {row!r:.100}")
             # pandas has NaN where a row had None.
             known = {
                 k: None if isinstance(v, float) and math.isnan(v) else v for k, v in row.items()
             }
-            print(json.dumps(known), file=file)
+            print(json.dumps(known, default=_plain), file=file)
 
 
-def file_argument(value: Any, stem: Path) -> str:
-    """Gives a path as it is. A config, rows or a DataFrame are first written to a file at stem."""
-    if isinstance(value, (str, bytes, os.PathLike)):
-        return os.fsdecode(value)
-    if isinstance(value, Mapping):
-        path = stem.with_suffix(".json")
-        path.write_text(json.dumps(dict(value)), encoding="utf-8")
-    elif _is_list(value):
-        path = stem.with_suffix(".jsonl")
-        write_rows(value.to_dict("records") if hasattr(value, "columns") else value, path)
-    else:
-        raise ValueError(f"{stem.name}: expected a path, a dict or rows, not {value!r:.100}")
+def config_argument(config: Any, path: Path) -> str:
+    """Gives a path as it is. The content of a JSON file is first written to `path`."""
+    if isinstance(config, _PATH):
+        return os.fsdecode(config)
+    if not isinstance(config, Mapping):
+        raise InputError(f"expected a path, a config's name or a dict, not {config!r:.100}")
+    path.write_text(json.dumps(dict(config), default=_plain), encoding="utf-8")
+    return str(path)
+
+
+def results_argument(results: Any, path: Path) -> str:
+    """Gives a path as it is. Rows or a DataFrame are first written to `path`."""
+    if isinstance(results, _PATH):
+        return os.fsdecode(results)
+    if not _is_list(results):
+        raise InputError(f"expected a path or rows, not {results!r:.100}")
+    write_rows(results.to_dict("records") if hasattr(results, "columns") else results, path)
     return str(path)

@@ -9,8 +9,8 @@ import tempfile
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
-from ._arguments import file_argument, flag_arguments, write_rows
-from ._errors import ERRORS, Error, InputError, explain
+from ._arguments import config_argument, flag_arguments, results_argument, write_rows
+from ._errors import ERRORS, Error, explain
 from ._installation import PROGRAM, environment
 from ._process import Process
 from ._results import Rows
@@ -26,7 +26,10 @@ def _prepare(
     files: Mapping[str, object], flags: Mapping[str, object], folder: Path
 ) -> tuple[list[str], dict[str, str]]:
     """Gives the arguments and the environment. Files in folder last as long as the call."""
-    paths = [file_argument(value, folder / name) for name, value in files.items()]
+    paths = [
+        (results_argument if name.endswith(".jsonl") else config_argument)(value, folder / name)
+        for name, value in files.items()
+    ]
     return [*flag_arguments(flags), "--", *paths], environment()
 
 
@@ -49,16 +52,13 @@ def call(
     accepted: Collection[int] = (),
     rescues_rows: bool = False,
 ) -> Rows:
-    """Runs command with files, each under a name for messages, as its plain arguments.
+    """Runs command on files. A value of files that is no path is first saved under its key.
 
     It raises for any exit status but 0, unless the status is accepted and there are rows.
     """
     process = Process()
     with scratch_folder() as folder:
-        try:
-            arguments, variables = _prepare(files, flags, folder)
-        except ValueError as refusal:
-            raise _with_rows(InputError(str(refusal)), Rows()) from None
+        arguments, variables = _prepare(files, flags, folder)
         try:
             process.run([PROGRAM, *command, *arguments], variables)
         except KeyboardInterrupt as interrupt:
@@ -70,12 +70,7 @@ def call(
     rows = process.rows()
     if rows.exit_status == 0 or (rows and rows.exit_status in accepted):
         return rows
-    message = explain(rows, process.messages)
+    message = explain(rows, process.messages).replace(f"{folder}/", "")
     if rows and rescues_rows:
         message += "\n" + _rescue(rows)
-    raise _with_rows(ERRORS.get(rows.exit_status, Error)(message), rows)
-
-
-def _with_rows(error: Error, rows: Rows) -> Error:
-    error.rows = rows
-    return error
+    raise ERRORS.get(rows.exit_status, Error)(message, rows)

@@ -24,8 +24,8 @@ _VERDICTS = (1, 5)
 _FAULTS = (3, 4)
 
 
-def _config(value: Cases | None) -> dict[str, object]:
-    return {} if value is None else {"config": value}
+def _config(value: Cases | None, name: str = "cases") -> dict[str, object]:
+    return {} if value is None else {f"{name}.json": value}
 
 
 def run(config: Cases | None = None, *, check: bool = True, **flags: object) -> Rows:
@@ -50,7 +50,7 @@ def roofline(config: Cases | None = None, **flags: object) -> Rows:
 
 def plan(config: Cases | None = None, **flags: object) -> Rows:
     """Estimates on which device, in which type and at what cost to serve a model."""
-    return call(["plan", _AS_ROWS], _config(config), flags)
+    return call(["plan", _AS_ROWS], _config(config, "model"), flags)
 
 
 def compare(old: Results, new: Results, *, check: bool = True, **flags: object) -> Rows:
@@ -60,12 +60,13 @@ def compare(old: Results, new: Results, *, check: bool = True, **flags: object) 
     raise, unless `check=False`.
     """
     accepted = _VERDICTS if check else _VERDICTS + _FAULTS
-    return call(["compare", _AS_ROWS], {"old": old, "new": new}, flags, accepted=accepted)
+    files = {"old.jsonl": old, "new.jsonl": new}
+    return call(["compare", _AS_ROWS], files, flags, accepted=accepted)
 
 
 def report(*results: Results, **flags: object) -> Report:
     """Explains results, with charts. `output` also saves the report."""
-    files = {f"rows-{number}": rows for number, rows in enumerate(results, 1)}
+    files = {f"rows-{number}.jsonl": rows for number, rows in enumerate(results, 1)}
     with scratch_folder() as folder:
         page, text = folder / "report.html", folder / "report.md"
         call(["report", f"--output={page}", f"--output={text}"], files, flags)

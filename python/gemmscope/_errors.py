@@ -6,11 +6,16 @@ import signal
 
 from ._results import Rows
 
+_BAD_INPUT = 2
+_MOST_REASONS = 5
+
 
 class Error(Exception):
     """The program failed. `rows` holds every row that it gave, and its `exit_status`."""
 
-    rows: Rows
+    def __init__(self, message: str, rows: Rows | None = None) -> None:
+        super().__init__(message)
+        self.rows = Rows(exit_status=_BAD_INPUT) if rows is None else rows
 
 
 class InputError(Error, ValueError):
@@ -31,22 +36,23 @@ class GateError(Error):
 
 ERRORS: dict[int, type[Error]] = {
     1: GateError,
-    2: InputError,
+    _BAD_INPUT: InputError,
     3: WrongResultError,
     4: DeviceError,
     5: GateError,
 }
 
-_MOST_REASONS = 5
-
 
 def _reasons(rows: Rows) -> list[str]:
     """Why rows have no figure. A skipped case is no failure, unless every case was skipped."""
-    unmeasured = [row for row in rows if row.get("reason") and row.get("provider")]
-    failures = [row for row in unmeasured if row["status"] != "skipped"]
-    if not failures and len(unmeasured) < len(rows):
-        return []
-    lines = [f"{r['provider']}: {r['status']}: {r['reason']}" for r in failures or unmeasured]
+    all_skipped = all(row.get("status") == "skipped" for row in rows)
+    faults = ("skipped",) if all_skipped else ("wrong", "failed")
+    lines = []
+    for row in rows:
+        if row.get("status") in faults:
+            lines.append(f"{row.get('provider') or 'a case'}: {row['status']}: {row['reason']}")
+        elif row.get("new_status") in faults:
+            lines.append(f"{row['provider']}: {row['note']}")
     return list(dict.fromkeys(lines))[:_MOST_REASONS]
 
 

@@ -41,9 +41,7 @@ class Process:
 
     def rows(self) -> Rows:
         # What follows the last line end is nothing, or a row that a signal cut short.
-        rows = Rows(map(json.loads, self._output.split(b"\n")[:-1]))
-        rows.exit_status = self._exit_status
-        return rows
+        return Rows(map(json.loads, self._output.split(b"\n")[:-1]), self._exit_status)
 
     def run(self, command: list[str], environment: dict[str, str]) -> None:
         with contextlib.ExitStack() as stack:

@@ -1,6 +1,7 @@
 """What the functions return."""
 
 import html
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,10 +9,11 @@ Row = dict[str, Any]
 
 
 class Rows(list[Row]):
-    """The rows that `--format jsonl` prints, as a list of dicts. Unknown values are None."""
+    """The rows that `--format jsonl` prints, as dicts, and the program's `exit_status`."""
 
-    exit_status: int = 0
-    """The program's exit status."""
+    def __init__(self, rows: Iterable[Row] = (), exit_status: int = 0) -> None:
+        super().__init__(rows)
+        self.exit_status = exit_status
 
 
 @dataclass(frozen=True, repr=False)

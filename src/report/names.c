@@ -32,12 +32,18 @@ typedef enum trait {
     TRAITS
 } trait;
 
+/* What all the set-ups have in common, which their names leave out. */
+typedef struct common_traits {
+    json_t *settings;
+    bool has_folder; /* Their files are in one folder. */
+} common_traits;
+
 /* Adds the set-up's value of the trait, if it has one, to a list. */
 static void add_trait_text(gs_string *list, const gs_setup *setup, trait which,
-                           const json_t *common_settings) {
+                           const common_traits *common) {
     const gs_result *r = setup->first;
     GS_STRING(settings);
-    if (which == SETTINGS) gs_add_settings(&settings, r->settings, common_settings);
+    if (which == SETTINGS) gs_add_settings(&settings, r->settings, common->settings);
     const char *const plain[TRAITS] = {[MACHINE] = gs_text(&setup->machine_name),
                                        [PROVIDER] = r->contender,
                                        [HOST] = r->host,
@@ -45,7 +51,8 @@ static void add_trait_text(gs_string *list, const gs_setup *setup, trait which,
                                        [SETTINGS] = gs_text(&settings),
                                        [LIBRARY] = r->library,
                                        [DRIVER] = r->driver,
-                                       [FILE_NAME] = r->file};
+                                       [FILE_NAME] =
+                                           common->has_folder ? basename(r->file) : r->file};
     if (which == TIMER) gs_add_item(list, ", ", "%s timer", gs_text_or(r->timer, "no recorded"));
     if (which == CACHE && r->cache) gs_add_item(list, ", ", "%s cache", r->cache);
     if (plain[which] && plain[which][0]) gs_add_item(list, ", ", "%s", plain[which]);
@@ -65,8 +72,20 @@ static json_t *common_settings_of(const gs_setup *setups, size_t count) {
     return common;
 }
 
+static bool share_a_folder(const gs_setup *setups, size_t count) {
+    const char *first = setups[0].first->file;
+    for (const gs_setup *s = setups; s < setups + count; s++) {
+        const char *file = s->first->file;
+        if (!file || !first) return false;
+        size_t length = (size_t)(basename(file) - file);
+        if (length != (size_t)(basename(first) - first) || strncmp(file, first, length) != 0)
+            return false;
+    }
+    return true;
+}
+
 /* Adds the trait to every set-up's name, if it is worth naming. *distinct counts the names. */
-static void add_trait(gs_setup *setups, size_t count, trait which, const json_t *common,
+static void add_trait(gs_setup *setups, size_t count, trait which, const common_traits *common,
                       uint32_t *distinct) {
     gs_intern_table parts = {0}, names = {0};
     bool has_handicap = false; /* A handicap is named even if all the set-ups share it. */
@@ -105,13 +124,13 @@ static void finish_names(gs_setup *setup, size_t number) {
 }
 
 void gs_name_setups(gs_setup *setups, size_t count) {
-    json_t *common = common_settings_of(setups, count);
+    const common_traits common = {common_settings_of(setups, count), share_a_folder(setups, count)};
     uint32_t distinct = 1;
     for (size_t i = 0; i < count; i++)
         name_machine(&setups[i].machine_name, setups[i].first);
     for (trait which = 0; which < TRAITS; which++)
-        add_trait(setups, count, which, common, &distinct);
-    json_decref(common);
+        add_trait(setups, count, which, &common, &distinct);
+    json_decref(common.settings);
     for (size_t i = 0; i < count; i++)
         finish_names(&setups[i], count > 1 ? i + 1 : 0);
 }

@@ -8,6 +8,7 @@ import os
 import platform
 import shutil
 import subprocess
+import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -271,6 +272,27 @@ def unpacked(build, tmp_path):
         subprocess.run(["tar", "-xf", made.stdout.split(" (needs")[0], "-C", tmp_path], check=True)
     (folder,) = tmp_path.glob("gemmscope-*")
     return folder
+
+
+@pytest.fixture(scope="session")
+def site_packages(build, tmp_path_factory):
+    """A folder with the Python package as pip lays it out, around the program of this build."""
+    folder = tmp_path_factory.mktemp("site-packages")
+    shutil.copytree(ROOT / "python/gemmscope", folder / "gemmscope")
+    install = ["cmake", "--install", build, "--prefix", folder / "gemmscope"]
+    subprocess.run(install, check=True, capture_output=True)
+    return folder
+
+
+@pytest.fixture
+def python(site_packages, tmp_path, monkeypatch):
+    """Runs an interpreter that can import the package."""
+    monkeypatch.setenv("PYTHONPATH", str(site_packages))
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    interpreter = Program(sys.executable, tmp_path)
+    yield interpreter
+    for process in interpreter.started:
+        process.kill()
 
 
 def read_rows(path):

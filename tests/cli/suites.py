@@ -9,8 +9,8 @@ import pytest
 
 # These files need more software as a whole. The quick suite does not even import them.
 EXTENDED_FILES = """bench check_gpu check_steps check_tpu cluster_jobs codecs ggml inspect_binaries
-    logs_live model_families model_headers onnx peers_inference real_cublaslt real_plugins
-    torch_profiles xla_graphs"""
+    logs_live model_families model_headers onnx packages peers_inference real_cublaslt
+    real_plugins torch_profiles xla_graphs"""
 
 # So does any test that uses one of these.
 EXTENDED_FIXTURES = {"browser", "cpu_plugin", "cuda_libraries", "offline", "peer", "unpacked"}

@@ -27,7 +27,9 @@ OLD_COLUMNS = (
         ("--shape 0x4x4", "three whole numbers"),
         ("--shape 4000000x4000000x4000000", "overflow 64 bits"),
         ("--shape 4x4x4 --quick", "only one of"),
-        ("--quick=yes", "expected no value"),
+        ("--quick=yes", "expected no value, or true or false"),
+        ("--overwrite --overwrite=false", "both true and false"),
+        ("--fast-accum false", "after an equals sign: --fast-accum=false"),
         ("--dtype f32,", "--dtype: expected one of"),
         ("--threads 0", "from 1 to 1024"),
         ("--prof-iter 0", "from 1 to 1000000"),
@@ -158,10 +160,12 @@ def test_the_generated_docs_are_up_to_date(build):
     ("line", "offered"),
     [
         ("ro", "roofline"),
-        ("--ca", "--cache --candidate"),
+        ("--ca", "--cache --candidate --calibrate"),
         ("compare --f", "--force --format"),
         ("run --cache w", "warm weights"),
         ("shapes --layout NN,T", "NN,TN NN,TT"),
+        ("run llm", "llm-layers"),
+        ("shapes con", "conformance conformance-gpu conformance-xla configs"),
         ("report res", ""),  # The shell then completes a file's name.
     ],
 )
@@ -173,21 +177,43 @@ def test_bash_completes(line, offered):
     assert done.stdout.decode().strip() == offered
 
 
+@pytest.mark.extended
+@pytest.mark.unsanitized
+@pytest.mark.parametrize(
+    ("line", "offered"),
+    [
+        ("ro", "roofline"),
+        ("--cac", "--cache"),
+        ("compare --fo", "--force --format"),
+        ("run --cache w", "warm weights"),
+        ("run --cache=w", "--cache=warm --cache=weights"),
+        ("shapes --layout NN,T", "NN,TN NN,TT"),
+        ("run llm", "llm-layers"),
+        ("report llm", ""),
+        ("report READ", "README.md"),
+        ("run --output READ", "README.md"),
+    ],
+)
+def test_fish_completes(line, offered, tmp_path):
+    (tmp_path / "README.md").touch()
+    script = "source $argv[1]; complete --do-complete $argv[2]"
+    command = ["fish", "--no-config", "-c", script, ROOT / "completions/gemmscope.fish"]
+    done = subprocess.run([*command, f"gemmscope {line}"], cwd=tmp_path, capture_output=True)
+    words = [line.split("\t")[0] for line in done.stdout.decode().splitlines()]
+    assert (" ".join(words), done.stderr) == (offered, b"")
+
+
+def test_a_switch_takes_true_or_false(gemmscope, config, tmp_path):
+    name = config({"M.N.K": [8, 8, 32], "dtype": "fp8", "fast_accum": True})
+    for flag, is_fast in [("--fast-accum=False", False), ("--fast-accum=true", True)]:
+        row = gemmscope("shapes", name, flag, "--format=jsonl").row
+        assert row["settings"].get("fast_accum", False) == is_fast
+    for value, backups in [("true", 0), ("false", 1)]:
+        (tmp_path / "cases.json").write_text("mine")
+        gemmscope("shapes", name, "--output=cases.json", f"--overwrite={value}")
+        assert len(list(tmp_path.glob("cases.json.~*"))) == backups
+
+
 def test_the_manual_has_every_field(gemmscope):
     documented = set(re.findall(r"`(\w+)`", (ROOT / "docs/rows.md").read_text()))
     assert set(gemmscope.measure("--shape", "4x4x4").row) <= documented
-
-
-@pytest.mark.unsanitized
-def test_the_tarball_runs_anywhere_with_its_own_libraries(gemmscope, unpacked):
-    gemmscope.path = unpacked / "bin/gemmscope"
-    loaded = subprocess.run(["ldd", gemmscope.path], capture_output=True, text=True).stdout
-    outside = [
-        line.split()[0]
-        for line in loaded.splitlines()
-        if "=>" in line and str(unpacked) not in line
-    ]
-    assert sorted(outside) == ["libc.so.6", "libm.so.6"]
-    rows = gemmscope.measure(unpacked / "share/gemmscope/configs/smoke.json").rows
-    assert [row["status"] for row in rows] == ["ok"] * 20
-    assert (unpacked / "share/man/man1/gemmscope.1").exists()

@@ -2,6 +2,9 @@
 
 import itertools
 import json
+import re
+import shutil
+import subprocess
 
 import pytest
 from conftest import ROOT
@@ -168,3 +171,41 @@ def test_the_old_tools_configs_load_unchanged(gemmscope, legacy):
 def test_our_configs_load_without_warnings(gemmscope, path):
     result = shapes(gemmscope, path)
     assert result.rows and result.err == ""
+
+
+def test_bundled_configs_are_listed_and_load_by_name(gemmscope):
+    listed = gemmscope("configs", "--format", "jsonl").rows
+    assert {row["path"] for row in listed} == set(map(str, ROOT.glob("configs/*.json")))
+    for row in listed:
+        by_name = shapes(gemmscope, row["name"]).rows
+        assert by_name == shapes(gemmscope, row["path"]).rows and len(by_name) == row["cases"]
+        assert row["description"].endswith(".")
+    assert re.search(r"^llm-layers +32  The linear layers", gemmscope("configs").out, re.M)
+
+
+def test_a_bundled_name_needs_no_command(gemmscope):
+    assert "--largest" in gemmscope("smoke", "--largest", "0", code=2).err
+
+
+def test_a_users_file_comes_before_a_bundled_config(gemmscope, config, tmp_path):
+    (tmp_path / config({"M.N.K": [3, 5, 7]})).rename(tmp_path / "smoke")
+    assert shapes(gemmscope, "smoke").row["k"] == 7
+
+
+def test_only_a_bare_name_is_a_bundled_config(gemmscope):
+    for name in ("smoke.json", "./smoke", "configs/smoke", "../configs/smoke"):
+        assert "No such file or directory" in gemmscope("shapes", name, code=2).err
+    assert "`gemmscope configs` lists" in gemmscope("shapes", "llm-layer", code=2).err
+
+
+def test_a_bundled_config_is_found_through_a_link_and_is_no_output(gemmscope, build, tmp_path):
+    install = ["cmake", "--install", build, "--prefix", tmp_path / "installed"]
+    subprocess.run(install, check=True, capture_output=True)
+    moved = (tmp_path / "installed").rename(tmp_path / "moved [1]")
+    gemmscope.path = tmp_path / "link"
+    gemmscope.path.symlink_to(moved / "bin/gemmscope")
+    assert len(shapes(gemmscope, "smoke").rows) == 20
+    own = moved / "share/gemmscope/configs/smoke.json"
+    assert "also an input" in gemmscope("shapes", "smoke", "--output", own, code=2).err
+    shutil.rmtree(own.parent)
+    assert "bundled configs are missing" in gemmscope("configs", code=2).err

@@ -23,6 +23,17 @@ def test_a_kind_that_is_not_in_the_table_runs_with_no_peak(xla):
     assert row["versions"]["driver"].startswith("PJRT 0.81")
 
 
+def test_a_plugin_is_found_by_name_in_a_python_package(gemmscope, cpu_plugin, tmp_path):
+    packages = tmp_path / "env/lib/python3.12/site-packages"
+    packages.mkdir(parents=True)
+    (tmp_path / "env/bin").mkdir()
+    (packages / "xla_plugins").symlink_to(cpu_plugin.parents[1])
+    args = (*CASE, "--pjrt-plugin", cpu_plugin.name)
+    row = gemmscope.measure(*args, env={"GEMMSCOPE_PYTHON": tmp_path / "env/bin/python"}).row
+    assert (row["provider"], row["status"]) == ("xla", "ok")
+    assert "No such file" in gemmscope.measure(*args, code=4).err
+
+
 def test_a_plugin_with_no_profiler_offers_only_the_host_timer(xla):
     assert xla(*CASE).row["timer"] == "host"
     assert "use --timer host" in xla(*CASE, "--timer", "trace", code=2).err

@@ -134,6 +134,10 @@ def test_files_with_the_same_case_are_two_runs_and_repeats_have_a_median(gemmsco
     save(tmp_path / "c.jsonl", row(m=8))
     gap = findings_in(gemmscope("report", "a.jsonl", "b.jsonl").out)["Gap"]
     assert "S2 (b.jsonl) takes 2.00 times" in gap
+    assert "S2 (b.jsonl)" in gemmscope("report", tmp_path / "a.jsonl", tmp_path / "b.jsonl").out
+    (tmp_path / "new").mkdir()
+    save(tmp_path / "new/a.jsonl", row(2000))
+    assert "S2 (new/a.jsonl)" in gemmscope("report", "a.jsonl", "new/a.jsonl").out
     assert "S2" not in gemmscope("report", "a.jsonl", "c.jsonl").out
 
 

@@ -1,5 +1,6 @@
 #include "backend/pjrt/pjrt.h"
 
+#include "backend/loader.h"
 #include "backend/pjrt/buffers.h"
 #include "backend/pjrt/executable.h"
 #include "backend/pjrt/libtpu.h"
@@ -110,6 +111,17 @@ static gs_status open_amd_gpu(const gs_device_options *options, gs_device **out,
     return err->status = unusable;
 }
 
+/* A plugin that is named without a folder may be in a Python package, such as jax-cuda13-pjrt.
+ * LD_LIBRARY_PATH comes first, as it does for CUDA's libraries. */
+static bool find_packaged_plugin(const char *name, char path[PATH_MAX]) {
+    char on_path[PATH_MAX];
+    char in_package[PATH_MAX];
+    GS_FORMAT(on_path, "/%s", name);
+    GS_FORMAT(in_package, "*_plugins/*/%s", name);
+    return !strchr(name, '/') && !gs_find_on_path("LD_LIBRARY_PATH", on_path, path, PATH_MAX) &&
+           gs_find_in_python(in_package, path, PATH_MAX);
+}
+
 static gs_status pjrt_open(const gs_device_options *options, bool library_worker, gs_device **out,
                            gs_device_info *info, gs_error *err) {
     (void)library_worker;
@@ -117,10 +129,9 @@ static gs_status pjrt_open(const gs_device_options *options, bool library_worker
     if (gs_is_libtpu(options->plugin)) GS_TRY(gs_allow_libtpu(err));
     /* In case it is libtpu under another name. */
     if (gs_count_tpu_chips("") == 0) setenv("TPU_SKIP_MDS_QUERY", "1", 1);
-    char *file = realpath(options->plugin, NULL);
-    gs_status status = open_plugin(options, file ? file : options->plugin, out, info, err);
-    free(file);
-    return status;
+    char file[PATH_MAX];
+    bool found = realpath(options->plugin, file) || find_packaged_plugin(options->plugin, file);
+    return open_plugin(options, found ? file : options->plugin, out, info, err);
 }
 
 static gs_pool *pjrt_host_pool(gs_device *device) {
