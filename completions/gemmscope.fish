@@ -89,6 +89,7 @@ complete -c gemmscope -n '__gemmscope_command_is run' -l help -d 'show the comma
 complete -c gemmscope -n '__gemmscope_command_is run' -l version -d 'show the version'
 complete -c gemmscope -n '__gemmscope_command_is run' -l csv -d 'the same as --output FILE.csv' -r
 complete -c gemmscope -n '__gemmscope_command_is run' -l resume -d 'keep the rows that are in the outputs, or in FILE, and measure the rest'
+complete -c gemmscope -n '__gemmscope_command_is run' -l print-kept -d 'with --format csv or jsonl, also print the rows that --resume keeps'
 complete -c gemmscope -n '__gemmscope_command_is run' -l totals -d 'print each step\'s total on standard output, in place of the cases'
 complete -c gemmscope -n '__gemmscope_command_is run' -l skip-benchmark -d 'only describe the hardware, in the report too'
 complete -c gemmscope -n 'test (count (commandline -opc)) = 1' -f -a devices -d 'list what is here, with its peaks, providers and timers'

@@ -35,7 +35,8 @@ def run(config: Cases | None = None, *, check: bool = True, **flags: object) -> 
     With `check=False` they are returned instead, and their `exit_status` tells.
     """
     accepted = () if check else _VERDICTS + _FAULTS
-    return call(["run", _AS_ROWS], _config(config), flags, accepted=accepted, rescues_rows=True)
+    command = ["run", _AS_ROWS, "--print-kept"]
+    return call(command, _config(config), flags, accepted=accepted, rescues_rows=True)
 
 
 def shapes(config: Cases | None = None, **flags: object) -> Rows:

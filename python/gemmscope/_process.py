@@ -6,15 +6,17 @@ import contextlib
 import errno
 import json
 import os
-import selectors
+import select
 import subprocess
+import threading
+from typing import IO
 
 from ._progress import Relay, open_channel
 from ._results import Rows
 
 # A process that a provider left behind can keep the program's standard error open for ever. So
 # after this long a silence we check whether the program has ended.
-_SILENCE_S = 0.5
+_SILENCE_MS = 500
 
 
 def _read(descriptor: int) -> bytes:
@@ -31,7 +33,7 @@ class Process:
     """One run of the program. Its rows and messages are there however `run` ended."""
 
     def __init__(self) -> None:
-        self._output = bytearray()
+        self._output = b""
         self._relay = Relay()
         self._exit_status = 0
 
@@ -47,8 +49,6 @@ class Process:
         with contextlib.ExitStack() as stack:
             ours, theirs = open_channel()
             stack.callback(os.close, ours)
-            streams = stack.enter_context(selectors.DefaultSelector())
-            streams.register(ours, selectors.EVENT_READ, self._relay.write)
             try:
                 child = subprocess.Popen(
                     command,
@@ -59,30 +59,37 @@ class Process:
                 )
             finally:
                 os.close(theirs)
+            # Only the main thread gets KeyboardInterrupt, which could drop a part of a row there.
+            reader = threading.Thread(target=self._read_output, args=(child.stdout,), daemon=True)
+            reader.start()
+            stack.callback(reader.join)
             stack.callback(self._reap, child)
-            assert child.stdout
-            stack.enter_context(child.stdout)
-            streams.register(child.stdout, selectors.EVENT_READ, self._output.extend)
             try:
-                self._follow(child, streams)
+                self._relay_messages(child, ours)
             except KeyboardInterrupt:
                 # The program finishes its files and shuts the device down. It may have had the
                 # Ctrl-C too, and a second SIGINT, unlike SIGTERM, would cut that short.
                 child.terminate()
-                self._follow(child, streams)
+                self._relay_messages(child, ours)
                 raise
 
-    def _follow(self, child: subprocess.Popen[bytes], streams: selectors.BaseSelector) -> None:
-        while streams.get_map():
+    def _read_output(self, output: IO[bytes]) -> None:
+        with output:
+            self._output = output.read()
+
+    def _relay_messages(self, child: subprocess.Popen[bytes], descriptor: int) -> None:
+        """Returns when the program has ended."""
+        channel = select.poll()
+        channel.register(descriptor, select.POLLIN)
+        while True:
             has_ended = child.poll() is not None
-            ready = streams.select(0 if has_ended else _SILENCE_S)
-            if has_ended and not ready:
-                break
-            for stream, _ in ready:
-                data = _read(stream.fd)
-                stream.data(data)
+            if channel.poll(0 if has_ended else _SILENCE_MS):
+                data = _read(descriptor)
+                self._relay.write(data)
                 if not data:
-                    streams.unregister(stream.fd)
+                    break
+            elif has_ended:
+                break
         child.wait()
 
     def _reap(self, child: subprocess.Popen[bytes]) -> None:

@@ -24,7 +24,7 @@ typedef struct run_options {
     int64_t warmup, prof_iter; /* Or GS_AUTOMATIC. */
     double min_time_s;         /* 0 if not given. */
     double threshold;          /* A share of 1. */
-    bool single_launch, gate, skip_benchmark, resume, totals, calibrate;
+    bool single_launch, gate, skip_benchmark, resume, print_kept, totals, calibrate;
 } run_options;
 
 static const double default_max_time_s = 1, quick_max_time_s = 0.4;
@@ -47,6 +47,7 @@ typedef struct run_state {
     gs_summary summary;
     gs_table table;
     json_t *columns;
+    json_t *resumed; /* For --print-kept, the rows to print after the header. */
     gs_code_cache code;
     bool has_default_providers; /* Neither the user nor a recording chose any. */
 } run_state;
@@ -196,7 +197,9 @@ static gs_status count_row(run_state *state, json_t *row, gs_error *err) {
     return needed ? gs_collect_row(&state->kept, row, err) : GS_OK;
 }
 
-static gs_status take_resumed_row(void *state, json_t *row, gs_error *err) {
+static gs_status take_resumed_row(void *context, json_t *row, gs_error *err) {
+    run_state *state = context;
+    if (state->options->print_kept) gs_add_to_list(&state->resumed, json_incref(row));
     const char *status = GS_GET(row, status);
     if (strcmp(status, "wrong") == 0 || strcmp(status, "failed") == 0)
         gs_warn("kept as %s (delete its row to retry): %s %s on %s: %s", status, GS_GET(row, dtype),
@@ -369,6 +372,8 @@ static int measure_and_report(run_state *state, int64_t start_ns) {
     gs_print_method(prose, first_run(state));
     if (prints_table) gs_print_table_header(stdout, &state->table);
     if (!options->totals) gs_write_header(stdout, options->io.format, state->columns);
+    for (size_t i = 0; i < json_array_size(state->resumed) && !options->totals; i++)
+        gs_write_row(stdout, options->io.format, state->columns, json_array_get(state->resumed, i));
     gs_status status = gs_flush_output(&err);
     const gs_sweep_job job = {.cases = state->sweep.cases,
                               .count = state->sweep.count,
@@ -421,6 +426,7 @@ static int run_main(const void *given) {
     gs_code_cache_free(&state.code);
     gs_sweep_free(&state.sweep);
     json_decref(state.columns);
+    json_decref(state.resumed);
     free(state.done);
     free(state.gates);
     return code;
@@ -478,6 +484,8 @@ static gs_status finish_options(void *target, const gs_io_options *io, gs_error 
     if (options->resume && io->output_count == 0)
         return gs_fail(err, GS_INVALID,
                        "--resume: expected a file to continue, or --output with rows");
+    if (options->print_kept && io->format == GS_TABLE)
+        return gs_fail(err, GS_INVALID, "--print-kept needs --format csv or jsonl");
     return check_gate_options(options, err);
 }
 
@@ -509,6 +517,8 @@ static const gs_option file_options[] = {
     {"--csv", "FILE", "the same as --output FILE.csv", .parse = parse_csv},
     {"--resume", "[FILE]", "keep the rows that are in the outputs, or in FILE, and measure the rest",
         .parse = parse_resume},
+    {"--print-kept", NULL, "with --format csv or jsonl, also print the rows that --resume keeps",
+        gs_switch_option, OWN(print_kept)},
     {"--totals", NULL, GS_TOTALS_HELP, gs_switch_option, OWN(totals)},
     {"--skip-benchmark", NULL, "only describe the hardware, in the report too",
         gs_switch_option, OWN(skip_benchmark)},

@@ -51,6 +51,7 @@ OLD_COLUMNS = (
         ("--tpu-preset fast", "expected peak"),
         ("--output r.txt", ".jsonl or .csv"),
         ("--output no/such/folder.csv", "cannot write"),
+        ("--print-kept", "needs --format csv or jsonl"),
         ("--resume", "expected a file to continue"),
         ("shapes", "expected a file"),
         ("shapes --threads 2", "does not apply"),

@@ -27,7 +27,8 @@ def compiled_files(folder):
 
 
 def libraries_from_outside(folder):
-    loaded = output_of("ldd", *compiled_files(folder))
+    ours = [path for path in compiled_files(folder) if "gemmscope" in path.name]
+    loaded = output_of("ldd", *ours)
     found = re.findall(r"(\S+) => (.*)", loaded)
     return {name for name, place in found if not place.startswith(str(folder))}
 
@@ -49,9 +50,7 @@ def check_sweep(program):
 def test_the_tarball(gemmscope, unpacked):
     gemmscope.path = unpacked / "bin/gemmscope"
     check_sweep(gemmscope)
-    loaded = re.findall(r"(\S+) => (.*)", output_of("ldd", gemmscope.path))
-    outside = {name for name, place in loaded if not place.startswith(str(unpacked))}
-    assert outside == {"libc.so.6", "libm.so.6"}
+    assert libraries_from_outside(unpacked) == {"libc.so.6", "libm.so.6"}
     assert (unpacked / "share/man/man1/gemmscope.1").exists()
     assert {path.name for path in (unpacked / "share/licenses").iterdir()} >= NOTICES
     check_glibc_floor(unpacked)
@@ -80,7 +79,7 @@ def wheel(build, tmp_path_factory):
     return made
 
 
-def test_the_wheel(wheel, cuda_libraries, gemmscope, tmp_path):
+def test_the_wheel(wheel, cuda_libraries, offline, gemmscope, tmp_path):
     venv = tmp_path / "my env"
     output_of(sys.executable, "-m", "venv", "--without-pip", venv)
     pip = (sys.executable, "-m", "pip", "--python", venv / "bin/python")
@@ -106,6 +105,13 @@ def test_the_wheel(wheel, cuda_libraries, gemmscope, tmp_path):
     for gemmscope.path in (venv / "bin/gemmscope", packages / "gemmscope/bin/gemmscope"):
         result = gemmscope.measure(*SMALL, "--provider", "cublaslt", env=env)
         assert " 12.9." in result.row["versions"]["library"] and "on the host" not in result.err
+    # An empty file is enough to show which libtpu is opened.
+    (packages / "libtpu").mkdir()
+    (packages / "libtpu/libtpu.so").touch()
+    gemmscope.path = venv / "bin/gemmscope"
+    refusal = gemmscope("--device", "tpu:0", prefix=offline, code=4).err
+    assert f"{packages.relative_to(venv)}/libtpu/libtpu.so: file too short" in refusal
+    (packages / "libtpu/libtpu.so").unlink()
     check_glibc_floor(packages)
     assert "manylinux_2_34" in wheel.name
 

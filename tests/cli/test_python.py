@@ -12,11 +12,12 @@ import subprocess
 import sys
 import tempfile
 import types
+from pathlib import Path
 
 import pytest
 from conftest import ROOT, read_rows, wait_until
 from invented import row, save
-from workers import is_alive, workers_of
+from workers import is_alive, stat_fields, workers_of
 
 BRIEF = {"cache": "warm", "warmup": 1, "prof_iter": 6, "threads": 1}
 
@@ -51,6 +52,14 @@ def test_run_gives_the_rows_that_it_saves(package, tmp_path, capsys):
     out, err = capsys.readouterr()
     assert out == "" and "2 verified, 0 wrong" in err and "\r" not in err
     assert list((tmp_path / "tmp").iterdir()) == []
+
+
+@pytest.mark.parametrize("name", ["rows.jsonl", "rows.csv"])
+def test_a_resumed_run_gives_its_kept_rows_too(package, name):
+    _, kept = package.run(shape=["7x7x7", "8x8x8"], output=name, **BRIEF)
+    rows = package.run(shape=["9x9x9", "8x8x8"], output=name, resume=True, **BRIEF)
+    assert [one["m"] for one in rows] == [8, 9]
+    assert {"samples_us": kept["samples_us"], **rows[0]} == kept  # A CSV has no samples.
 
 
 @pytest.mark.parametrize(
@@ -242,6 +251,29 @@ def test_ctrl_c_stops_the_run_and_keeps_its_rows(python, tmp_path, send):
     assert "0/991, about" in os.read(ours, 65536).decode()
     os.close(ours)
     os.close(theirs)
+
+
+def test_a_second_ctrl_c_kills_a_program_that_does_not_stop(python, tmp_path):
+    script = python.start("-c", LONG_RUN)
+    wait_until(lambda: (tmp_path / "rows.jsonl").exists())
+    (program,) = workers_of(script.pid)
+    os.kill(program, signal.SIGSTOP)
+    wait_until(lambda: stat_fields(Path(f"/proc/{program}"))[0] == "T")
+    script.send_signal(signal.SIGINT)
+    pending = f"ShdPnd:\t{1 << signal.SIGTERM - 1:016x}"
+    wait_until(lambda: pending in Path(f"/proc/{program}/status").read_text())
+    script.send_signal(signal.SIGINT)
+    assert python.finish(script).code == -signal.SIGINT and not is_alive(program)
+
+
+def test_the_run_ends_when_python_is_killed(python, tmp_path):
+    script = python.start("-c", LONG_RUN)
+    wait_until(lambda: (tmp_path / "rows.jsonl").exists())
+    (program,) = workers_of(script.pid)
+    script.kill()
+    python.finish(script)
+    wait_until(lambda: not is_alive(program))
+    assert len(read_rows(tmp_path / "rows.jsonl")) < 100
 
 
 def test_a_killed_program_is_an_error(python, tmp_path):
