@@ -22,8 +22,8 @@ OLD_GLIBC = ROOT / "build/glibc/x86_64-conda-linux-gnu/sysroot/lib64"
 BARE = {"PATH": "/nowhere", "CUDA_VISIBLE_DEVICES": ""}
 
 
-def run(*command, **options):
-    done = subprocess.run(command, capture_output=True, text=True, timeout=1800, **options)
+def run(*command, timeout=1800, **options):
+    done = subprocess.run(command, capture_output=True, text=True, timeout=timeout, **options)
     assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
     return done.stdout
 
@@ -124,8 +124,8 @@ def test_a_notebook_shows_progress_stops_and_displays_a_report(from_wheel, tmp_p
 def test_zsh_completes(typed, completed):
     script = """zmodload zsh/zpty; zpty shell zsh -f
         zpty -w shell 'fpath+=(completions); autoload compinit; compinit -u -D'
-        zpty -w shell 'gemmscope() { print "got:$*:end" }'
+        zpty -w shell 'gemmscope() { print "got:${*}:end" }'
         zpty -w shell "gemmscope $1\t"
         zpty -r -m shell screen '*got:[^$]*:end*'; print -r -- $screen"""
-    screen = run("zsh", "-f", "-c", script, "zsh", typed, cwd=ROOT)
+    screen = run("zsh", "-f", "-c", script, "zsh", typed, cwd=ROOT, timeout=60)
     assert f"got:{typed.split()[0]} {completed}:end" in screen
