@@ -59,19 +59,23 @@ file(RELATIVE_PATH installed_configs ${CMAKE_INSTALL_FULL_BINDIR}
 set_source_files_properties(src/cli/configs.c
                             PROPERTIES COMPILE_DEFINITIONS GS_INSTALLED_CONFIGS="${installed_configs}")
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/configs ${PROJECT_BINARY_DIR}/bundled-configs SYMBOLIC)
-list(REMOVE_ITEM sources src/cli/main.c)
+list(REMOVE_ITEM sources src/cli/main.c src/engine/worker/python_entry.c)
 include(cmake/kernels.cmake)
 include(cmake/protobuf.cmake)
 
 add_library(engine STATIC ${sources})
 target_link_libraries(engine PUBLIC PkgConfig::JANSSON PkgConfig::HWLOC ${CSV_LIBRARY}
                                     schemas ZLIB::ZLIB Threads::Threads ${CMAKE_DL_LIBS} m)
+# A library holds these objects too. With hidden symbols they are as fast as a program's.
+set_target_properties(engine schemas PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 
 add_executable(gemmscope src/cli/main.c)
 target_link_libraries(gemmscope PRIVATE engine)
 # `make dist` puts our libraries there. An RPATH, unlike a RUNPATH, also serves what they need.
 set_target_properties(gemmscope PROPERTIES INSTALL_RPATH "$ORIGIN/../lib/gemmscope")
 target_link_options(gemmscope PRIVATE -Wl,--disable-new-dtags)
+
+include(cmake/python_worker.cmake)
 
 install(TARGETS gemmscope)
 install(DIRECTORY examples DESTINATION ${CMAKE_INSTALL_DATADIR}/gemmscope)

@@ -36,7 +36,7 @@ test-all: test test-extended
 
 # The second build finds nvcc and the plugins' headers, and with them has more unit tests.
 test-extended:
-	@scripts/need build test extended python peers plugins cuda disassemblers torch wheel deb
+	@scripts/need build test extended python peers plugins cuda disassemblers triton wheel deb
 	@$(BUILD_TESTS)
 	@$(call build,build/sanitized,-DGS_TESTS=ON -DGS_SANITIZE=ON -DCMAKE_BUILD_TYPE=Release -DCMAKE_C_FLAGS_RELEASE=-O1)
 	$(CTEST) build/test --parallel $(JOBS)
@@ -56,7 +56,7 @@ examples: build/samples/triton/manifest.json build/samples/tilelang/manifest.jso
 
 build/samples/triton/manifest.json $(PACKED)/triton/manifest.json: $(TRITON_SOURCES)
 	@scripts/need triton
-	build/triton/bin/python -B examples/triton/export.py $(@D) --dtype bfloat16 --layout NN
+	build/torch/bin/python -B examples/triton/export.py $(@D) --dtype bfloat16 --layout NN
 
 build/samples/tilelang/manifest.json: $(TILELANG_SOURCES)
 	@scripts/need cuda tilelang

@@ -34,10 +34,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   target_compile_options(test_kernels_on_model PRIVATE -Wno-psabi -O1)
 endif()
 
-# The engine is built for a program, so a library can hold its objects only if their symbols are
-# hidden. memory.c uses libc's data, and so is built again.
 if(NOT GS_SANITIZE)
-  add_library(native_blas MODULE standins/native_blas.c ../src/base/memory.c)
+  add_library(native_blas MODULE standins/native_blas.c)
   target_link_libraries(native_blas PRIVATE engine -Wl,--exclude-libs,ALL)
 endif()
 

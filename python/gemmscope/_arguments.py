@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 import os
+import re
 from collections.abc import Iterable, Mapping
 from numbers import Integral
 from pathlib import Path
@@ -97,3 +98,31 @@ def results_argument(results: Any, path: Path) -> str:
         raise InputError(f"expected a path or rows, not {results!r:.100}")
     write_rows(results.to_dict("records") if hasattr(results, "columns") else results, path)
     return str(path)
+
+
+def _name_of(function: Any, taken: Iterable[str]) -> str:
+    own = getattr(getattr(function, "func", function), "__name__", type(function).__name__)
+    name = first = re.sub(r"\W", "", own)[:100] or "function"
+    number = 1
+    while name in taken:
+        number += 1
+        name = f"{first}_{number}"
+    return name
+
+
+def provider_names(providers: Any, folder: Path) -> Any:
+    """Replaces each function by its name as a provider. GEMMSCOPE_FUNCTIONS names the folder."""
+    if callable(providers):
+        providers = [providers]
+    if isinstance(providers, str) or not isinstance(providers, Iterable):
+        return providers
+    taken: list[str] = []
+    names = []
+    for provider in providers:
+        if callable(provider):
+            from ._functions import save  # Only this needs a package beyond Python.
+
+            taken.append(_name_of(provider, taken))
+            save(provider, taken[-1], folder)
+        names.append(f"python:{taken[-1]}" if callable(provider) else provider)
+    return names

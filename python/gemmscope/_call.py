@@ -9,7 +9,13 @@ import tempfile
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
-from ._arguments import config_argument, flag_arguments, results_argument, write_rows
+from ._arguments import (
+    config_argument,
+    flag_arguments,
+    provider_names,
+    results_argument,
+    write_rows,
+)
 from ._errors import ERRORS, Error, explain
 from ._installation import PROGRAM, environment
 from ._process import Process
@@ -30,7 +36,11 @@ def _prepare(
         (results_argument if name.endswith(".jsonl") else config_argument)(value, folder / name)
         for name, value in files.items()
     ]
-    return [*flag_arguments(flags), "--", *paths], environment()
+    functions = folder / "functions"
+    functions.mkdir()
+    flags = {**flags, "provider": provider_names(flags.get("provider"), functions)}
+    variables = {**environment(), "GEMMSCOPE_FUNCTIONS": str(functions)}
+    return [*flag_arguments(flags), "--", *paths], variables
 
 
 def _rescue(rows: Rows) -> str:

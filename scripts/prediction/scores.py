@@ -78,5 +78,6 @@ def rows_for_cases(
 
 def point_of(time_us: float, rows: list[Row], field: str = "expected") -> Point:
     """The rows together stand for the measured time."""
-    us, low, high = (sum(row[field + end] for row in rows) for end in ("_us", "_low_us", "_high_us"))
+    ends = "_us", "_low_us", "_high_us"
+    us, low, high = (sum(row[field + end] for row in rows) for end in ends)
     return Point(time_us, us, (low, high))

@@ -186,6 +186,15 @@ typedef struct gs_runtime {
     const char *if_killed; /* It did not shut down in time. */
 } gs_runtime;
 
+/* What a device needs for Python functions to run on it. */
+typedef struct gs_python_slots {
+    /* Presets how a library is taken to multiply and sum, or refuses the case. */
+    gs_status (*usual_arithmetic)(gs_device *device, const gs_gemm *gemm, gs_plan_info *info,
+                                  gs_error *err);
+    /* Copies within the device, after all that is queued, and waits. */
+    gs_status (*copy)(gs_device *device, void *to, const void *from, int64_t bytes, gs_error *err);
+} gs_python_slots;
+
 typedef struct gs_backend {
     const char *kind;
     /* Ends with a NULL name. The first provider that has an op is the default for that op. */
@@ -197,7 +206,8 @@ typedef struct gs_backend {
     /* Its own flags, whose members are in gs_device_options, and what they are for. Optional. */
     const gs_option *options;
     const char *options_are_for;
-    const gs_operator *empty; /* The empty op, whose state is the context. Optional. */
+    const gs_operator *empty;      /* The empty op, whose state is the context. Optional. */
+    const gs_python_slots *python; /* Needed if it lists GS_PYTHON_PROVIDERS. */
 
     /* For NAME@PATH. Unlike the other slots, it is called by the supervisor. Refuses a provider
      * that cannot come from path. For an own_worker provider it also gives the folder that the

@@ -1,6 +1,7 @@
 #include "backend/checksum.h"
 
 #include "backend/library.h"
+#include "backend/python/python.h"
 #include "io/file.h"
 
 #include <fcntl.h>
@@ -62,7 +63,10 @@ gs_library_checksum gs_provider_checksum(const gs_provider_entry *entry, const c
                                          size_t loaded_before) {
     checksum sum = {.skipped_libraries = loaded_before};
     char path[PATH_MAX];
-    gs_library_file_of(argument, path);
+    if (gs_runs_in_python(entry))
+        gs_python_function_of(argument, path);
+    else
+        gs_library_file_of(argument, path);
     /* A manifest stands for the kernels beside it. */
     if (gs_has_extension(path, "json")) gs_format(basename(path), sizeof ".", ".");
     /* The folder of NAME@PATH may hold many libraries that the provider never loads. */

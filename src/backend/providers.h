@@ -11,6 +11,9 @@
     .abi = GS_PROVIDER_ABI, .struct_size = sizeof(gs_provider), .open = (opener),                  \
     .plan = (planner), .launch = (launcher), .plan_free = (plan_freer)
 
+/* For narrow_partial_sums, where a library splits K and does not say into how many parts. */
+enum { GS_ASSUMED_SPLITS = 32 };
+
 /* Sets *out to a copy of a finished state or plan. Release the copy with free. */
 static inline gs_status gs_copy_to_heap(const void *made, size_t size, void **out) {
     *out = gs_copy_of(made, size);

@@ -1,4 +1,5 @@
 /* gemmscope devices */
+#include "backend/python/python.h"
 #include "cli/cli.h"
 #include "cli/measuring.h"
 #include "cli/outputs.h"
@@ -54,7 +55,9 @@ static gs_status add_providers(gs_worker_group *workers, const json_t *named, js
         GS_TRY(gs_add_provider(workers, json_string_value(json_array_get(named, i)), err));
     for (const gs_provider_entry *entry = workers->backend->providers; !named && entry->name;
          entry++)
-        if (!entry->argument) GS_TRY(gs_add_provider(workers, entry->name, err));
+        /* A framework takes seconds to import, so it is checked only if it is named. */
+        if (!entry->argument && !gs_runs_in_python(entry))
+            GS_TRY(gs_add_provider(workers, entry->name, err));
     json_t *providers = json_array();
     json_object_set_new(row, "providers", providers);
     for (int slot = 0; slot < workers->listed_count; slot++) {

@@ -86,6 +86,7 @@ gs_status gs_load_test_begin(gs_load_test *test, gs_error *err) {
         gs_outputs_have_rows(&test->outputs))
         test->session.may_lose_all = false;
     GS_TRY(gs_session_load_providers(&test->session, err));
+    if (options->method.timer == GS_AUTOMATIC) gs_suit_timers_to_providers(&test->session);
     gs_report_missing_devices(&options->devices, &test->session, test->runs->host);
     json_t *blank = gs_extend_row(gs_new_result(), "soak", NULL);
     test->columns = gs_keys_of(blank);

@@ -79,6 +79,16 @@ gs_status gs_choose_timer(int timer, const gs_worker_group *workers, gs_timer *o
                    gs_timer_names[device->default_timer]);
 }
 
+void gs_suit_timers_to_providers(gs_session *session) {
+    for (int i = 0; i < session->devices.count; i++) {
+        const gs_worker_group *workers = &session->devices.contexts[i].workers;
+        for (int slot = 0; slot < workers->provider_count; slot++)
+            if (workers->providers[slot].has_own_stream)
+                session->methods[i].sampling.timer =
+                    workers->device.timers[GS_TIMER_TRACE] ? GS_TIMER_TRACE : GS_TIMER_HOST;
+    }
+}
+
 bool gs_report_missing_devices(const gs_device_choice *options, const gs_session *session,
                                const char *host) {
     int64_t expected = options->expected_devices;

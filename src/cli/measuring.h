@@ -24,6 +24,9 @@ bool gs_apply_user_peaks(const gs_catalog *catalog, gs_worker_group *workers);
 /* Takes the value of --timer, or else the device's default. */
 gs_status gs_choose_timer(int timer, const gs_worker_group *workers, gs_timer *out, gs_error *err);
 
+/* Replaces a default timer that could not see the work of a loaded provider. */
+void gs_suit_timers_to_providers(gs_session *session);
+
 /* Prints a message and returns true if fewer devices work than --expect-devices asks for. */
 bool gs_report_missing_devices(const gs_device_choice *options, const gs_session *session,
                                const char *host);

@@ -296,8 +296,9 @@ static const gs_option device_options[] = {
     {"--device", "NAME", "cpu, a NUMA node cpu:N, cuda:N, tpu:N or pjrt:N (default: the best one "
         "present); all or cuda:all for all at once; local for this rank's own", .parse = parse_device},
     {"--provider", "NAME,...", "native (default), openblas, blis, mkl, onednn, ggml, "
-        "ggml-stored or cblas:PATH on a CPU; cublaslt (default), cublaslt-tuned, cublas, native, "
-        "cutlass, triton:DIR or tilelang:DIR on CUDA; your own ./LIBRARY.so on either; xla "
+        "ggml-stored, numpy or cblas:PATH on a CPU; cublaslt (default), cublaslt-tuned, cublas, native, "
+        "cutlass, triton:DIR or tilelang:DIR on CUDA; torch, jax, or your own "
+        "./LIBRARY.so or python:FILE.py:FUNCTION on either; xla "
         "(default) or stablehlo:PATH on the others. NAME@PATH takes a vendor's library from that "
         "file or folder. Several providers take turns. A profile or log also replays on its own library",
         gs_names_option, DEVICES(providers), .traits = GS_HOLDS_JSON},

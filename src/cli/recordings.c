@@ -13,6 +13,8 @@ void gs_set_recorded_device(json_t *row, const gs_profile *profile) {
 
 typedef struct library_search {
     unsigned wanted;
+    bool wants_pytorch;
+    gs_error pytorch_error;
     const gs_device_context *first;
     gs_error errors[GS_LIBRARIES]; /* Those of the first device. */
 } library_search;
@@ -26,6 +28,11 @@ static bool has_provider(const gs_backend *backend, const char *name) {
 static void try_libraries(gs_device_context *dev, void *context) {
     library_search *search = context;
     gs_worker_group *workers = &dev->workers;
+    if (search->wants_pytorch) {
+        gs_error err = {GS_OK, ""};
+        err.status = gs_try_provider(workers, "torch", &err);
+        if (dev == search->first) search->pytorch_error = err;
+    }
     for (gs_library i = 0; i < GS_LIBRARIES; i++) {
         if (!(search->wanted >> i & 1)) continue;
         gs_error err = {GS_OK, ""};
@@ -44,8 +51,16 @@ static void try_libraries(gs_device_context *dev, void *context) {
 void gs_add_recorded_libraries(gs_device_set *devices, const gs_profile *profile) {
     library_search search = {.wanted = profile->libraries | profile->possible_libraries,
                              .first = gs_first_working_device(devices)};
-    if (!search.wanted) return;
+    search.wants_pytorch =
+        profile->is_pytorch && has_provider(search.first->workers.backend, "torch");
+    if (!search.wanted && !search.wants_pytorch) return;
     gs_run_on_each_device(devices, try_libraries, &search);
+    bool has_pytorch = search.wants_pytorch && search.pytorch_error.status == GS_OK;
+    if (has_pytorch)
+        gs_tell("it is PyTorch's, and is replayed on that: %s",
+                search.first->workers.providers[0].info.version);
+    else if (search.wants_pytorch)
+        gs_tell("it is PyTorch's, but cannot be replayed on that: %s", search.pytorch_error.text);
     GS_STRING(possible);
     for (gs_library i = 0; i < GS_LIBRARIES; i++) {
         const char *name = gs_libraries[i].name;
@@ -59,7 +74,7 @@ void gs_add_recorded_libraries(gs_device_set *devices, const gs_profile *profile
             gs_add_item(&possible, " or ", "%s (%s)", name,
                         is_here ? "found here" : "not found here, so NOT replayed");
     }
-    if (possible.length)
+    if (possible.length && !has_pytorch)
         gs_tell("it does not name the library of %s GEMMs, which may be %s",
                 profile->libraries ? "some" : "its", gs_text(&possible));
 }

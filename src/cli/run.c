@@ -266,6 +266,7 @@ static gs_status set_up(run_state *state, gs_error *err) {
         GS_TRY(add_providers(state, &dev->workers, err));
     }
     GS_TRY(gs_session_load_providers(&state->session, err));
+    if (options->method.timer == GS_AUTOMATIC) gs_suit_timers_to_providers(&state->session);
     /* Also said at the end, but nobody should have to wait for a run that has already failed. */
     lacks_devices(state);
     state->table = gs_fit_table(first_run(state), &state->sweep);

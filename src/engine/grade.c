@@ -52,7 +52,7 @@ static void add_warnings(const gs_worker_group *workers, const gs_method *method
              workers->backend->library ? "" : " (see --precision)");
 
     if (found->plan.narrow_partial_sums > 0 && workers->options.shards <= 1)
-        WARN(result, "the kernel splits K, and may add the parts in 16 bits");
+        WARN(result, "the kernel may split K, and add the parts in 16 bits");
 
     if (result->sampler.settling.over && !result->sampler.settling.settled)
         WARN(result,
@@ -79,6 +79,12 @@ static void add_warnings(const gs_worker_group *workers, const gs_method *method
              100 * result->details.exact_coverage);
     if (throttled_periods > 0)
         WARN(result, GS_QUOTA_WARNING " in %" PRId64 " periods", throttled_periods);
+    if (method->sampling.timer == GS_TIMER_HOST &&
+        found->empty_call_us > GS_NOTICEABLE_SHARE * result->time_us.median)
+        WARN(result,
+             "calling a Python function that does nothing takes %.2g us, which is over 5%% of the "
+             "time and is not subtracted",
+             found->empty_call_us);
     /* A trace has no timer overhead: it gives an empty kernel's real duration. */
     double floor_share = result->launch_floor_us / result->time_us.median;
     if (method->sampling.timer != GS_TIMER_TRACE && !method->compares_timers &&

@@ -118,7 +118,8 @@ typedef struct gs_benchmark_details {
         char reason[224];
     } unstarted, wrong;
     int64_t rotated_bytes;
-    double pack_us; /* The quickest that B has been packed. */
+    double pack_us;       /* The quickest that B has been packed. */
+    double empty_call_us; /* Of a Python function that does nothing. */
     double memory_share_bytes;
     bool threads_known, threads_pinned;
     double launch_us; /* Of the latest untimed launch: a first guess for sizing blocks. */
@@ -129,6 +130,7 @@ typedef struct gs_benchmark_details {
 typedef struct gs_reply {
     gs_error error;
     gs_library_checksum checksum; /* Of the provider that GS_LOAD_PROVIDER loaded. */
+    bool has_own_stream;          /* Likewise. */
     union {
         gs_device_info device;
         gs_provider_info provider;

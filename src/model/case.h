@@ -192,6 +192,8 @@ enum { GS_AUTOMATIC = -1, GS_MAX_ITERATIONS = 1000000 };
 
 const char *gs_layout_name(gs_layout layout);
 bool gs_parse_layout(const char *text, gs_layout *out);
+extern const char *const gs_activation_names[]; /* Ends with NULL. */
+
 gs_layout gs_layout_of(const gs_gemm *gemm);
 
 /* A GEMM whose other axes have their defaults. A struct literal would miss any later axis. */

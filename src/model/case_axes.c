@@ -69,7 +69,7 @@ static int64_t real_one(const gs_case *c) {
 }
 
 static const char *const act_quant_names[] = {"none", "int8", NULL};
-static const char *const activation_names[] = {"none", "relu", "gelu", "silu", "swiglu", NULL};
+const char *const gs_activation_names[] = {"none", "relu", "gelu", "silu", "swiglu", NULL};
 static const char *const routing_names[] = {"random", "even", "skewed", NULL};
 
 enum {
@@ -163,7 +163,7 @@ const gs_axis_info gs_case_axes[GS_AXES] = {
         .phrase = "bias", .flag = "--bias", .argument = "[=BOOL,...]",
         .help = "add a vector of N values to every row; --bias=false takes off a workload's"},
     [GS_AXIS_ACTIVATION] = {AXIS(activation, GS_HOLDS_CHOICE), .role = GS_ROLE_TYPES, .ops = GEMM,
-        .choices = activation_names, .phrase = "activation",
+        .choices = gs_activation_names, .phrase = "activation",
         .flag = "--activation", .argument = "NAME,...",
         .help = "none (default), relu, gelu, silu, or swiglu, which gives C N/2 columns"},
     [GS_AXIS_LDA] = {STRIDE("lda", GS_A, "A")},

@@ -53,6 +53,7 @@ void gs_add_op_time(gs_op_times *times, const char *name, int64_t calls, double 
 typedef struct gs_profile {
     gs_device_kind kind;
     char device[128], host[128];
+    bool is_pytorch;
     unsigned libraries;          /* A bit for each gs_library that the file names. */
     unsigned possible_libraries; /* The same for those that may have run where it names none. */
     double elapsed_us;           /* From its first op or kernel to the end of its last. */

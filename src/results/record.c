@@ -118,6 +118,7 @@ static void set_details(json_t *row, const gs_case *problem, const gs_benchmark_
     if (problem->packed) GS_SET(row, packing, packed_bytes > 0 ? "packed" : "as stored");
     if (packed_bytes > 0) GS_SET(row, packed_bytes, packed_bytes);
     GS_SET(row, pack_us, details->pack_us);
+    GS_SET(row, empty_call_us, details->empty_call_us);
     if (problem->op == GS_OP_GROUPED_GEMM)
         GS_SET(row, grouping, details->plan.loops_over_groups ? "loop" : "grouped");
     GS_SET(row, kernel, details->plan.kernel);

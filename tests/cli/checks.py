@@ -9,7 +9,7 @@ import tarfile
 from conftest import ROOT, Program, read_rows
 
 STANDINS = ROOT / "tests/standins/python"
-WITH_TORCH = {"PYTHON": sys.executable, "PYTHONPATH": str(STANDINS), "STANDIN_TORCH_US": "2010"}
+WITH_TORCH = {"PYTHON": sys.executable, "PYTHONPATH": str(STANDINS)}
 
 
 class Summary:

@@ -66,6 +66,7 @@ class Program:
         # The sanitizer's own handler would turn a planted crash into a report, and a real GPU would
         # become the default device.
         usual = {"ASAN_OPTIONS": "handle_segv=0", "CUDA_VISIBLE_DEVICES": ""}
+        usual["GEMMSCOPE_PYTHON"] = sys.executable  # It has NumPy and JAX, and no PyTorch.
         env = {**os.environ, **usual, **(env or {})}
         env["LSAN_OPTIONS"] = f"suppressions={ROOT}/tests/cli/leaks.txt:print_suppressions=0"
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}

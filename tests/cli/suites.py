@@ -9,15 +9,15 @@ import pytest
 
 # These files need more software as a whole. The quick suite does not even import them.
 EXTENDED_FILES = """bench check_gpu check_steps check_tpu cluster_jobs codecs ggml inspect_binaries
-    logs_live model_families model_headers onnx packages peers_inference real_cublaslt
-    real_plugins torch_profiles xla_graphs"""
+    logs_live model_families model_headers onnx packages peers_inference python_contenders
+    real_cublaslt real_plugins torch_profiles xla_graphs"""
 
 # So does any test that uses one of these.
 EXTENDED_FIXTURES = {"browser", "cpu_plugin", "cuda_libraries", "offline", "peer", "unpacked"}
 
-SANITIZED_FILES = """accelerator axes_in_results commands compare configs contenders device_table expected
-    faults faulty_workloads fit fleet fleet_devices fleet_files fleet_output fleet_soaks golden
-    inference input_limits inspect inspect_corpus libraries lists log_files log_ranks logs
+SANITIZED_FILES = """accelerator axes_in_results commands compare configs contenders device_table
+    expected faults faulty_workloads fit fleet fleet_devices fleet_files fleet_output fleet_soaks
+    golden inference input_limits inspect inspect_corpus libraries lists log_files log_ranks logs
     lost_files lost_time model_headers models onnx pjrt pjrt_inference plan quantised_models
     recorded released report result_files roofline steps timers_profiler torch_profiles trace
     trace_real xla_graphs"""

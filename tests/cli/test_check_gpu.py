@@ -1,10 +1,9 @@
-"""The steps of scripts/check-gpu, its pack, and the script that times PyTorch for it."""
+"""The steps of scripts/check-gpu, and its pack."""
 
 import json
 import os
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -60,7 +59,7 @@ def test_the_whole_check_from_the_pack(build, cuda_libraries, traced_plugin, tmp
         path.write_text(json.dumps(suite))
 
     env = {**WITH_TORCH, **DRY_RUN, "XLA_PLUGIN": traced_plugin}
-    args = ("--output", "out", "--deadline", "1h", "--skip", "split-k,hopper-[01],sweep")
+    args = ("--output", "out", "--deadline", "1h", "--skip", "split-k,hopper-[01],python-*,sweep")
     script = Program(root / "scripts/check-gpu", tmp_path)
     script(*args, "--cuda-lib-dir", cuda_libraries, env=env, code=2)
     out = tmp_path / "out"
@@ -88,13 +87,11 @@ def test_the_whole_check_from_the_pack(build, cuda_libraries, traced_plugin, tmp
     top = {path.name for path in out.iterdir() if path.suffix != ".gz"}
     assert top == {"summary.txt", "log.txt", "rows.jsonl", "system.txt", "steps"}
     assert f"{cuda_libraries}/libcublasLt.so.13" in (out / "system.txt").read_text()
-    of_steps = [
-        path for path in out.glob("steps/*/*.jsonl") if path.stem not in ("torch", "traced")
-    ]
+    of_steps = [path for path in out.glob("steps/*/*.jsonl") if path.stem != "traced"]
     assert len(read_rows(out / "rows.jsonl")) == sum(len(read_rows(path)) for path in of_steps)
     Program(root / "bin/gemmscope", tmp_path)("report", out / "rows.jsonl")
     names = " ".join(archived(out))
-    for part in ["timers/rows.jsonl", "torch/torch.jsonl", "bake-off/report.html", ".xplane.pb"]:
+    for part in ["timers/rows.jsonl", "torch/rows.jsonl", "bake-off/report.html", ".xplane.pb"]:
         assert part in names
 
 
@@ -125,8 +122,8 @@ def test_the_steps_go_in_order_of_value_and_keep_the_evidence(check):
     assert not {"--load", "--warmup", "--prof-iter"} & set(check.calls("best-bfloat16")[0]["args"])
     assert summary.texts["best-bfloat16"].startswith("burst 780.0 TFLOPS")
     assert "--load sustained" in arguments("sustained-bfloat16")[0]
-    assert ["--warmup 1000 --prof-iter 100" in call for call in arguments("torch")] == [True] * 2
     assert summary.texts["torch"].startswith("1.005x its speed")
+    assert "--provider cublaslt,jax --timer trace" in arguments("python-jax")[0]
     for step, mask in {"types": "1", "host-checks": "3", "bake-off": "1"}.items():
         call = check.calls(step)[0]
         assert call["CUBLASLT_LOG_MASK"] == mask
@@ -151,8 +148,8 @@ REFUSED = {"dtype": "float16", "status": "skipped"}
         ("trace-vs-event", {"trace-vs-event/event": {"time_us": 2039}}, 0, "passed"),
         ("trace-vs-event", {"trace-vs-event/event": {"time_us": 1959}}, 1, "MISSED"),
         ("trace-vs-event", {"trace-vs-event/trace": {"exit": 4}}, 4, "FAILED (4)"),
-        ("torch", {"torch/after": {"time_us": 2030}}, 1, "MISSED"),
-        ("torch", {"torch": {"stop_reason": "converged"}}, 4, "FAILED (4)"),
+        ("torch", {"torch": {"speedup": 0.99}}, 1, "MISSED"),
+        ("python-torch", {"*": {"exit": 3, "status": "wrong"}}, 3, "FAILED (3)"),
         ("sweep", {"*": {"time_us": 1e-9}}, 1, "MISSED"),
         ("sweep", {"*": {"exit": 124}}, 4, "OUT OF TIME"),
         ("sweep", {"*": {"exit": 124, "device": "Tesla T4"}}, 0, "shown"),
@@ -284,15 +281,3 @@ def test_the_known_fault_of_cublaslt_is_reported_and_is_no_failure(on_standin):
     summary = on_standin("split-k", FAULT="split_k_drops_tail", CANDIDATES="4")
     assert summary.verdicts["split-k"] == "passed"
     assert "NN cublaslt wrong, NN cublaslt-tuned ok" in summary.texts["split-k"]
-
-
-@pytest.mark.parametrize("time_us", [3, 900])
-def test_torch_is_timed_without_the_hosts_pace(tmp_path, time_us):
-    row = {"status": "ok", "device_id": "cuda:0", "dtype": "float16", "layout": "NT"}
-    row |= {"m": 2, "n": 3, "k": 4, "warmup_launches": 5, "samples": 300}
-    (tmp_path / "in").write_text(json.dumps({**row, "cache": "warm", "stop_reason": "count"}))
-    env = {**WITH_TORCH, "STANDIN_TORCH_US": str(time_us)}
-    Program(Path(sys.executable), tmp_path)(
-        ROOT / "tests/peers/torch_matmul.py", "in", "out", env=env
-    )
-    assert read_rows(tmp_path / "out")[0]["time_us"] == pytest.approx(time_us)

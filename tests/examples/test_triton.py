@@ -7,7 +7,7 @@ import pytest
 from conftest import HERE, ROOT, SAMPLES, json_lines, run
 
 FOLDER = SAMPLES / "triton"
-PYTHON = (ROOT / "build/triton/bin/python", "-B")
+PYTHON = (ROOT / "build/torch/bin/python", "-B")
 TOOLS = ROOT / "build/disassemblers/bin"
 
 # The Python functions' parameters as Triton lowers them, in layout NN.

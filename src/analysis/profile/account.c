@@ -108,7 +108,7 @@ static void say_which_library(const gs_lost_time *lost, json_t *sentences) {
                  "likely one whose replay comes closest.",
                  profile->libraries ? "some" : "its",
                  lost->providers[lost->libraries[lost->named_library_count]]);
-    else if (!profile->libraries && lost->match != GS_OTHER_DEVICE)
+    else if (!profile->libraries && !lost->library_count && lost->match != GS_OTHER_DEVICE)
         add_text(sentences,
                  "The recording names no library, and no replay here is on a likely one.");
 }

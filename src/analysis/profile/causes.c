@@ -121,8 +121,11 @@ static double past_a_tile(const gs_lost_time *lost, const gs_case_loss *loss, gs
 
 /* The case's replay on the recording's library, or NULL. */
 static const gs_result *replay_on_library(const gs_lost_time *lost, const gs_case_loss *loss) {
-    for (int i = 0; i < lost->library_count; i++)
-        if (loss->replays[lost->libraries[i]]) return loss->replays[lost->libraries[i]];
+    for (int i = 0; i < lost->library_count; i++) {
+        const gs_result *r = loss->replays[lost->libraries[i]];
+        /* The provider `torch` calls the ordinary ops, and not those for packed weights. */
+        if (r && !(r->problem.packed && gs_is_pytorch(r->provider))) return r;
+    }
     return NULL;
 }
 
@@ -182,7 +185,7 @@ static double overhead(const gs_lost_time *lost, const gs_case_loss *loss, gs_ad
                 ? "the same threads as here, pinned and with the cores to themselves; weights in "
                   "huge pages; and looking for copies inside the op"
                 : "looking for copies and other kernels inside the op, and at the device's clock",
-            lost->profile->libraries ? "" : "; or the program may use another library");
+            lost->named_library_count ? "" : "; or the program may use another library");
     }
     return gs_calls_of(loss) * (gs_typical_us(loss) - own->time_us);
 }

@@ -101,6 +101,11 @@ static void add_replays(gs_lost_time *lost, const gs_collection *replays) {
     gs_map_free(&rows);
 }
 
+bool gs_is_pytorch(const char *provider) {
+    return strcspn(provider, " ") == strlen("torch") &&
+           strncmp(provider, "torch", strlen("torch")) == 0;
+}
+
 bool gs_is_among_libraries(const char *provider, unsigned libraries) {
     for (gs_library i = 0; i < GS_LIBRARIES; i++) {
         size_t length = strlen(gs_libraries[i].provider);
@@ -123,13 +128,19 @@ static double distance_of(const gs_lost_time *lost, int provider) {
     return apart_us / recorded_us;
 }
 
-/* Where the recording names no library, the one whose replay comes closest stands for it. */
+/* PyTorch itself stands best for its own profile. Otherwise, where the recording names no library,
+ * the one whose replay comes closest stands for it. */
 static void find_libraries(gs_lost_time *lost) {
+    for (int i = 0; i < lost->provider_count; i++)
+        if (lost->profile->is_pytorch && gs_is_pytorch(lost->providers[i]))
+            lost->libraries[lost->library_count++] = i;
+    bool has_pytorch = lost->library_count > 0;
     for (int i = 0; i < lost->provider_count; i++)
         if (gs_is_among_libraries(lost->providers[i], lost->profile->libraries))
             lost->libraries[lost->library_count++] = i;
     int named = lost->named_library_count = lost->library_count;
-    for (int i = 0; i < lost->provider_count && lost->match != GS_OTHER_DEVICE; i++) {
+    for (int i = 0; i < lost->provider_count && lost->match != GS_OTHER_DEVICE && !has_pytorch;
+         i++) {
         if (!gs_is_among_libraries(lost->providers[i],
                                    lost->profile->possible_libraries & ~lost->profile->libraries))
             continue;

@@ -86,6 +86,9 @@ typedef struct gs_lost_time {
     int advice_count;
 } gs_lost_time;
 
+/* The name may be followed by a handicap. */
+bool gs_is_pytorch(const char *provider);
+
 /* libraries has a bit for each gs_library. The provider "mkl@/opt/old" is MKL too. */
 bool gs_is_among_libraries(const char *provider, unsigned libraries);
 

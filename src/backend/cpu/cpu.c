@@ -4,6 +4,7 @@
 #include "backend/cpu/memory.h"
 #include "backend/cpu/providers/vendor_lib.h"
 #include "backend/library.h"
+#include "backend/python/python.h"
 #include "base/cgroup.h"
 #include "base/text.h"
 
@@ -150,6 +151,22 @@ static gs_status launch_nothing(void *plan, const gs_operands *operands, gs_erro
 
 static const gs_operator empty = {plan_nothing, launch_nothing, free};
 
+static gs_status usual_arithmetic(gs_device *device, const gs_gemm *gemm, gs_plan_info *info,
+                                  gs_error *err) {
+    if (gemm->a_type == GS_TFLOAT32) return gs_fail(err, GS_UNSUPPORTED, "only a GPU has tfloat32");
+    gs_dtype widened = gs_is_narrow_float(gemm->a_type) ? GS_BFLOAT16 : gemm->a_type;
+    info->math = gs_math_for(widened, cpu_of(device)->features);
+    return GS_OK;
+}
+
+static gs_status copy(gs_device *device, void *to, const void *from, int64_t bytes, gs_error *err) {
+    (void)device, (void)err;
+    memmove(to, from, (size_t)bytes);
+    return GS_OK;
+}
+
+static const gs_python_slots python = {usual_arithmetic, copy};
+
 static const gs_provider_entry providers[] = {
     {"native", NULL, false, &gs_native_provider, {[GS_OP_TOPK_SOFTMAX] = &gs_native_topk}},
     {"openblas", NULL, true, &gs_openblas_provider, {NULL}},
@@ -159,6 +176,8 @@ static const gs_provider_entry providers[] = {
     {"ggml", NULL, true, &gs_ggml_provider, {NULL}},
     {"ggml-stored", NULL, true, &gs_ggml_stored_provider, {NULL}},
     {"cblas", "PATH", true, &gs_cblas_provider, {NULL}},
+    {"numpy", NULL, true, &gs_numpy_provider, {NULL}},
+    GS_PYTHON_PROVIDERS,
     {0},
 };
 
@@ -197,6 +216,7 @@ const gs_backend gs_cpu_backend = {
     .providers = providers,
     .library = &library,
     .empty = &empty,
+    .python = &python,
     .locate_library = gs_locate_vendor_lib,
     .open = cpu_open,
     .close = cpu_close,

@@ -3,9 +3,11 @@
 #include "backend/cuda/images.h"
 #include "backend/cuda/memory.h"
 #include "backend/cuda/module.h"
+#include "backend/cuda/providers/blas.h"
 #include "backend/cuda/stream_blocker.h"
 #include "backend/cuda/timers.h"
 #include "backend/library.h"
+#include "backend/python/python.h"
 #include "base/topology.h"
 
 #include <errno.h>
@@ -218,6 +220,15 @@ static void peak_gbps(gs_device *device, gs_peak *out) {
     *out = gs_gpu_peak_gbps(&gs_cuda_of(device)->gpu);
 }
 
+static gs_status usual_arithmetic(gs_device *device, const gs_gemm *gemm, gs_plan_info *info,
+                                  gs_error *err) {
+    (void)err;
+    gs_set_usual_arithmetic(&gs_cuda_of(device)->gpu, gemm, info);
+    return GS_OK;
+}
+
+static const gs_python_slots python = {usual_arithmetic, gs_cuda_copy};
+
 static const gs_provider_entry providers[] = {
     {"cublaslt", NULL, false, &gs_cublaslt_provider, {NULL}},
     {"cublaslt-tuned", NULL, false, &gs_cublaslt_tuned_provider, {NULL}},
@@ -226,6 +237,7 @@ static const gs_provider_entry providers[] = {
     {"cutlass", NULL, false, &gs_cutlass_provider, {NULL}},
     {"triton", "DIR", false, &gs_triton_provider, {NULL}},
     {"tilelang", "DIR", false, &gs_tilelang_provider, {NULL}},
+    GS_PYTHON_PROVIDERS,
     {0},
 };
 
@@ -264,6 +276,7 @@ const gs_backend gs_cuda_backend = {
     .providers = providers,
     .library = &library,
     .empty = &gs_cuda_empty,
+    .python = &python,
     .locate_library = locate_library,
     .open = cuda_open,
     .close = cuda_close,

@@ -122,6 +122,14 @@ gs_cuda_copies gs_cuda_copies_of(gs_device *device, const void *address) {
     return (gs_cuda_copies){buffer->data + offset, buffer->copies, buffer->stride};
 }
 
+gs_status gs_cuda_copy(gs_device *device, void *to, const void *from, int64_t bytes,
+                       gs_error *err) {
+    const gs_cuda *cuda = gs_cuda_of(device);
+    GS_TRY(
+        GS_CU(cuMemcpyDtoDAsync_v2, (uintptr_t)to, (uintptr_t)from, (size_t)bytes, cuda->stream));
+    return gs_cuda_wait(device, err);
+}
+
 gs_status gs_cuda_check_guards(gs_buffer *buffer, gs_error *err) {
     unsigned char before[GS_GUARD_BYTES];
     unsigned char after[GS_GUARD_BYTES];

@@ -20,6 +20,7 @@ gs_status gs_cuda_write(gs_device *device, void *address, const void *host, int6
                         gs_error *err);
 gs_status gs_cuda_read(gs_device *device, void *host, const void *address, int64_t bytes,
                        gs_error *err);
+gs_status gs_cuda_copy(gs_device *device, void *to, const void *from, int64_t bytes, gs_error *err);
 gs_status gs_cuda_check_guards(gs_buffer *buffer, gs_error *err);
 void *gs_cuda_scratch(gs_device *device);
 

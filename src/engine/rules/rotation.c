@@ -27,7 +27,7 @@ static bool rotates(gs_cache cache, int operand) {
 
 gs_footprint gs_footprint_of(const gs_case *problem, int64_t packed_bytes) {
     gs_product shapes = gs_case_matrices(problem);
-    gs_footprint bytes;
+    gs_footprint bytes = {0};
     for (gs_operand i = 0; i < GS_OPERAND_COUNT; i++) {
         const gs_matrix *shape = gs_matrix_of(&shapes, i);
         bool is_partly_used = shape->padding > 0 || problem->op == GS_OP_GROUPED_GEMM;
@@ -71,7 +71,8 @@ gs_rotation gs_plan_rotation(const gs_footprint *bytes, gs_cache cache,
     const double most_memory = 8, least_caches = 4;
     gs_rotation out = {0};
     for (int i = 0; i < GS_OPERAND_COUNT; i++)
-        out.rotates[i] = device->cache_bytes > 0 && rotates(cache, i);
+        out.rotates[i] =
+            device->cache_bytes > 0 && rotates(cache, i) && !(i == GS_C && bytes->has_one_c);
     double used = set_bytes(bytes->used, &out, true);
     double allocated = set_bytes(bytes->allocated, &out, true);
     if (used == 0) return rotate(bytes, out, 1);

@@ -7,6 +7,7 @@
  * without rows; and only what it uses displaces anything from a cache. */
 typedef struct gs_footprint {
     int64_t allocated[GS_OPERAND_COUNT], used[GS_OPERAND_COUNT];
+    bool has_one_c; /* Launches write to memory of their own, so there is no C to rotate. */
 } gs_footprint;
 
 /* packed_bytes is 0 unless B is packed. */

@@ -1,5 +1,6 @@
 #include "engine/supervisor/process.h"
 
+#include "backend/python/python.h"
 #include "base/string_buffer.h"
 
 #include <errno.h>
@@ -58,7 +59,16 @@ static int move_up(int descriptor) {
     return moved;
 }
 
-static int spawn(pid_t *pid, char *role, char *const *environment, int socket, int heartbeat) {
+/* A worker's program, and its one argument. */
+typedef struct command {
+    const char *program, *name, *argument;
+} command;
+
+static command own_program(const char *role) {
+    return (command){"/proc/self/exe", program_invocation_name, role};
+}
+
+static int spawn(pid_t *pid, command run, char *const *environment, int socket, int heartbeat) {
     posix_spawn_file_actions_t files;
     posix_spawn_file_actions_init(&files);
     posix_spawn_file_actions_adddup2(&files, socket, GS_WORKER_SOCKET);
@@ -77,8 +87,8 @@ static int spawn(pid_t *pid, char *role, char *const *environment, int socket, i
     sigaddset(&blocked, SIGTERM);
     sigaddset(&blocked, SIGINT);
     posix_spawnattr_setsigmask(&attributes, &blocked);
-    char *const arguments[] = {program_invocation_name, role, NULL};
-    int failure = posix_spawn(pid, "/proc/self/exe", &files, &attributes, arguments, environment);
+    char *const arguments[] = {(char *)run.name, (char *)run.argument, NULL};
+    int failure = posix_spawnp(pid, run.program, &files, &attributes, arguments, environment);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&files);
     return failure;
@@ -97,8 +107,9 @@ static int send_descriptors(const gs_process *host, int socket, int heartbeat) {
     return sendmsg(host->socket, &message, MSG_NOSIGNAL) < 0 ? errno : 0;
 }
 
-/* Starts a thread in the shared process if there is one, and otherwise a process with that role. */
-static gs_status start(gs_process *process, char *role, gs_shared_worker_process *shared_process,
+/* Starts a thread in the shared process if there is one, and otherwise a process with that command.
+ */
+static gs_status start(gs_process *process, command run, gs_shared_worker_process *shared_process,
                        const gs_runtime *runtime, char *const *environment, gs_error *err) {
     const gs_process *host = shared_process ? &shared_process->host : NULL;
     int ends[2] = {-1, -1};
@@ -112,7 +123,7 @@ static gs_status start(gs_process *process, char *role, gs_shared_worker_process
                  (ends[1] = move_up(ends[1])) >= 0;
     int failure = !ready ? errno
                   : host ? send_descriptors(host, ends[1], memory)
-                         : spawn(&pid, role, environment, ends[1], memory);
+                         : spawn(&pid, run, environment, ends[1], memory);
     close(memory);
     close(ends[1]);
     if (ready && failure == 0) {
@@ -125,22 +136,35 @@ static gs_status start(gs_process *process, char *role, gs_shared_worker_process
     }
     close(ends[0]);
     if (heartbeat != MAP_FAILED) munmap(heartbeat, sizeof(gs_heartbeat));
+    if (ready && !host && run.program == run.name)
+        return gs_fail(err, GS_ABSENT,
+                       "cannot start %.300s: %s; GEMMSCOPE_PYTHON names another interpreter",
+                       run.name, strerror(failure));
     return gs_fail(err, GS_DEVICE, "cannot start a worker: %s", strerror(failure));
 }
 
 gs_status gs_process_start(gs_process *process, gs_shared_worker_process *shared_process,
                            const gs_runtime *runtime, char *const *environment, gs_error *err) {
-    if (!shared_process) return start(process, GS_WORKER_ARGUMENT, NULL, runtime, environment, err);
+    if (!shared_process)
+        return start(process, own_program(GS_WORKER_ARGUMENT), NULL, runtime, environment, err);
     siginfo_t info;
     gs_process *host = &shared_process->host;
     pthread_mutex_lock(&shared_process->lock);
     if (host->pid != 0 && reaches(host->pid, WEXITED, 0, &info)) kill_process(host);
-    gs_status status =
-        host->pid == 0 ? start(host, GS_SHARED_PROCESS_ARGUMENT, NULL, runtime, environment, err)
-                       : GS_OK;
-    if (status == GS_OK) status = start(process, NULL, shared_process, runtime, environment, err);
+    gs_status status = host->pid == 0 ? start(host, own_program(GS_SHARED_PROCESS_ARGUMENT), NULL,
+                                              runtime, environment, err)
+                                      : GS_OK;
+    if (status == GS_OK)
+        status = start(process, (command){0}, shared_process, runtime, environment, err);
     pthread_mutex_unlock(&shared_process->lock);
     return status;
+}
+
+gs_status gs_process_start_python(gs_process *process, char *const *environment, gs_error *err) {
+    const char *python = NULL;
+    char script[PATH_MAX];
+    GS_TRY(gs_find_python_worker(&python, script, err));
+    return start(process, (command){python, python, script}, NULL, NULL, environment, err);
 }
 
 static gs_status explain_loss(const gs_process *process, gs_error *err) {

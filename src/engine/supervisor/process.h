@@ -46,6 +46,9 @@ typedef struct gs_shared_worker_process {
 gs_status gs_process_start(gs_process *process, gs_shared_worker_process *shared_process,
                            const gs_runtime *runtime, char *const *environment, gs_error *err);
 
+/* The same for a worker that is a Python interpreter. GS_ABSENT if there is none. */
+gs_status gs_process_start_python(gs_process *process, char *const *environment, gs_error *err);
+
 /* Resumes the worker if it is paused, and returns the reply's status. A worker that crashes, hangs,
  * is interrupted or reports GS_DEVICE cannot be called afterwards. Without a reply, *reply is
  * zeroed. */

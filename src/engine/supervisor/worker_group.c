@@ -1,6 +1,7 @@
 #include "engine/supervisor/worker_group.h"
 
 #include "backend/loader.h"
+#include "backend/python/python.h"
 #include "base/text.h"
 
 #include <math.h>
@@ -80,18 +81,27 @@ static gs_status start_worker(gs_worker_group *workers, gs_process *process, gs_
                    &workers->watchdog); /* The worker before it may still hold the device. */
     gs_reply reply;
     const char *library_folder = "";
+    bool is_python = false;
     for (gs_provider_slot *provider = workers->providers;
          provider < workers->providers + workers->provider_count; provider++) {
         if (provider->process != process) continue;
         provider->loaded = false;
         library_folder = provider->library_folder;
+        is_python = provider->is_python;
     }
     char **environment = gs_worker_environment(library_folder, workers->options.keep_logs);
-    gs_status status =
-        gs_process_start(process, workers->barrier_slot.shared_process, runtime, environment, err);
+    gs_status status = is_python ? gs_process_start_python(process, environment, err)
+                                 : gs_process_start(process, workers->barrier_slot.shared_process,
+                                                    runtime, environment, err);
     free(environment);
     GS_TRY(status);
     status = open_device(workers, process, &reply, err);
+    if (status == GS_DEVICE && is_python && reply.error.status == GS_OK)
+        gs_add_context(err, "the interpreter did not become a worker");
+    if (status != GS_OK && is_python) {
+        gs_process_end(process, &workers->watchdog);
+        return status;
+    }
     if (status != GS_OK) {
         /* One broken device must not hide the others. */
         workers->device.device_count = reply.device.device_count;
@@ -150,6 +160,7 @@ gs_status gs_add_provider(gs_worker_group *workers, const char *spec, gs_error *
         if (strcmp(earlier->name, provider->name) == 0)
             return gs_fail(err, GS_INVALID, "provider %.200s is named twice", provider->name);
     provider->process = &workers->processes[entry->own_worker ? 1 + workers->provider_count : 0];
+    provider->is_python = gs_runs_in_python(entry);
     provider->shards = workers->options.shards;
     provider->baseline_for = -1;
     workers->listed_count = ++workers->provider_count;
@@ -203,12 +214,15 @@ gs_status gs_load_slot(gs_worker_group *workers, int slot, gs_error *err) {
     gs_request request = {.operation = GS_LOAD_PROVIDER, .slot = slot};
     gs_reply reply;
     GS_FORMAT(request.provider, "%s", provider->name);
-    /* Loading compiles nothing, so a library that hangs in it need not be given as long. */
+    /* Loading compiles nothing, so a library that hangs in it need not be given as long.
+     * Python reads thousands of files, and a module may build a kernel as it is imported. */
     gs_watchdog watchdog = workers->watchdog;
-    watchdog.setup_limit_s = fmax(GS_LEAST_SETUP_S, watchdog.launch_limit_s);
+    watchdog.setup_limit_s =
+        fmax(GS_LEAST_SETUP_S, watchdog.launch_limit_s * (provider->is_python ? 10 : 1));
     GS_TRY(call_alone(workers, process, &request, &reply, &watchdog, err));
     provider->info = reply.provider;
     provider->checksum = reply.checksum;
+    provider->has_own_stream = reply.has_own_stream;
     provider->loaded = true;
     return GS_OK;
 }

@@ -21,7 +21,9 @@ typedef struct gs_provider_slot {
     gs_provider_info info;
     gs_library_checksum checksum;
     gs_process *process;
-    bool loaded; /* In the process, since it last started. */
+    bool is_python;
+    bool has_own_stream; /* Only the trace and host timers see its work. */
+    bool loaded;         /* In the process, since it last started. */
     int shards;
     int baseline_for; /* For an unsharded baseline, the slot that it is compared with; else -1. */
 } gs_provider_slot;

@@ -1,5 +1,6 @@
 #include "engine/worker/benchmark.h"
 
+#include "backend/python/python.h"
 #include "engine/worker/group_loop.h"
 #include "engine/worker/packing.h"
 #include "ops/gemm/epilogue.h"
@@ -29,6 +30,8 @@ static void choose_rotation(gs_benchmark *bench, const gs_benchmark_request *req
     gs_device_info device = bench->worker->info;
     double unpacked_b = plan->packed_bytes ? (double)gs_matrix_bytes(&bench->shapes.b) : 0;
     if (plan->packed_bytes) device.max_copies = gs_min(device.max_copies, MOST_PACKED_COPIES);
+    if (bench->is_python) device.max_copies = gs_min(device.max_copies, GS_MOST_PYTHON_SETS);
+    bytes.has_one_c = bench->is_python && gs_python_returns_c(bench->plan);
     bench->details.memory_share_bytes =
         request->memory_share_bytes > 0 ? request->memory_share_bytes
                                         : spare_share * available / (1 + request->later_benchmarks);
@@ -118,7 +121,8 @@ static gs_status plan_gemm(gs_benchmark *bench, const gs_provider *provider, voi
     const gs_plan_info preset = *info;
     gs_status status = gs_check_features(provider, &bench->gemm, err);
     if (status == GS_OK) status = provider->plan(state, &bench->gemm, info, &bench->plan, err);
-    if (status == GS_UNSUPPORTED && bench->gemm.groups &&
+    /* The interpreter has a loop of its own. */
+    if (status == GS_UNSUPPORTED && bench->gemm.groups && !bench->is_python &&
         !bench->worker->backend->has_opaque_addresses) {
         *info = preset;
         gs_looped_provider looped = {provider, state, bench->worker->info.threads > 0};
@@ -134,6 +138,8 @@ static gs_status plan(gs_benchmark *bench, const gs_provider_entry *entry, void 
                       gs_error *err) {
     const gs_worker_device *worker = bench->worker;
     gs_op op = bench->problem.op;
+    bench->is_python = gs_runs_in_python(entry);
+    bench->has_own_stream = bench->is_python && gs_python_has_own_stream(state);
     if (gs_ops[op].is_gemm) return plan_gemm(bench, entry->provider, state, err);
     const gs_operator *kernel = op == GS_OP_EMPTY ? worker->backend->empty : entry->operators[op];
     if (!kernel) return gs_fail(err, GS_UNSUPPORTED, "no kernel for op %s", gs_ops[op].name);
@@ -172,6 +178,7 @@ gs_status gs_benchmark_start(gs_benchmark *bench, const gs_worker_device *worker
         .details = {.plan = {.struct_size = sizeof(gs_plan_info), .math = request->problem.dtype},
                     .rotated_bytes = -1,
                     .pack_us = NAN,
+                    .empty_call_us = NAN,
                     .candidate = GS_AUTOMATIC,
                     .exact_coverage = NAN,
                     .math_bits = NAN,
@@ -220,10 +227,9 @@ void gs_benchmark_release(gs_benchmark *bench) {
     *bench = (gs_benchmark){0};
 }
 
-static void *address_of(const gs_benchmark *bench, gs_operand operand) {
+static void *address_of(const gs_benchmark *bench, gs_operand operand, int64_t set) {
     gs_buffer *buffer = bench->buffers[operand];
-    return buffer ? bench->worker->backend->address(buffer,
-                                                    gs_benchmark_copy(bench, operand, bench->set))
+    return buffer ? bench->worker->backend->address(buffer, gs_benchmark_copy(bench, operand, set))
                   : NULL;
 }
 
@@ -252,19 +258,36 @@ static void sense(const gs_benchmark *bench, const gs_block *block, gs_block_tim
                      worker->backend->read_sensors(worker->device, &timing->reading);
 }
 
+static inline void point_at_set(const gs_benchmark *bench, int64_t set, gs_operands *operands) {
+    operands->a = address_of(bench, GS_A, set);
+    operands->a_scales = part_at(operands->a, bench->shapes.a.scales_offset);
+    if (bench->packed)
+        operands->b = bench->worker->backend->address(bench->packed, gs_packed_copy(bench, set));
+    else
+        gs_point_at_b(&bench->shapes.b, address_of(bench, GS_B, set), operands);
+    operands->c = address_of(bench, GS_C, set);
+    operands->bias = address_of(bench, GS_BIAS, set);
+}
+
+gs_status gs_benchmark_bind(gs_benchmark *bench, gs_error *err) {
+    const gs_worker_device *worker = bench->worker;
+    gs_operands *sets = gs_allocate((size_t)bench->rotation.sets, sizeof *sets);
+    for (int64_t set = 0; set < bench->rotation.sets; set++)
+        point_at_set(bench, set, &sets[set]);
+    gs_pool_rest(gs_worker_pool(worker));
+    gs_status status = worker->backend->wait ? worker->backend->wait(worker->device, err) : GS_OK;
+    if (status == GS_OK)
+        status = gs_python_bind(bench->plan, sets, bench->rotation.sets,
+                                &bench->details.empty_call_us, err);
+    free(sets);
+    return status;
+}
+
 static gs_status queue_launches(gs_benchmark *bench, gs_operands *operands, int count,
                                 gs_error *err) {
     gs_heartbeat *heartbeat = bench->worker->heartbeat;
     for (int i = 0; i < count; i++) {
-        operands->a = address_of(bench, GS_A);
-        operands->a_scales = part_at(operands->a, bench->shapes.a.scales_offset);
-        if (bench->packed)
-            operands->b =
-                bench->worker->backend->address(bench->packed, gs_packed_copy(bench, bench->set));
-        else
-            gs_point_at_b(&bench->shapes.b, address_of(bench, GS_B), operands);
-        operands->c = address_of(bench, GS_C);
-        operands->bias = address_of(bench, GS_BIAS);
+        point_at_set(bench, bench->set, operands);
         int64_t set = bench->set + bench->rotation.step;
         bench->set = set < bench->rotation.sets ? set : set - bench->rotation.sets;
         GS_TRY(bench->kernel.launch(bench->plan, operands, err));
@@ -330,7 +353,14 @@ static gs_status time_on_device(gs_benchmark *bench, gs_operands *operands, cons
 static gs_status time_block(gs_benchmark *bench, gs_block *block, gs_block_times *timing,
                             gs_error *err) {
     gs_operands operands = gs_benchmark_operands(bench);
+    /* Another stream would not wait for the fills that are queued on ours. */
+    if (bench->has_own_stream) GS_TRY(bench->worker->backend->wait(bench->worker->device, err));
     if (block->timer == GS_TIMER_HOST) return time_on_host(bench, &operands, block, timing, err);
+    if (bench->has_own_stream && block->timer != GS_TIMER_TRACE)
+        return gs_fail(err, GS_UNSUPPORTED,
+                       "JAX runs on a stream of its own, which the %s timer cannot see; give "
+                       "--timer trace or host",
+                       gs_timer_names[block->timer]);
     do {
         if (bench->most_queued) block->launches = (int)gs_min(block->launches, bench->most_queued);
         GS_TRY(time_on_device(bench, &operands, block, timing, err));
@@ -358,6 +388,7 @@ gs_status gs_benchmark_time(gs_benchmark *bench, const gs_block *wanted, gs_bloc
     bench->cpu_ns += process_cpu_ns(worker) - earlier_cpu_ns;
     bench->wall_ns += (double)(gs_now_ns() - start);
     atomic_store(&worker->heartbeat->launching, false);
+    if (status == GS_OK && bench->is_python) status = gs_python_collect(bench->plan, err);
     timing->launches = block.launches;
     bench->launches += (int64_t)block.samples * block.launches;
     for (int i = 0; i < block.samples && status == GS_OK; i++) {
@@ -383,7 +414,7 @@ gs_status gs_benchmark_name_kernels(gs_benchmark *bench, gs_error *err) {
     gs_plan_info *plan = &bench->details.plan;
     gs_captured *captured = &bench->details.captured;
     gs_error ignored;
-    if (!worker->backend->capture_begin ||
+    if (!worker->backend->capture_begin || bench->has_own_stream ||
         worker->backend->capture_begin(worker->device, &ignored) != GS_OK)
         return GS_OK;
     gs_operands operands = gs_benchmark_operands(bench);

@@ -19,6 +19,7 @@ typedef struct gs_benchmark {
     const gs_worker_device *worker;
     const gs_provider *provider; /* NULL unless it is a GEMM. */
     gs_operator kernel;
+    bool is_python, has_own_stream; /* See backend/python/python.h. */
     gs_case problem;
     gs_gemm gemm;
     gs_product shapes;
@@ -55,6 +56,9 @@ gs_status gs_benchmark_start(gs_benchmark *bench, const gs_worker_device *worker
                              const gs_provider_entry *entry, void *state,
                              const gs_benchmark_request *request, gs_error *err);
 void gs_benchmark_release(gs_benchmark *bench);
+
+/* For a Python function, once the first set has values: see gs_python_bind. */
+gs_status gs_benchmark_bind(gs_benchmark *bench, gs_error *err);
 
 /* Copies the first set's operands to every set, and leaves them out of the cache. */
 gs_status gs_benchmark_replicate(gs_benchmark *bench, gs_error *err);

@@ -28,11 +28,21 @@ static gs_status only_fill(gs_operand_view *view, gs_error *err) {
     return gs_benchmark_launch(view->bench, err);
 }
 
+/* A Python function compiles, and may tune itself, in its first call. That is on the timed values,
+ * and has the time limit of set-up. */
+static gs_status compile(gs_operand_view *view, gs_error *err) {
+    if (!view->bench->is_python) return GS_OK;
+    GS_TRY(op_checks[view->bench->problem.op]->fill(view, err));
+    GS_TRY(gs_view_reset_c(view, err));
+    return gs_benchmark_bind(view->bench, err);
+}
+
 gs_status gs_check_before_timing(gs_benchmark *bench, bool unverified, gs_error *err) {
     const gs_worker_device *worker = bench->worker;
     const gs_backend *backend = worker->backend;
     gs_operand_view view = gs_view_of(bench, 0);
     if (backend->unpin_threads) backend->unpin_threads(worker->device);
+    GS_TRY(compile(&view, err));
     gs_status status = (unverified ? only_fill : op_checks[bench->problem.op]->before)(&view, err);
     if (status != GS_OK && status != GS_WRONG) return status;
     /* Work on another stream explains a wrong output better than the element that it missed. */
@@ -160,6 +170,8 @@ static gs_status check_packed_copy_is_read(gs_operand_view *view, gs_error *err)
 gs_status gs_check_after_timing(gs_benchmark *bench, const gs_verify_request *request,
                                 gs_error *err) {
     bench->details.waited_us = waited_us(bench->worker) - bench->waited_before_us;
+    /* A framework with more threads than cores, as JAX has, waits for its own. */
+    if (bench->is_python && !bench->details.threads_pinned) bench->details.waited_us = 0;
     if (!op_checks[bench->problem.op]->verify) return GS_OK;
     int64_t checked = 0;
     gs_status status = accumulates(bench) ? GS_OK : verify_timed_outputs(bench, &checked, err);
@@ -183,6 +195,7 @@ gs_status gs_check_after_timing(gs_benchmark *bench, const gs_verify_request *re
 gs_status gs_check_one_launch(gs_benchmark *bench, gs_error *err) {
     const gs_op_checks *checks = op_checks[bench->problem.op];
     gs_operand_view view = gs_view_of(bench, 0);
+    GS_TRY(compile(&view, err));
     GS_TRY(checks->fill(&view, err));
     GS_TRY(gs_view_launch(&view, err));
     GS_TRY(gs_benchmark_name_kernels(bench, err));

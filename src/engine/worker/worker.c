@@ -1,4 +1,5 @@
 /* The worker process: the only place where devices and vendors' libraries are opened. */
+#include "backend/python/python.h"
 #include "engine/worker/soak_worker.h"
 #include "engine/worker/verification.h"
 
@@ -75,6 +76,7 @@ static gs_status load_provider(worker_state *self, slot *into, const char *spec,
     size_t libraries = gs_count_loaded_libraries();
     GS_TRY(entry->provider->open(&into->target, &reply->provider, &into->state, &reply->error));
     reply->checksum = gs_provider_checksum(entry, into->target.argument, libraries);
+    reply->has_own_stream = gs_runs_in_python(entry) && gs_python_has_own_stream(into->state);
     into->entry = entry;
     return GS_OK;
 }

@@ -30,6 +30,7 @@ json_t *gs_profile_json(const gs_profile *profile) {
     if (profile->kind) gs_set_text(object, "kind", gs_device_kind_names[profile->kind]);
     if (profile->device[0]) gs_set_text(object, "device", profile->device);
     if (profile->host[0]) gs_set_text(object, "host", profile->host);
+    if (profile->is_pytorch) json_object_set_new(object, "pytorch", json_true());
     set_libraries(object, "libraries", profile->libraries);
     set_libraries(object, "possible_libraries", profile->possible_libraries);
     set_time(object, "elapsed_us", profile->elapsed_us);
@@ -88,6 +89,7 @@ gs_status gs_read_profile_json(const json_t *object, gs_profile *out, gs_error *
     *out = (gs_profile){.kind = (gs_device_kind)found};
     GS_FORMAT(out->device, "%s", gs_get_text(object, "device"));
     GS_FORMAT(out->host, "%s", gs_get_text(object, "host"));
+    out->is_pytorch = json_is_true(json_object_get(object, "pytorch"));
     GS_TRY(read_libraries(json_object_get(object, "libraries"), &out->libraries, err));
     GS_TRY(read_libraries(json_object_get(object, "possible_libraries"), &out->possible_libraries,
                           err));

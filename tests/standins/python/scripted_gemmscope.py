@@ -64,6 +64,8 @@ def main():
     for case in cases():
         for provider in option("--provider", "cublaslt").split(","):
             row = {**ROW, **case, "provider": provider}
+            if step == "torch":
+                row.update(baseline="torch", speedup=1.005)
             for change in changes:
                 if change.get("only", {}).items() <= row.items():
                     row.update({key: value for key, value in change.items() if key != "only"})

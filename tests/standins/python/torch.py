@@ -1,69 +1,48 @@
-"""As much of PyTorch as tests/peers/torch_matmul.py uses, over an invented clock.
+"""As much of PyTorch as gemmscope's worker uses for a plain product, on the stand-in GPU."""
 
-A product takes STANDIN_TORCH_US on the GPU, and 10 us of the host's time to submit.
-"""
+from types import SimpleNamespace
 
-import os
-import sys
-from dataclasses import dataclass
+import standin_gpu
 
 __version__ = "stand-in"
-bfloat16, float16 = "bfloat16", "float16"
-cuda = sys.modules[__name__]
-host_us = gpu_us = 0
+bfloat16, float16, float32, strided = "bfloat16", "float16", "float32", "strided"
+version = SimpleNamespace(cuda="13.0")
+backends = SimpleNamespace(cuda=SimpleNamespace(matmul=SimpleNamespace()))
+cuda = SimpleNamespace(
+    stream=None,
+    is_available=lambda: True,
+    set_device=lambda place: None,
+    empty_cache=lambda: None,
+    ExternalStream=lambda pointer, place: pointer,
+    set_stream=lambda pointer: setattr(cuda, "stream", pointer),
+)
 
 
-def submit(host_cost_us, gpu_cost_us):
-    global host_us, gpu_us
-    host_us += host_cost_us
-    gpu_us = max(gpu_us, host_us) + gpu_cost_us
+def device(kind, ordinal):
+    return SimpleNamespace(type=kind, index=ordinal)
 
 
-@dataclass
-class Tensor:
-    shape: tuple
+class Tensor(standin_gpu.Matrix):
+    layout, device = strided, device("cuda", 0)
 
-    def uniform_(self, low, high):
+    @property
+    def dtype(self):
+        return f"torch.{self.type_name}"
+
+    def contiguous(self):
         return self
 
-    def t(self):
-        return Tensor(self.shape[::-1])
+    def data_ptr(self):
+        return self.address
 
 
-@dataclass
-class Event:
-    enable_timing: bool
-
-    def record(self):
-        submit(2, 0)
-        self.at_us = gpu_us
-
-    def query(self):
-        return self.at_us <= host_us
-
-    def elapsed_time(self, end):
-        assert self.enable_timing and end.query()
-        return (end.at_us - self.at_us) / 1000
+def mm(a, b, out=None):
+    return standin_gpu.multiply(a, b, out, cuda.stream)
 
 
-def empty(shape, dtype, device):
-    return Tensor(shape)
+def do_nothing(*arguments):
+    pass
 
 
-def matmul(a, b, out=None):
-    assert a.shape[1] == b.shape[0]
-    submit(10, float(os.environ["STANDIN_TORCH_US"]))
-    return Tensor((a.shape[0], b.shape[1]))
-
-
-def set_device(name):
-    assert name.startswith("cuda:")
-
-
-def synchronize():
-    global host_us
-    host_us = max(host_us, gpu_us)
-
-
-def _sleep(cycles):
-    submit(5, cycles / 2000)
+from_dlpack = Tensor.of_capsule
+addmm = set_grad_enabled = get_float32_matmul_precision = set_float32_matmul_precision = do_nothing

@@ -68,6 +68,13 @@ static gs_accumulator accumulator_of(const gs_gpu *gpu, const gs_gemm *gemm) {
     return gemm->fast_accum ? GS_SUM_14_BITS : GS_SUM_14_BITS_PROMOTED;
 }
 
+void gs_set_usual_arithmetic(const gs_gpu *gpu, const gs_gemm *gemm, gs_plan_info *info) {
+    gs_dtype a = gemm->a_type, b = gemm->b_type;
+    info->math =
+        !gs_is_weight_only(a, b) && gs_dtypes[b].precision > gs_dtypes[a].precision ? b : a;
+    info->accumulator = accumulator_of(gpu, gemm);
+}
+
 static gs_blas_scalar scalar_of(gs_dtype type, double value) {
     if (type == GS_FLOAT64) return (gs_blas_scalar){.float64 = value};
     if (type == GS_INT8) return (gs_blas_scalar){.int32 = (int32_t)value};
@@ -115,8 +122,7 @@ gs_status gs_describe_blas_gemm(const gs_gpu *gpu, const gs_gemm *gemm, gs_blas_
                           .result = matrix_of(&ours.c, gemm->ldc, gemm->stride_c, has_groups),
                           .bias_alignment = alignment_of(gemm->c_type, has_groups ? gemm->n : 0)};
     choose_arithmetic(gemm, out);
-    info->math = gs_dtypes[b].precision > gs_dtypes[a].precision ? b : a;
-    info->accumulator = accumulator_of(gpu, gemm);
+    gs_set_usual_arithmetic(gpu, gemm, info);
     return GS_OK;
 }
 

@@ -45,6 +45,9 @@ typedef struct gs_blas_gemm {
     uint32_t bias_alignment;
 } gs_blas_gemm;
 
+/* Says in info how a library on this GPU multiplies and sums. */
+void gs_set_usual_arithmetic(const gs_gpu *gpu, const gs_gemm *gemm, gs_plan_info *info);
+
 /* Also says in info how the GPU will multiply and sum. */
 gs_status gs_describe_blas_gemm(const gs_gpu *gpu, const gs_gemm *gemm, gs_blas_gemm *out,
                                 gs_plan_info *info, gs_error *err);

@@ -224,7 +224,6 @@ static gs_status read_setting(const plan *p, int attribute, int32_t *out, gs_err
 }
 
 static gs_status choose(void *handle, int32_t candidate, gs_plan_info *info, gs_error *err) {
-    enum { ASSUMED_SPLITS = 32 };
     plan *p = handle;
     int32_t id = 0, tile = 0, splits = 0, reduction = 0;
     p->chosen = &p->candidates[candidate];
@@ -241,7 +240,7 @@ static gs_status choose(void *handle, int32_t candidate, gs_plan_info *info, gs_
     /* Only this scheme promises wide partial sums. Some kernels split K without naming a scheme. */
     bool narrow = split && gs_dtypes[p->gemm->c_type].bits == 16 &&
                   reduction != GS_CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE;
-    info->narrow_partial_sums = !narrow ? 0 : splits < 0 ? ASSUMED_SPLITS : splits;
+    info->narrow_partial_sums = !narrow ? 0 : splits < 0 ? GS_ASSUMED_SPLITS : splits;
     return GS_OK;
 }
 

@@ -251,6 +251,7 @@ static void note_cpu_library(const span *s, const gs_recorded *gemm, gs_profile 
 
 static gs_status record_call(reader *r, const span *s, const gs_torch_call *call, gs_error *err) {
     gs_profile *profile = &r->out->profile;
+    profile->is_pytorch = true;
     for (int which = 0; call->name && which < gs_max(call->cases, 1); which++) {
         gs_finding finding = completed_finding(r, s, which);
         gs_recorded *gemm = &finding.gemm;

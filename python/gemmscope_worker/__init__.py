@@ -1,0 +1,1 @@
+"""Makes a Python interpreter one of gemmscope's workers. src/backend/python is the other half."""
