@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import itertools
 import json
 import math
 import os
@@ -100,29 +102,34 @@ def results_argument(results: Any, path: Path) -> str:
     return str(path)
 
 
-def _name_of(function: Any, taken: Iterable[str]) -> str:
-    own = getattr(getattr(function, "func", function), "__name__", type(function).__name__)
-    name = first = re.sub(r"\W", "", own)[:100] or "function"
-    number = 1
-    while name in taken:
-        number += 1
-        name = f"{first}_{number}"
-    return name
+def _name_of(function: Any) -> str:
+    if isinstance(function, functools.partial):
+        keywords = function.keywords.items()
+        given = [
+            f"{key}_{value}" for key, value in keywords if isinstance(value, (int, float, str))
+        ]
+        return "_".join([_name_of(function.func), *given])
+    original = getattr(function, "_orig_mod", function)  # Of a module under torch.compile.
+    return str(getattr(original, "__name__", type(original).__name__))
 
 
 def provider_names(providers: Any, folder: Path) -> Any:
     """Replaces each function by its name as a provider. GEMMSCOPE_FUNCTIONS names the folder."""
-    if callable(providers):
-        providers = [providers]
-    if isinstance(providers, str) or not isinstance(providers, Iterable):
+    if not (callable(providers) or _is_list(providers)):
         return providers
-    taken: list[str] = []
-    names = []
-    for provider in providers:
-        if callable(provider):
-            from ._functions import save  # Only this needs a package beyond Python.
+    named: list[tuple[str | None, Any]] = []
+    for item in [providers] if callable(providers) or isinstance(providers, Mapping) else providers:
+        named += item.items() if isinstance(item, Mapping) else [(None, item)]
+    names: list[Any] = []
+    for given, provider in named:
+        if not callable(provider):
+            names.append(provider)
+            continue
+        from ._functions import save  # Only this needs a package beyond Python.
 
-            taken.append(_name_of(provider, taken))
-            save(provider, taken[-1], folder)
-        names.append(f"python:{taken[-1]}" if callable(provider) else provider)
+        first = re.sub(r"\W+", "_", str(given or _name_of(provider)).strip("<>"))[:60]
+        numbered = (f"{first}_{number}" if number > 1 else first for number in itertools.count(1))
+        name = next(name for name in numbered if f"python:{name}" not in names)
+        save(provider, name, folder)
+        names.append(f"python:{name}")
     return names

@@ -6,13 +6,16 @@ survive one.
 
 from __future__ import annotations
 
+import copy
+import functools
 import inspect
 import io
 import linecache
+import marshal
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from types import FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle  # type: ignore[import-untyped]
@@ -25,7 +28,9 @@ sys.path[:0] = {path!r}
 for _name, _lines in {sources!r}.items():
     linecache.cache[_name] = (0, None, _lines, _name)
 {imports}
-globals()[{name!r}] = pickle.loads({pickled!r})
+globals()[{name!r}] = _function = pickle.loads({pickled!r})
+for _name, _value in {attributes!r}.items():
+    setattr(_function, _name, _value)
 """
 
 
@@ -40,23 +45,41 @@ def _jit_again(kernel: Any) -> tuple[Any, ...]:
     return _call, (sys.modules["triton"].jit, options, kernel.fn)
 
 
-def _compile_again(compiled: Any) -> tuple[Any, ...]:
-    """The same for torch.compile, with the options that it was given."""
-    torch = sys.modules["torch"]
-    is_module = isinstance(compiled, torch.nn.Module)
+def _compile_options(wrapper: Any) -> dict[str, Any]:
+    """What torch.compile was given, out of the function that it returned."""
     context = (
-        compiled.dynamo_ctx if is_module else inspect.getclosurevars(compiled).nonlocals["self"]
+        getattr(wrapper, "dynamo_ctx", None) or inspect.getclosurevars(wrapper).nonlocals["self"]
     )
     backend = context.callback
     while hasattr(backend, "_torchdynamo_orig_backend"):
         backend = backend._torchdynamo_orig_backend
     options = {"fullgraph": context.fullgraph, "dynamic": backend.dynamic}
-    if isinstance(backend, torch._TorchCompileInductorWrapper):
-        options["options"] = backend.config
-    else:
-        options.update(backend.kwargs, backend=backend.compiler_fn)
-    original = compiled._orig_mod if is_module else compiled._torchdynamo_orig_callable
-    return _call, (torch.compile, options, original)
+    if isinstance(backend, sys.modules["torch"]._TorchCompileInductorWrapper):
+        return {**options, "options": backend.config}
+    return {**options, **backend.kwargs, "backend": backend.compiler_fn}
+
+
+def _compile_in_place(module: Any, **options: Any) -> Any:
+    module.compile(**options)
+    return module
+
+
+def _compile_again(value: Any) -> tuple[Any, ...] | None:
+    """The same for what torch.compile has wrapped. None for anything else."""
+    torch = sys.modules.get("torch")
+    if not torch:
+        return None
+    if type(value) is FunctionType and "get_compiler_config" in vars(value):
+        original = vars(value)["_torchdynamo_orig_callable"]
+        return _call, (torch.compile, _compile_options(value), original)
+    if not isinstance(value, torch.nn.Module):
+        return None
+    if type(value).__name__ == "OptimizedModule":
+        return _call, (torch.compile, _compile_options(value), value._orig_mod)
+    # A copy of a module forgets that its compile() was called.
+    if wrapper := value._compiled_call_impl:
+        return _call, (_compile_in_place, _compile_options(wrapper), copy.copy(value))
+    return None
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
@@ -68,18 +91,22 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
     def reducer_override(self, value: object) -> Any:
         kind = type(value)
-        if kind.__module__.startswith("triton.") and kind.__name__ in (
-            "JITFunction",
-            "InterpretedFunction",
-        ):
+        is_kernel = kind.__name__ in ("JITFunction", "InterpretedFunction")
+        if is_kernel and kind.__module__.startswith("triton."):
             return _jit_again(value)
-        is_wrapper = kind is FunctionType and "get_compiler_config" in vars(value)
-        if is_wrapper or kind.__name__ == "OptimizedModule":
-            return _compile_again(value)
-        if isinstance(value, FunctionType) and value.__module__ == "__main__":
-            file = value.__code__.co_filename
-            self.sources[file] = linecache.getlines(file)
-        return super().reducer_override(value)
+        if isinstance(value, CodeType):
+            # cloudpickle would drop the file's name. Version 2 gives the same bytes every time.
+            self.sources[value.co_filename] = linecache.getlines(value.co_filename)
+            return marshal.loads, (marshal.dumps(value, 2),)
+        return _compile_again(value) or super().reducer_override(value)
+
+
+def _attributes_of(function: Any) -> dict[str, object]:
+    """Those that declare its arithmetic are lost where it is decorated again."""
+    inner = _attributes_of(function.func) if isinstance(function, functools.partial) else {}
+    own = getattr(function, "__dict__", {}).items() if not inspect.ismethod(function) else ()
+    plain = {name: value for name, value in own if type(value) in (str, bool) and name[0] != "_"}
+    return {**inner, **plain}
 
 
 def save(function: Any, name: str, folder: Path) -> None:
@@ -90,7 +117,7 @@ def save(function: Any, name: str, folder: Path) -> None:
     except Exception as error:
         raise InputError(
             f"{name} cannot be sent to the worker ({type(error).__name__}: {error}); define it in "
-            f"a file, and give provider='python:FILE.py:{name}'"
+            f"a file, and give provider='python:FILE.py:FUNCTION'"
         ) from error
     # As in a file, what was imported beside the function tells its framework if nothing else does.
     beside = getattr(function, "__globals__", {}).values()
@@ -101,6 +128,7 @@ def save(function: Any, name: str, folder: Path) -> None:
         sources=pickler.sources,
         imports=imports,
         name=name,
+        attributes=_attributes_of(function),
         pickled=pickled.getvalue(),
     )
     (folder / f"{name}.py").write_text(text, encoding="utf-8")

@@ -109,7 +109,7 @@ class Plan:
             if not dtype:
                 raise Refusal(
                     f"it returned a {type(c).__module__}.{type(c).__qualname__}, where it must "
-                    f"return a plain {framework.name} array on the device that A is on",
+                    f"return a dense {framework.name} array, of no subclass, on A's device",
                     Status.INVALID,
                 )
             if list(c.shape) != shape:

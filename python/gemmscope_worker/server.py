@@ -11,6 +11,7 @@ import sys
 import traceback
 from typing import Any, NoReturn
 
+from . import sources
 from .case import Case, Layout, Refusal, Status
 from .framework import Device, Framework, missing_package
 from .plan import Call, Plan
@@ -135,6 +136,7 @@ class Server:
             framework = self.user.framework("numpy" if kind == "cpu" else "torch")
         self.framework = _FRAMEWORKS[framework](Device(kind, ordinal, threads))
         answer = self.framework.describe()
+        answer["checksum"] = sources.checksum() if self.user else 0
         return {**answer, "version": f"{answer['version']}, Python {platform.python_version()}"}
 
     def do_plan(self, stream: int, case: dict[str, Any]) -> Answer:

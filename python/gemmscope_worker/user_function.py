@@ -49,14 +49,15 @@ def _run_module(path: Path) -> ModuleType:
     except OSError as error:
         raise Refusal(f"{path}: {error.strerror}", Status.ABSENT) from None
     path = path.resolve()
-    module = ModuleType(
-        f"{path.stem}_contender"
-        if path.stem in sys.modules or path.stem in _FRAMEWORKS
-        else path.stem
-    )
+    root, packages = path.parent, list[str]()
+    while (root / "__init__.py").exists() and root != root.parent:
+        root, packages = root.parent, [root.name, *packages]
+    name = ".".join([*packages, path.stem])
+    module = ModuleType(f"{name}_contender" if name in sys.modules or name in _FRAMEWORKS else name)
+    module.__package__ = ".".join(packages)
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
-    sys.path.insert(0, str(path.parent))
+    sys.path[:0] = [str(root), str(path.parent)]
     sys.argv = [str(path)]
     exec(compile(source, path, "exec", dont_inherit=True), vars(module))
     return module
@@ -162,8 +163,11 @@ class UserFunction:
         itself: list[object] = [self.function]
         used = _used_by(self.function)
         used_in_turn = [value for user in used for value in _used_by(user)]
-        for values in itself, used, used_in_turn, vars(self.module).values():
+        imported = vars(self.module).values()
+        for values in itself, used, used_in_turn, imported:
             found = _frameworks_of(values)
+            if values is imported and self.parameters.get("out"):
+                found.discard("jax")  # Its arrays cannot be filled.
             if found >= {"torch", "jax"}:
                 raise Refusal(
                     f"{self.name} may take PyTorch's arrays or JAX's; annotate its first parameter "
@@ -171,10 +175,19 @@ class UserFunction:
                     Status.INVALID,
                 )
             if found:
-                return max(found, key=lambda name: name != "numpy")
+                usual = max(found, key=lambda name: name != "numpy")
+                break
+        if values is imported:
+            print(
+                f"{self.name} names no framework, and is given the arrays of {usual}; "
+                "to choose, annotate its first parameter",
+                file=sys.stderr,
+            )
         return usual
 
     def kernel(self, framework: Framework, case: Case) -> Kernel:
+        if self.parameters.get("out") and not framework.has_views:
+            raise Refusal("JAX's arrays cannot be filled, so it cannot have `out`", Status.INVALID)
         fills = "out" in self.parameters and framework.has_views
         loops = (
             bool(case.group_rows) and "group_rows" not in self.parameters and framework.has_views
@@ -201,9 +214,9 @@ class UserFunction:
             is_given = name in values or (name in case.arrays and (name != "out" or fills))
             if not is_given and (self.parameters[name] or name in ("alpha", "beta")):
                 values[name] = _PARAMETERS[name]
-        claims = {
-            name: getattr(self.function, name) for name in _CLAIMS if hasattr(self.function, name)
-        }
+        # A partial stands for the function within it.
+        declaring = getattr(self.function, "func", None), self.function
+        claims = {name: getattr(f, name) for f in declaring for name in _CLAIMS if hasattr(f, name)}
         if "math" in claims:
             claims["math"] = str(claims["math"])
         name = f"{self.name}, on {framework.name}'s arrays"

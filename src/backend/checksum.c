@@ -59,14 +59,16 @@ size_t gs_count_loaded_libraries(void) {
     return sum.libraries;
 }
 
-gs_library_checksum gs_provider_checksum(const gs_provider_entry *entry, const char *argument,
-                                         size_t loaded_before) {
+gs_library_checksum gs_provider_checksum(const gs_provider_entry *entry, const void *state,
+                                         const char *argument, size_t loaded_before) {
     checksum sum = {.skipped_libraries = loaded_before};
     char path[PATH_MAX];
-    if (gs_runs_in_python(entry))
-        gs_python_function_of(argument, path);
-    else
-        gs_library_file_of(argument, path);
+    gs_library_file_of(argument, path);
+    if (gs_runs_in_python(entry)) {
+        sum.crc = gs_python_checksum(state);
+        sum.files++;
+        path[0] = '\0';
+    }
     /* A manifest stands for the kernels beside it. */
     if (gs_has_extension(path, "json")) gs_format(basename(path), sizeof ".", ".");
     /* The folder of NAME@PATH may hold many libraries that the provider never loads. */

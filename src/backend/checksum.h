@@ -12,5 +12,5 @@ size_t gs_count_loaded_libraries(void);
 
 /* Covers the file or folder that the argument names, and the shared libraries that opening the
  * provider has loaded. loaded_before is gs_count_loaded_libraries from before it was opened. */
-gs_library_checksum gs_provider_checksum(const gs_provider_entry *entry, const char *argument,
-                                         size_t loaded_before);
+gs_library_checksum gs_provider_checksum(const gs_provider_entry *entry, const void *state,
+                                         const char *argument, size_t loaded_before);

@@ -278,12 +278,20 @@ def test_a_missing_interpreter_is_one_sentence(gemmscope):
     assert "cannot start nowhere: No such file" in line
 
 
-def test_an_edited_function_is_not_resumed(own):
+def test_a_function_is_measured_again_if_a_file_that_it_imports_has_changed(own, tmp_path):
+    text = "def f(a, b):\n    import helper\n    return helper.core(a, b)"
     flags = "--output=rows.jsonl", "--resume"
-    first = own(HONEST, "returns", *flags).row
-    assert own(HONEST, "returns", *flags).rows == []
-    again = own(HONEST + "#", "returns", *flags).row
-    assert first["versions"]["library_checksum"] != again["versions"]["library_checksum"]
+    (tmp_path / "helper.py").write_text("def core(a, b): return a @ b")
+    assert len(own(text, "f", *flags).rows) == 1 and own(text, "f", *flags).rows == []
+    (tmp_path / "helper.py").write_text("def core(a, b): return a @ b + 1")
+    assert own(text, "f", *flags, code=3).row["status"] == "wrong"
+
+
+def test_a_function_may_be_part_of_a_package(gemmscope, tmp_path):
+    (tmp_path / "kernels").mkdir()
+    (tmp_path / "kernels/__init__.py").write_text(HONEST)
+    (tmp_path / "kernels/k.py").write_text("from . import fills")
+    assert gemmscope.measure("--provider=python:kernels/k.py:fills", "--shape=8x8x8").rows
 
 
 def test_the_framework_is_that_of_the_nearest_code(own):
@@ -294,7 +302,11 @@ def annotated(a: np.ndarray, b): return a @ b
 def helper(a, b): return np.matmul(a, b)
 def indirect(a, b): return helper(a, b)
 """
-    rows = own(text, "plain annotated indirect", "--layout=TT").rows
+    result = own(text, "plain annotated indirect", "--layout=TT")
+    assert re.findall(r"(\w+) names no framework, and is given the arrays of jax", result.err) == [
+        "plain"
+    ]
+    rows = result.rows
     assert [row["versions"]["library"].split()[0] for row in rows] == ["JAX", "NumPy", "NumPy"]
 
 
@@ -320,8 +332,7 @@ def test_the_examples_verify_under_torch_compile_and_tritons_interpreter(
 
 
 SCRIPT = """
-import json, gemmscope, torch, triton, triton.language as tl
-WIDTH = 32
+import functools, inspect, json, gemmscope, torch, triton, triton.language as tl
 
 @triton.jit
 def product(a, b): return tl.dot(a, b)
@@ -332,13 +343,23 @@ def kernel(a, b, c, width: tl.constexpr):
     at = tl.arange(0, width)[:, None] * width + tl.arange(0, width)[None, :]
     tl.store(c + at, product(tl.load(a + at), tl.load(b + at)))
 
-def tiled(a, b, out): kernel[(1,)](a, b, out, WIDTH)
+def tiled(a, b, out, width):
+    assert "tl.store" in inspect.getsource(kernel.fn.fn), "Triton's compiler needs the text"
+    kernel[(1,)](a, b, out, width)
 
-def counting(graph, inputs):
-    print("compiled by the script's own back end")
-    return graph.forward
+# The functions are right only under this back end.
+def backend(graph, inputs): return lambda *arrays: [-c for c in graph(*arrays)]
 
-functions = [tiled, torch.compile(lambda a, b: a @ b, backend=counting), lambda a, b: a.mm(b) + 1]
+@torch.compile(backend=backend)
+def compiled(a, b): return -a.half().float() @ b
+compiled.math = "float16"
+
+class Module(torch.nn.Module):
+    def forward(self, a, b): return -a @ b
+
+module = Module()
+module.compile(backend=backend)
+functions = [functools.partial(tiled, width=32), compiled, module, {"not compiled": Module()}]
 brief = {"prof_iter": 2, "warmup": 0, "cache": "warm"}
 rows = gemmscope.run(provider=["native", *functions], shape=(32, 32, 32), check=False, **brief)
 print(json.dumps([(row["provider"], row["status"]) for row in rows]))
@@ -350,11 +371,13 @@ def test_functions_of_a_script_go_to_the_worker(python, tmp_path):
     result = Program(TORCH_PYTHON, tmp_path)(
         "script.py", env={**WITH_TORCH, "TRITON_INTERPRET": "1"}
     )
-    names = ["native", "python:tiled", "python:lambda", "python:lambda_2"]
-    assert json.loads(result.out) == [
-        [n, s] for n, s in zip(names, ["ok", "ok", "ok", "wrong"], strict=True)
-    ]
-    assert "own back end" in result.err
+    assert dict(json.loads(result.out)) == {
+        "native": "ok",
+        "python:tiled_width_32": "ok",
+        "python:compiled": "ok",
+        "python:Module": "ok",
+        "python:not_compiled": "wrong",
+    }
 
 
 def test_a_function_that_cannot_be_sent_raises(python):

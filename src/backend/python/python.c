@@ -15,6 +15,7 @@ typedef struct framework {
     const gs_backend *backend;
     gs_device *device;
     bool has_own_stream;
+    uint32_t checksum;
 } framework;
 
 /* The interpreter holds the rest. A worker has one provider, and one plan at a time. */
@@ -26,7 +27,7 @@ typedef struct python_plan {
 } python_plan;
 
 bool gs_runs_in_python(const gs_provider_entry *entry) {
-    return entry && entry->provider->launch == gs_function_provider.launch;
+    return entry && entry->provider && entry->provider->launch == gs_function_provider.launch;
 }
 
 gs_status gs_find_python_worker(const char **interpreter, char script[PATH_MAX], gs_error *err) {
@@ -41,7 +42,9 @@ gs_status gs_find_python_worker(const char **interpreter, char script[PATH_MAX],
                    "the program was moved away from its folder lib/gemmscope, which Python needs");
 }
 
-const char *gs_python_function_of(const char *argument, char file[PATH_MAX]) {
+/* Splits the argument of python:FILE.py:FUNCTION, and gives the function's name. A name alone is
+ * one that the Python package has saved. NULL if the argument is neither. */
+static const char *function_of(const char *argument, char file[PATH_MAX]) {
     const char *colon = strrchr(argument, ':'), *folder = getenv("GEMMSCOPE_FUNCTIONS");
     file[0] = '\0';
     if (colon) gs_format(file, PATH_MAX, "%.*s", (int)(colon - argument), argument);
@@ -97,7 +100,7 @@ static void note_variables(const json_t *answer, gs_provider_info *info) {
 static gs_status open_framework(const char *name, const gs_target *target, gs_provider_info *info,
                                 void **state, gs_error *err) {
     char file[PATH_MAX] = "";
-    const char *function = name ? "" : gs_python_function_of(target->argument, file);
+    const char *function = name ? "" : function_of(target->argument, file);
     if (!function) return gs_fail(err, GS_INVALID, "expected python:FILE.py:FUNCTION");
     json_t *answer = NULL;
     GS_TRY(ask(json_pack("{ss ss? ss ss ss si si}", "do", "open", "framework", name, "file", file,
@@ -105,7 +108,8 @@ static gs_status open_framework(const char *name, const gs_target *target, gs_pr
                          "threads", target->threads),
                &answer, err));
     framework made = {gs_find_backend(target->kind), target->context,
-                      json_is_true(json_object_get(answer, "has_own_stream"))};
+                      json_is_true(json_object_get(answer, "has_own_stream")),
+                      (uint32_t)json_integer_value(json_object_get(answer, "checksum"))};
     GS_FORMAT(info->version, "%s", gs_get_text(answer, "version"));
     note_variables(answer, info);
     json_decref(answer);
@@ -114,6 +118,10 @@ static gs_status open_framework(const char *name, const gs_target *target, gs_pr
 
 bool gs_python_has_own_stream(const void *state) {
     return ((const framework *)state)->has_own_stream;
+}
+
+uint32_t gs_python_checksum(const void *state) {
+    return ((const framework *)state)->checksum;
 }
 
 static json_t *describe_case(const gs_gemm *gemm, json_t *arrays) {

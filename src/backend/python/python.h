@@ -23,10 +23,6 @@ bool gs_runs_in_python(const gs_provider_entry *entry);
 /* For the supervisor: the interpreter, and the script that makes it a worker. */
 gs_status gs_find_python_worker(const char **interpreter, char script[PATH_MAX], gs_error *err);
 
-/* Splits the argument of python:FILE.py:FUNCTION, and gives the function's name. A name alone is
- * one that the Python package has saved. NULL if the argument is neither. */
-const char *gs_python_function_of(const char *argument, char file[PATH_MAX]);
-
 /* The interpreter's two entry points. */
 typedef struct gs_interpreter {
     /* Takes a request in JSON, and gives an answer that is valid until the next. Never timed. */
@@ -40,6 +36,9 @@ extern gs_interpreter gs_python;
 
 /* Whether the framework queues its work on a stream that events on ours cannot see. */
 bool gs_python_has_own_stream(const void *state);
+
+/* Of the Python source of a user's function, and of all that it imports. */
+uint32_t gs_python_checksum(const void *state);
 
 /* Whether the function returns a C of its own, and leaves the engine's alone. */
 bool gs_python_returns_c(const void *plan);

@@ -75,7 +75,7 @@ static gs_status load_provider(worker_state *self, slot *into, const char *spec,
     reply->provider.struct_size = sizeof reply->provider;
     size_t libraries = gs_count_loaded_libraries();
     GS_TRY(entry->provider->open(&into->target, &reply->provider, &into->state, &reply->error));
-    reply->checksum = gs_provider_checksum(entry, into->target.argument, libraries);
+    reply->checksum = gs_provider_checksum(entry, into->state, into->target.argument, libraries);
     reply->has_own_stream = gs_runs_in_python(entry) && gs_python_has_own_stream(into->state);
     into->entry = entry;
     return GS_OK;

@@ -78,7 +78,7 @@ enum {
 
 typedef struct gs_projection_info {
     const char *label;
-    const char *fused; /* The label of the GEMM that it shares with its neighbours, or NULL. */
+    const char *fused;  /* The label of the GEMM that it shares with its neighbours, or NULL. */
     const char *pieces; /* What the split shares out, for messages: "attention heads". */
     gs_split split;
     unsigned traits;
