@@ -1,14 +1,18 @@
 """Runs the built program as a user would."""
 
+import atexit
 import csv
 import fcntl
+import functools
 import io
 import json
 import os
 import platform
+import re
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,6 +42,18 @@ def pytest_addoption(parser, pluginmanager):
     pluginmanager.register(suites)
     parser.addoption("--build", default="build/test", help="a build folder with the tests on")
     parser.addoption("--update-golden", action="store_true", help="rewrite tests/golden")
+
+
+@functools.cache
+def table_with_cpu():
+    """A device table with this CPU, whose peaks no provider can exceed."""
+    named = re.search(r"^model name\s*: (.*?)\s*$", Path("/proc/cpuinfo").read_text(), re.M)
+    peaks = dict.fromkeys(["float64", "float32", "bfloat16", "float16", "int8"], 1000)
+    descriptor, path = tempfile.mkstemp(".json")
+    os.write(descriptor, json.dumps([{"name": named[1] if named else "CPU", **peaks}]).encode())
+    os.close(descriptor)
+    atexit.register(os.unlink, path)
+    return path
 
 
 @dataclass
@@ -91,6 +107,10 @@ class Program:
         return result
 
     def measure(self, *args, **options):
+        """Measuring a CPU's peak would take most of such a run, so unless the test is about it
+        and has ONE_THREAD, a table gives one."""
+        if not any(str(arg).startswith(("--threads", "--device-table")) for arg in args):
+            args = ("--device-table", table_with_cpu(), *args)
         return self("run", *BRIEF, "--format", "jsonl", *args, **options)
 
     def peak(self, *args, code=0, **options):

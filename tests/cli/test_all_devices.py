@@ -95,7 +95,7 @@ def test_a_hung_device_does_not_use_up_its_neighbours_search(gemmscope, two_node
 
 def test_a_device_that_lacks_every_type_has_not_passed(gpu):
     args = ("peak", "--device", "all", "--duration", "10ms", "--format", "jsonl")
-    result = gpu(*args, "--dtype", "fp8", "--layout", "NT,NN", GPUS="h100,a100", code=4)
+    result = gpu(*args, "--dtype", "fp8", "--layout", "NT,NN", GPUS="mig,a100", code=4)
     assert verdicts(result.rows) == {"cuda:0": "ok"} and "cuda:1 did no work" in result.err
 
 
@@ -122,10 +122,10 @@ def test_a_node_that_has_lost_every_device_does_not_keep_its_pass(gpu, tmp_path,
         )
         return gpu.program("fleet", *tmp_path.glob("?.jsonl"), code=code).out
 
-    retest("1.jsonl", 0, "h100")
+    retest("1.jsonl", 0, "mig")
     assert "no GPU" in retest("2.jsonl", 4, "")
     assert [row["verdict"] for row in read_rows(tmp_path / "2.jsonl")] == ["failed"]
-    retest("3.jsonl", 0, "h100")
+    retest("3.jsonl", 0, "mig")
 
 
 def test_a_device_that_is_done_stays_under_load_for_the_others(gemmscope, two_nodes, ailing):

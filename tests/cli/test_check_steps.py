@@ -100,7 +100,7 @@ def test_steps_that_the_deadline_left_out_are_no_pass(check):
 def test_steps_that_were_not_chosen_are_listed(check):
     summary = check("--steps=hopper-*", "--steps", "run", "--skip", "hopper-1")
     assert summary.without("not chosen") == dict.fromkeys(["run", "hopper-0", "hopper-2"], "passed")
-    assert summary.headline.startswith("PASSED IN PART") and "29 not chosen" in summary.headline
+    assert summary.headline.startswith("PASSED IN PART") and "32 not chosen" in summary.headline
 
 
 def test_a_check_in_which_nothing_could_run_says_so(check):

@@ -5,7 +5,7 @@ import os
 import random
 
 import pytest
-from conftest import ONE_THREAD, ROOT, cpu_has, lacks_peer
+from conftest import ROOT, cpu_has, lacks_peer
 from suites import cannot_run_here
 from workers import busy_threads
 
@@ -127,7 +127,7 @@ def test_scales_are_rotated_with_their_operands(gemmscope, config):
 
 
 def test_native_runs_all_of_the_shipped_suite_but_fast_accumulation(gemmscope):
-    rows = gemmscope.measure(ROOT / "configs/conformance.json", "--prof-iter", 1, *ONE_THREAD).rows
+    rows = gemmscope.measure(ROOT / "configs/conformance.json", "--prof-iter", 1).rows
     for row in rows:
         assert row["status"] == ("skipped" if row["settings"].get("fast_accum") else "ok")
     assert {"mxfp8", "mxfp4", "nvfp4"} < {row["dtype"] for row in rows}

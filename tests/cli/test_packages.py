@@ -83,12 +83,15 @@ def test_the_wheel(wheel, cuda_libraries, offline, gemmscope, tmp_path):
     venv = tmp_path / "my env"
     output_of(sys.executable, "-m", "venv", "--without-pip", venv)
     pip = (sys.executable, "-m", "pip", "--python", venv / "bin/python")
-    output_of(*pip, "install", "--no-index", "--no-compile", wheel)
+    output_of(*pip, "install", "--no-index", "--no-deps", "--no-compile", wheel)
     (packages,) = venv.glob("lib/python3*/site-packages")
     version = gemmscope("--version").out.split()[1]
     assert wheel.name.startswith(f"gemmscope-{version}-py3-none-manylinux_")
     gemmscope.path = venv / "bin/gemmscope"
     check_sweep(gemmscope)
+    # Its own interpreter has become a worker by the time that it looks for the package.
+    refusal = gemmscope("--provider=numpy", env={"GEMMSCOPE_PYTHON": ""}, code=4).err
+    assert f"{venv}/bin/python" in refusal and "has no package numpy" in refusal
     # Every Linux that manylinux covers has zlib.
     assert libraries_from_outside(packages) == {"libc.so.6", "libm.so.6", "libz.so.1"}
     assert {path.name for path in (packages / "gemmscope/share/licenses").iterdir()} >= NOTICES

@@ -49,7 +49,7 @@ def check_installation(env):
 
 @pytest.fixture
 def from_wheel(tmp_path):
-    return install(tmp_path, "--no-index", newest("gemmscope-*.whl"))
+    return install(tmp_path, newest("gemmscope-*.whl"))
 
 
 def test_the_wheel(from_wheel):
