@@ -117,7 +117,7 @@ def cpu_scores(build: Path) -> Iterator[Score]:
     draw = random.Random(19)
 
     def size(least: int, most: int, unit: int) -> int:
-        return unit * round(least * (most / least) ** draw.random() / unit)
+        return unit * int(round(least * (most / least) ** draw.random() / unit))
 
     shapes = [[size(1, 2048, 1), size(256, 4096, 64), size(256, 4096, 64)] for _ in range(100)]
     cases = [{"M.N.K": shape, "dtype": "float32", "layout": "NT"} for shape in shapes]

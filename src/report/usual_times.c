@@ -92,7 +92,7 @@ void gs_write_usual_times(gs_page *page, const gs_report_model *model) {
     size_t lines = 0;
     for (gs_result_list series = {0}; gs_next_group(model, model->points, GS_BY_SERIES, &series);) {
         usual_times t = compare_with_usual(series);
-        if (t.cases == 0) continue;
+        if (!t.slowest) continue;
         if (lines++ == 0) begin_section(page, model);
         if (model->setup_count > 1) gs_cell(page, "%s", gs_setup_name(model, t.slowest));
         gs_cell(page, "%s", gs_series_name(t.slowest).text);

@@ -27,6 +27,7 @@ static unsigned constants_to_fit(const gs_case *c, const gs_kernel_fit *fit) {
 /* Slow outliers are far more common than fast ones, so this is much narrower than the band between
  * the 10th and the 90th percentile. */
 static gs_band narrowest_band(double *ratios, size_t count) {
+    if (count == 0) return (gs_band){1, 1};
     gs_sort_numbers(ratios, count);
     size_t span = count * 4 / 5, best = 0;
     for (size_t i = 1; i + span < count; i++)

@@ -216,9 +216,8 @@ gs_status gs_python_collect(void *handle, gs_error *err) {
     plan->latest_c = NULL;
     if (!plan->returns_c || !c) return GS_OK;
     GS_TRY(ask(json_pack("{ss}", "do", "collect"), &answer, err));
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-    const void *result =
-        (const void *)(uintptr_t)json_integer_value(json_object_get(answer, "address"));
+    uintptr_t address = (uintptr_t)json_integer_value(json_object_get(answer, "address"));
+    const void *result = (const void *)address; /* NOLINT(performance-no-int-to-ptr) */
     json_decref(answer);
     return plan->from->backend->python->copy(plan->from->device, c, result, plan->c_bytes, err);
 }

@@ -52,4 +52,4 @@ gs_status gs_python_bind(void *plan, const gs_operands *sets, int64_t count, dou
                          gs_error *err);
 
 /* Copies what the latest launch returned, if anything, into that launch's C. */
-gs_status gs_python_collect(void *plan, gs_error *err);
+gs_status gs_python_collect(void *handle, gs_error *err);

@@ -194,8 +194,8 @@ gs_status gs_calibration_sweep(int64_t size, const gs_overrides *overrides, gs_s
     json_t *list = json_array();
     for (size_t i = 0; i < GS_COUNT(shapes); i++)
         json_array_append_new(list, json_pack("[III]", (json_int_t)shapes[i][0],
-                                              (json_int_t)(shapes[i][1] * unit),
-                                              (json_int_t)(shapes[i][2] * unit)));
+                                              (json_int_t)shapes[i][1] * unit,
+                                              (json_int_t)shapes[i][2] * unit));
     return sweep_of_entries(json_pack("[{s:[ss], s:s, s:o}]", "dtype", "float32", "bfloat16",
                                       "layout", "NT", "M.N.K", list),
                             overrides, out, err);

@@ -64,10 +64,9 @@ static gs_expected_source find_source(const gs_device_spec *spec, wanted_fit w) 
         gs_nearest_relative(spec, has_fit, &(wanted_fit){0}).kinship != GS_OTHER_ARCHITECTURE;
     for (;; w.family = families[w.family].next, w.is_other_type = true) {
         gs_relative relative = gs_nearest_relative(spec, has_fit, &w);
-        bool is_near = relative.fits && relative.kinship != GS_OTHER_ARCHITECTURE;
         bool travels =
             w.family == GS_FAMILY_BFLOAT16 || (w.family == GS_FAMILY_FP8 && !has_measured_plain);
-        if (is_near || travels)
+        if (relative.fits && (relative.kinship != GS_OTHER_ARCHITECTURE || travels))
             return (gs_expected_source){.device = relative,
                                         .family = w.family,
                                         .is_grouped = w.is_grouped,

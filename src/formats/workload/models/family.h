@@ -123,7 +123,7 @@ gs_status gs_read_sizes(json_t *config, bool assume_llama, gs_architecture *out,
                         gs_recording *notes, gs_error *err);
 
 /* Works out which layer has which blocks. text is the language model's config. */
-gs_status gs_read_layers(json_t *text, gs_architecture *out, gs_error *err);
+gs_status gs_read_layers(json_t *text, gs_architecture *a, gs_error *err);
 
 /* The value at a key in which a dot leads into an object, or NULL. */
 json_t *gs_nested_value(const json_t *object, const char *key);

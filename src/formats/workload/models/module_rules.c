@@ -52,9 +52,8 @@ static bool translate_regex(const char *python, gs_string *posix) {
             c += 2;
         else if (strchr("*+?", *c) && c[1] == '?')
             c++; /* Laziness does not change what fits. */
-        else if (*c == '{' || (strchr("(*+?", *c) && c[1] && strchr("*+?", c[1])))
-            return false;
-        else if (*c == ')' && c[1] == '+')
+        else if (*c == '{' || (strchr("(*+?", *c) && c[1] && strchr("*+?", c[1])) ||
+                 (*c == ')' && c[1] == '+'))
             return false;
     }
     return true;

@@ -78,6 +78,7 @@ const gs_projection_info gs_projections[GS_PROJECTIONS] = {
 
 /* A module that a row leaves out has Llama's name. Where two rows give one name to different
  * projections, a checkpoint's tensor is taken for the earlier row's. */
+/* NOLINTBEGIN(bugprone-suspicious-missing-comma): the macros join a block to a name. */
 static const struct naming {
     const char *layers;
     const char *modules[GS_PROJECTIONS];
@@ -198,6 +199,7 @@ static const struct naming {
         P(LATENT_IN) = "ffn_latent_down", P(LATENT_OUT) = "ffn_latent_up",
         P(HEAD) = "output", P(EMBEDDING) = "token_embd"}},
 };
+/* NOLINTEND(bugprone-suspicious-missing-comma) */
 /* clang-format on */
 
 const char *gs_module_names(gs_naming naming, gs_projection projection) {
