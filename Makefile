@@ -14,7 +14,7 @@ build = cmake -S . -B $1 $2 --log-level=WARNING && \
 	cmake --build $1 --parallel $(JOBS) -- --no-print-directory
 BUILD_TESTS = $(call build,build/test,-DGS_TESTS=ON -DGS_WERROR=ON)
 
-.PHONY: all run test test-all test-extended examples lint docs fits accuracy \
+.PHONY: all run test test-all test-extended test-slow examples lint docs fits accuracy \
 	bench bench-gate bench-honest bench-peak dist check-contenders check-pack install clean \
 	wheel deb test-packages
 .NOTPARALLEL:
@@ -32,7 +32,7 @@ test:
 	$(CTEST) build/test --parallel $(JOBS)
 	$(PYTEST) tests/cli --build build/test --suite quick
 
-test-all: test test-extended
+test-all: test test-extended test-slow
 
 # The second build finds nvcc and the plugins' headers, and with them has more unit tests.
 test-extended:
@@ -41,9 +41,15 @@ test-extended:
 	@$(call build,build/sanitized,-DGS_TESTS=ON -DGS_SANITIZE=ON -DCMAKE_BUILD_TYPE=Release -DCMAKE_C_FLAGS_RELEASE=-O1)
 	$(CTEST) build/test --parallel $(JOBS)
 	$(CTEST) build/sanitized --parallel $(JOBS)
-	$(MAKE) --no-print-directory -f tests/native.mk -j $(JOBS)
+	$(MAKE) --no-print-directory -f tests/native.mk -j $(JOBS) threads
 	$(WITH_PEERS) $(PYTEST) tests/cli --build build/test --suite extended
 	$(PYTEST) tests/cli --build build/sanitized --suite sanitized
+
+test-slow:
+	@scripts/need build test extended python plugins cuda
+	@$(BUILD_TESTS)
+	$(MAKE) --no-print-directory -f tests/native.mk -j $(JOBS) arm
+	$(PYTEST) tests/cli --build build/test --suite slow
 
 # A sample of each framework's kernels, kept where no run looks for a contender. Their READMEs say
 # how to build them all.

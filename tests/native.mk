@@ -21,10 +21,10 @@ $(ARM_BUILDS:%=build/%/src/backend/cpu/peak_loops.o): FLAGS += -march=armv8.6-a+
 $(ARM_BUILDS:%=build/%/src/backend/cpu/kernels/kernels_neon_extended.o): \
 	FLAGS += -march=armv8.2-a+dotprod+bf16+i8mm
 
-.PHONY: all threads cortex-a53 neoverse-n1 max
+.PHONY: arm threads cortex-a53 neoverse-n1 max
 .SECONDARY:
 
-all: threads cortex-a53 neoverse-n1 max
+arm: cortex-a53 neoverse-n1 max
 
 # ThreadSanitizer cannot start where Linux randomises more than 28 bits of an address. Docker forbids
 # turning that off.

@@ -34,7 +34,7 @@ class PyTorch(Framework):
         super().__init__(device)
         torch = self.torch = self.load("torch")
         torch.set_grad_enabled(False)
-        self.own_precision = torch.get_float32_matmul_precision()
+        self.own_precision: str | None = None  # Kept here while a case has tfloat32.
         if device.kind == "cpu":
             torch.set_num_threads(device.threads)
             self.place = torch.device("cpu")
@@ -62,9 +62,13 @@ class PyTorch(Framework):
         if self.device.kind == "cuda":
             torch.cuda.set_stream(torch.cuda.ExternalStream(stream, self.place))
             torch.cuda.empty_cache()  # The engine is about to share out the free memory.
-        torch.set_float32_matmul_precision(
-            "high" if case.dtype == "tfloat32" else self.own_precision
-        )
+        # Only if need be: PyTorch refuses these calls once its newer switches have been used.
+        if case.dtype == "tfloat32":
+            self.own_precision = self.own_precision or torch.get_float32_matmul_precision()
+            torch.set_float32_matmul_precision("high")
+        elif self.own_precision:
+            torch.set_float32_matmul_precision(self.own_precision)
+            self.own_precision = None
         # Otherwise a second shape gets a slower kernel for any size, and a ninth is not compiled.
         if "torch._dynamo" in sys.modules:
             torch.compiler.reset()

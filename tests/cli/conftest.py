@@ -77,12 +77,13 @@ class Program:
         self.path = path
         self.folder = folder
         self.started = []
+        self.python = sys.executable  # It has NumPy and JAX, and no PyTorch.
 
     def start(self, *args, env=None, prefix=(), **options):
         # The sanitizer's own handler would turn a planted crash into a report, and a real GPU would
         # become the default device.
         usual = {"ASAN_OPTIONS": "handle_segv=0", "CUDA_VISIBLE_DEVICES": ""}
-        usual["GEMMSCOPE_PYTHON"] = sys.executable  # It has NumPy and JAX, and no PyTorch.
+        usual["GEMMSCOPE_PYTHON"] = self.python
         env = {**os.environ, **usual, **(env or {})}
         env["LSAN_OPTIONS"] = f"suppressions={ROOT}/tests/cli/leaks.txt:print_suppressions=0"
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
@@ -109,7 +110,8 @@ class Program:
     def measure(self, *args, **options):
         """Measuring a CPU's peak would take most of such a run, so unless the test is about it
         and has ONE_THREAD, a table gives one."""
-        if not any(str(arg).startswith(("--threads", "--device-table")) for arg in args):
+        unless = "--threads", "--device", "--cuda", "--pjrt", "--tpu"
+        if self.path.name == "gemmscope" and not any(str(arg).startswith(unless) for arg in args):
             args = ("--device-table", table_with_cpu(), *args)
         return self("run", *BRIEF, "--format", "jsonl", *args, **options)
 

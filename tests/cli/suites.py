@@ -1,7 +1,8 @@
 """Divides the tests into suites, which --suite chooses, and keeps skips from hiding failures.
 
 quick      `make test`. Needs only the build's packages and pytest.
-extended   All the others: those that need more software, and the slow ones.
+extended   Those that need more software, or take some seconds.
+slow       The few that take longest. `make test-all` runs them, and CI has no time to.
 sanitized  What is run again under the sanitizers: code that parses input or manages memory.
 """
 
@@ -31,11 +32,14 @@ def cannot_run_here(reason):
 
 
 def pytest_addoption(parser):
-    parser.addoption("--suite", choices=["quick", "extended", "sanitized"], help="default: all")
+    parser.addoption(
+        "--suite", choices=["quick", "extended", "slow", "sanitized"], help="default: all"
+    )
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "extended: needs more software, or is slow")
+    config.addinivalue_line("markers", "extended: needs more software, or takes some seconds")
+    config.addinivalue_line("markers", "slow: takes ten seconds or more")
     config.addinivalue_line("markers", "unsanitized: needs peers or true memory use, or is slow")
 
 
@@ -51,6 +55,8 @@ def pytest_ignore_collect(collection_path, config):
 
 
 def is_in(suite, item):
+    if suite == "slow" or item.get_closest_marker("slow"):
+        return suite == "slow" and bool(item.get_closest_marker("slow"))
     if suite == "sanitized":
         return is_among(item.path, SANITIZED_FILES) and not item.get_closest_marker("unsanitized")
     extended = (

@@ -93,12 +93,14 @@ def test_a_hung_device_does_not_use_up_its_neighbours_search(gemmscope, two_node
     assert (hung["verdict"], sound["verdict"]) == ("failed", "ok") and sound["shapes_tried"] > 1
 
 
+@pytest.mark.slow
 def test_a_device_that_lacks_every_type_has_not_passed(gpu):
     args = ("peak", "--device", "all", "--duration", "10ms", "--format", "jsonl")
-    result = gpu(*args, "--dtype", "fp8", "--layout", "NT,NN", GPUS="mig,a100", code=4)
+    result = gpu(*args, "--dtype", "fp8", "--layout", "NT,NN", GPUS="h100,a100", code=4)
     assert verdicts(result.rows) == {"cuda:0": "ok"} and "cuda:1 did no work" in result.err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "device"),
     [
@@ -122,10 +124,10 @@ def test_a_node_that_has_lost_every_device_does_not_keep_its_pass(gpu, tmp_path,
         )
         return gpu.program("fleet", *tmp_path.glob("?.jsonl"), code=code).out
 
-    retest("1.jsonl", 0, "mig")
+    retest("1.jsonl", 0, "h100")
     assert "no GPU" in retest("2.jsonl", 4, "")
     assert [row["verdict"] for row in read_rows(tmp_path / "2.jsonl")] == ["failed"]
-    retest("3.jsonl", 0, "mig")
+    retest("3.jsonl", 0, "h100")
 
 
 def test_a_device_that_is_done_stays_under_load_for_the_others(gemmscope, two_nodes, ailing):

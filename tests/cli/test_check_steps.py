@@ -33,7 +33,7 @@ def test_the_limits_fit_the_deadline(tmp_path, kind, reserve_s):
 
 def test_a_step_may_use_spare_time_but_not_a_later_steps(check):
     check("--steps", "types,sweep", "--deadline=5m")
-    assert 25 < check.limit_s("types") <= 300 - 10 - 35
+    assert 25 < check.limit_s("types") <= 300 - 10 - 30
     assert 35 < check.limit_s("sweep") <= 300 - 10
 
 

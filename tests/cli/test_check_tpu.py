@@ -12,6 +12,7 @@ def check(tmp_path):
     return ScriptedCheck("tpu", tmp_path)
 
 
+@pytest.mark.slow
 def test_the_whole_check_from_the_tarball(unpacked, plugin, offline, tmp_path):
     # test_conformance.py runs the real suite.
     suite = {"cases": [{"dtype": "bf16", "M.N.K": [16, 16, 32]}]}

@@ -67,7 +67,7 @@ def test_native(gemmscope, suite, isa):
     assert any("_amx_" in row["kernel"] for row in ran) == (isa == "amx")
 
 
-@pytest.mark.extended
+@pytest.mark.slow
 @pytest.mark.parametrize("threads", [1, 5])
 def test_native_on_other_thread_counts(gemmscope, suite, threads):
     ran = conforms(gemmscope, suite(300), "--threads", threads)

@@ -44,6 +44,7 @@ def test_every_type_and_layout(gpu, config, provider):
     assert live <= {"kernels", "functions", "contexts"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suite", ["conformance.json", "conformance-gpu.json"])
 def test_the_shipped_conformance_cases(gpu, suite):
     rows = gpu.measure(ROOT / "configs" / suite, "--prof-iter", "1").rows

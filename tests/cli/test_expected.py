@@ -251,7 +251,7 @@ def test_a_calibration_that_cannot_tell_is_refused(gemmscope, tmp_path, rows, me
     assert message in gemmscope("roofline", "--calibration", name, code=2).err
 
 
-@pytest.mark.unsanitized
+@pytest.mark.slow
 def test_calibrate_measures_what_a_calibration_needs(gemmscope, expect):
     gemmscope("run", "--calibrate", *BRIEF, "--cache=cold", "--dtype=f32", "--output=c.csv")
     (r,) = expect([{"M.N.K": [8, 512, 512], "dtype": "f32", "layout": "NT"}], "--calibration=c.csv")

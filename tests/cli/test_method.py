@@ -206,7 +206,7 @@ def test_a_case_too_big_for_memory_says_what_it_needs(gemmscope):
     assert rows[1]["reason"].startswith("needs 8 TiB of memory")
 
 
-@pytest.mark.extended
+@pytest.mark.slow
 def test_a_case_past_two_to_the_31_elements(gemmscope):
     row = gemmscope.measure(
         *("--shape", "65600x1x32800", "--dtype", "int8", "--warmup", 0, "--prof-iter", 1), code=None

@@ -80,6 +80,7 @@ def wheel(build, tmp_path_factory):
 
 
 def test_the_wheel(wheel, cuda_libraries, offline, gemmscope, tmp_path):
+    gemmscope.python = ""
     venv = tmp_path / "my env"
     output_of(sys.executable, "-m", "venv", "--without-pip", venv)
     pip = (sys.executable, "-m", "pip", "--python", venv / "bin/python")
@@ -90,7 +91,7 @@ def test_the_wheel(wheel, cuda_libraries, offline, gemmscope, tmp_path):
     gemmscope.path = venv / "bin/gemmscope"
     check_sweep(gemmscope)
     # Its own interpreter has become a worker by the time that it looks for the package.
-    refusal = gemmscope("--provider=numpy", env={"GEMMSCOPE_PYTHON": ""}, code=4).err
+    refusal = gemmscope("--provider=numpy", code=4).err
     assert f"{venv}/bin/python" in refusal and "has no package numpy" in refusal
     # Every Linux that manylinux covers has zlib.
     assert libraries_from_outside(packages) == {"libc.so.6", "libm.so.6", "libz.so.1"}

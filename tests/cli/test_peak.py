@@ -48,7 +48,7 @@ def test_a_crash_during_the_search_is_not_forgotten(gemmscope, ailing):
     assert row["verdict"] == "failed" and "crashed" in row["reason"] and row["tflops"] is None
 
 
-@pytest.mark.extended
+@pytest.mark.slow
 def test_a_burst_below_the_sustained_rate_is_measured_again(gemmscope, ailing):
     # A launch sleeps for 10 ms under the held load, and for 60 ms in a slow burst.
     # The rest before a burst is 2% of the duration, and this provider needs 30 ms.

@@ -76,6 +76,7 @@ def test_options_reach_the_client_and_any_device_can_run(xla):
     assert "the plugin has 4 devices" in xla(*CASE, "--device", "pjrt:5", code=4).err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "axis", ["n", *(pytest.param(a, marks=pytest.mark.unsanitized) for a in "mk")]
 )

@@ -8,6 +8,7 @@ from collections import Counter
 import pytest
 from checks import STANDINS
 from conftest import ONE_THREAD, ROOT, Program
+from torch_events import op, torch_trace
 
 TORCH_PYTHON = ROOT / "build/torch/bin/python"
 WITH_TORCH = {"GEMMSCOPE_PYTHON": str(TORCH_PYTHON)}
@@ -329,6 +330,17 @@ def test_the_examples_verify_under_torch_compile_and_tritons_interpreter(
     assert statuses(rows) == {"ok": 4, "skipped": 2}
     assert "Triton" in rows[0]["versions"]["library"] and "TRITON_INTERPRET" in rows[0]["handicap"]
     assert statuses(measure("compiled", {"dtype": "f32", "M.N.K": [[70, 33, 40]]})) == {"ok": 1}
+
+
+def test_a_pytorch_profile_replays_on_pytorch_where_it_is_installed(gemmscope, tmp_path):
+    (tmp_path / "p.json").write_text(torch_trace(op("aten::mm", 0, 9, [8, 16], [16, 8])))
+    gemmscope("shapes", "p.json", "--output=saved.json")
+    result = gemmscope.measure("saved.json", env=WITH_TORCH)
+    providers = [row["provider"] for row in result.rows]
+    assert (providers[0], providers[-1]) == ("torch", "native")
+    assert "is replayed on that: PyTorch 2" in result.err and "the library of" not in result.err
+    without = gemmscope.measure("p.json")
+    assert "cannot be replayed on that" in without.err and without.rows[0]["provider"] != "torch"
 
 
 SCRIPT = """

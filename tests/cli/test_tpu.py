@@ -178,6 +178,7 @@ def test_a_plugin_of_another_age(tpu):
     assert "the plugin has no PJRT_Buffer_" in tpu(*CASE, fault="short_table", code=4).row["reason"]
 
 
+@pytest.mark.slow
 def test_the_old_tools_simple_sweep(tpu, legacy, tmp_path):
     # The stand-in multiplies on the CPU, which takes most of a minute for the cases of 8192.
     sweep = json.loads((legacy / "tpu_simple.json").read_text())

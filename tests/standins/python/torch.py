@@ -45,4 +45,4 @@ def do_nothing(*arguments):
 
 
 from_dlpack = Tensor.of_capsule
-addmm = set_grad_enabled = get_float32_matmul_precision = set_float32_matmul_precision = do_nothing
+addmm = set_grad_enabled = do_nothing
