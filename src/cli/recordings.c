@@ -57,10 +57,11 @@ void gs_add_recorded_libraries(gs_device_set *devices, const gs_profile *profile
     gs_run_on_each_device(devices, try_libraries, &search);
     bool has_pytorch = search.wants_pytorch && search.pytorch_error.status == GS_OK;
     if (has_pytorch)
-        gs_tell("it is PyTorch's, and is replayed on that: %s",
+        gs_tell("it was recorded with PyTorch, and is replayed on that: %s",
                 search.first->workers.providers[0].info.version);
     else if (search.wants_pytorch)
-        gs_tell("it is PyTorch's, but cannot be replayed on that: %s", search.pytorch_error.text);
+        gs_tell("it was recorded with PyTorch, but cannot be replayed on that: %s",
+                search.pytorch_error.text);
     GS_STRING(possible);
     for (gs_library i = 0; i < GS_LIBRARIES; i++) {
         const char *name = gs_libraries[i].name;

@@ -101,18 +101,19 @@ static void add_replays(gs_lost_time *lost, const gs_collection *replays) {
     gs_map_free(&rows);
 }
 
+/* A path or a handicap may follow the name. */
+static bool has_name(const char *provider, const char *name) {
+    size_t length = strlen(name);
+    return strcspn(provider, "@ ") == length && strncmp(provider, name, length) == 0;
+}
+
 bool gs_is_pytorch(const char *provider) {
-    return strcspn(provider, " ") == strlen("torch") &&
-           strncmp(provider, "torch", strlen("torch")) == 0;
+    return has_name(provider, "torch");
 }
 
 bool gs_is_among_libraries(const char *provider, unsigned libraries) {
-    for (gs_library i = 0; i < GS_LIBRARIES; i++) {
-        size_t length = strlen(gs_libraries[i].provider);
-        if (libraries >> i & 1 && strcspn(provider, "@ ") == length &&
-            strncmp(provider, gs_libraries[i].provider, length) == 0)
-            return true;
-    }
+    for (gs_library i = 0; i < GS_LIBRARIES; i++)
+        if (libraries >> i & 1 && has_name(provider, gs_libraries[i].provider)) return true;
     return false;
 }
 

@@ -62,10 +62,11 @@ static int move_up(int descriptor) {
 /* A worker's program, and its one argument. */
 typedef struct command {
     const char *program, *name, *argument;
+    bool is_python;
 } command;
 
 static command own_program(const char *role) {
-    return (command){"/proc/self/exe", program_invocation_name, role};
+    return (command){"/proc/self/exe", program_invocation_name, role, false};
 }
 
 static int spawn(pid_t *pid, command run, char *const *environment, int socket, int heartbeat) {
@@ -136,7 +137,7 @@ static gs_status start(gs_process *process, command run, gs_shared_worker_proces
     }
     close(ends[0]);
     if (heartbeat != MAP_FAILED) munmap(heartbeat, sizeof(gs_heartbeat));
-    if (ready && !host && run.program == run.name)
+    if (ready && run.is_python)
         return gs_fail(err, GS_ABSENT,
                        "cannot start %.300s: %s; GEMMSCOPE_PYTHON names another interpreter",
                        run.name, strerror(failure));
@@ -164,7 +165,7 @@ gs_status gs_process_start_python(gs_process *process, char *const *environment,
     const char *python = NULL;
     char script[PATH_MAX];
     GS_TRY(gs_find_python_worker(&python, script, err));
-    return start(process, (command){python, python, script}, NULL, NULL, environment, err);
+    return start(process, (command){python, python, script, true}, NULL, NULL, environment, err);
 }
 
 static gs_status explain_loss(const gs_process *process, gs_error *err) {

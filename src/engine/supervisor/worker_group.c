@@ -98,14 +98,12 @@ static gs_status start_worker(gs_worker_group *workers, gs_process *process, gs_
     status = open_device(workers, process, &reply, err);
     if (status == GS_DEVICE && is_python && reply.error.status == GS_OK)
         gs_add_context(err, "the interpreter did not become a worker");
-    if (status != GS_OK && is_python) {
-        gs_process_end(process, &workers->watchdog);
-        return status;
-    }
     if (status != GS_OK) {
-        /* One broken device must not hide the others. */
-        workers->device.device_count = reply.device.device_count;
-        workers->device.gaps = reply.device.gaps;
+        /* One broken device must not hide the others. An interpreter may not have counted them. */
+        if (!is_python) {
+            workers->device.device_count = reply.device.device_count;
+            workers->device.gaps = reply.device.gaps;
+        }
         gs_process_end(process, &workers->watchdog);
         return status;
     }
