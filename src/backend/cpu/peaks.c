@@ -68,12 +68,22 @@ static void multiply_until_deadline(void *context, int64_t task, int thread) {
     trial->per_cycle[task] = trial->rates[task] * time_chain_ns();
 }
 
+static void note_thread_rate(const timed_trial *trial, int thread, gs_arithmetic_peak *best) {
+    if (trial->rates[thread] <= best->single_rate) return;
+    best->single_rate = trial->rates[thread];
+    best->single_per_cycle = trial->per_cycle[thread];
+}
+
 static void try_loop(gs_cpu *cpu, const gs_peak_loop *loop, gs_arithmetic_peak *best) {
     timed_trial trial = {.loop = loop, .length_ns = TRIAL_NS};
     double tflops = run_trial(cpu, multiply_until_deadline, &trial) * 1e-12;
     double per_cycle = 0;
-    for (int i = 0; i < cpu->topology.threads; i++)
+    for (int i = 0; i < cpu->topology.threads; i++) {
         per_cycle += trial.per_cycle[i];
+        /* Other work may spoil every trial of a lone thread, and too low a rate for one thread
+         * would hide that the threads share cores. */
+        note_thread_rate(&trial, i, best);
+    }
     if (tflops <= best->tflops) return;
     best->tflops = tflops;
     best->loop = loop;
@@ -86,9 +96,7 @@ static void try_loop_on_one_thread(gs_cpu *cpu, const gs_peak_loop *loop,
     gs_pool_rest(cpu->pool);
     timed_trial trial = {.loop = loop, .start_ns = gs_now_ns(), .length_ns = TRIAL_NS};
     multiply_until_deadline(&trial, 0, 0);
-    if (trial.rates[0] <= best->single_rate) return;
-    best->single_rate = trial.rates[0];
-    best->single_per_cycle = trial.per_cycle[0];
+    note_thread_rate(&trial, 0, best);
 }
 
 /* The rate of all threads together, divided by a single thread's rate times the number of cores.
