@@ -12,6 +12,9 @@ PACKED = build/pack/contenders
 # $(call build,FOLDER,CMAKE OPTIONS)
 build = cmake -S . -B $1 $2 --log-level=WARNING && \
 	cmake --build $1 --parallel $(JOBS) -- --no-print-directory
+# Only the compiler's warnings and errors are shown, and they go to standard error.
+BUILD_QUIETLY = { test -e build/gemmscope || echo "Building build/gemmscope, which takes a minute or two" >&2; } && \
+	{ $(call build,build); } >/dev/null
 BUILD_TESTS = $(call build,build/test,-DGS_TESTS=ON -DGS_WERROR=ON)
 
 .PHONY: all run test test-all test-extended test-slow examples lint docs fits accuracy \
@@ -21,10 +24,10 @@ BUILD_TESTS = $(call build,build/test,-DGS_TESTS=ON -DGS_WERROR=ON)
 
 all:
 	@scripts/need build
-	@$(call build,build)
+	@$(BUILD_QUIETLY)
 
 run: all
-	build/gemmscope run $(ARGS)
+	@build/gemmscope run $(ARGS)
 
 test:
 	@scripts/need build test

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import faulthandler
 import gc
 import json
 import os
@@ -184,6 +185,7 @@ class Server:
 
 
 def serve(library: str) -> NoReturn:
+    faulthandler.enable()  # A crash in an extension then says where Python was.
     server = Server()
     status = ctypes.CDLL(library).gs_serve_in_python(
         ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_char_p)(server.ask),

@@ -24,11 +24,20 @@ const gs_backend *gs_find_backend(const char *kind) {
 }
 
 gs_status gs_check_guards(const unsigned char *before, const unsigned char *after, gs_error *err) {
-    for (int i = 0; i < GS_GUARD_BYTES; i++)
-        if (before[i] != GS_GUARD_VALUE || after[i] != GS_GUARD_VALUE)
-            return gs_fail(err, GS_WRONG, "the provider wrote %s of a matrix",
-                           after[i] != GS_GUARD_VALUE ? "past the end" : "before the start");
+    /* A larger distance is the more telling, so the search begins at the far ends. */
+    for (int distance = GS_GUARD_BYTES; distance > 0; distance--) {
+        bool is_after = after[distance - 1] != GS_GUARD_VALUE;
+        if (!is_after && before[GS_GUARD_BYTES - distance] == GS_GUARD_VALUE) continue;
+        return gs_fail(err, GS_WRONG, "%s %d byte%s %s",
+                       distance == GS_GUARD_BYTES ? "at least" : "up to", distance,
+                       gs_plural(distance), is_after ? "past the end" : "before the start");
+    }
     return GS_OK;
+}
+
+gs_status gs_name_stray_write(gs_status status, const char *buffer, gs_error *err) {
+    if (status == GS_WRONG) gs_add_context(err, "the provider wrote outside %s", buffer);
+    return status;
 }
 
 const gs_device_options gs_default_device_options = {.shards = 1};

@@ -42,6 +42,7 @@ typedef struct gs_device_options {
     bool numbered;  /* The user gave it. `cpu` is the whole machine, and `cpu:0` a NUMA node. */
     int neighbours; /* Other devices of this host that the run loads at the same time. */
     bool keep_logs; /* Nothing is timed, so libraries may write the logs that the user asked for. */
+    bool in_process; /* There are no worker processes, so that a debugger sees the provider. */
     /* For a CPU. */
     bool local;     /* If a launcher has bound the process to some cores, they are the device. */
     char cores[96]; /* Such as "0-3,8", or "". */
@@ -283,8 +284,12 @@ typedef struct gs_backend {
 /* A back end may put this many bytes of this value at each end of a buffer. */
 enum { GS_GUARD_BYTES = 1024, GS_GUARD_VALUE = 0xA5 };
 
-/* GS_WRONG if either guard has been overwritten. Both pointers are to host memory. */
+/* GS_WRONG if either guard has been overwritten, with how far out. Both pointers are to host
+ * memory. */
 gs_status gs_check_guards(const unsigned char *before, const unsigned char *after, gs_error *err);
+
+/* Completes that error with the buffer's name, and yields status. */
+gs_status gs_name_stray_write(gs_status status, const char *buffer, gs_error *err);
 
 /* Best first, ending with NULL. */
 extern const gs_backend *const gs_backends[];

@@ -154,6 +154,16 @@ void gs_print_plain(FILE *out, const char *text) {
     }
 }
 
+void gs_add_shell_word(gs_string *command, const char *word) {
+    bool is_plain = word[0];
+    for (const char *c = word; *c; c++)
+        is_plain &= isalnum((unsigned char)*c) || strchr("+,-./:=@_%", *c);
+    gs_add(command, "%s", is_plain ? "" : "'");
+    for (const char *c = word; *c; c++)
+        gs_add(command, *c == '\'' ? "'\\%c'" : "%c", *c);
+    gs_add(command, "%s", is_plain ? "" : "'");
+}
+
 gs_short_text gs_figure(double value) {
     gs_short_text out = {"-"};
     if (value > 0)
@@ -166,6 +176,12 @@ gs_short_text gs_band_text(double low, double high) {
     if (!(low > 0 && high > 0)) return out;
     int decimals = (int)fmin(fmax(2 - floor(log10(low)), 0), 9);
     GS_FORMAT(out.text, "%.*f to %.*f", decimals, low, decimals, high);
+    return out;
+}
+
+gs_short_text gs_times_text(double ratio) {
+    gs_short_text out = {"-"};
+    if (ratio > 0) GS_FORMAT(out.text, "%.*fx", ratio < 9.995 ? 2 : ratio < 99.95, ratio);
     return out;
 }
 

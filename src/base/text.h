@@ -21,6 +21,9 @@ void gs_vappend(char *buffer, size_t size, const char *format, va_list args) GS_
 /* Prints text that may have come from a file, with control characters made harmless. */
 void gs_print_plain(FILE *out, const char *text);
 
+/* Appends word so that a shell reads it back as it is, in quotes if it needs them. */
+void gs_add_shell_word(gs_string *command, const char *word);
+
 /* Like strcmp. NULL comes first. */
 int gs_order_texts(const char *a, const char *b);
 
@@ -75,6 +78,9 @@ gs_short_text gs_figure(double value);
 
 /* "41.2 to 56.8", in three digits; "-" if unknown. */
 gs_short_text gs_band_text(double low, double high);
+
+/* "1.25x", "12.5x" or "125x". */
+gs_short_text gs_times_text(double ratio);
 
 /* "12.3%", or "-". */
 gs_short_text gs_percent(double value);

@@ -7,44 +7,13 @@
 #include <inttypes.h>
 #include <math.h>
 #include <signal.h>
-#include <stdarg.h>
 #include <string.h>
 
 const gs_command *const gs_commands[] = {
-    &gs_run_command,    &gs_devices_command,  &gs_configs_command,
-    &gs_shapes_command, &gs_roofline_command, &gs_plan_command,
-    &gs_report_command, &gs_compare_command,  &gs_peak_command,
-    &gs_soak_command,   &gs_fleet_command,    &gs_timers_command,
-    &gs_trace_command,  &gs_inspect_command,  NULL};
-
-GS_PRINTF(3, 0)
-static void print_formatted(FILE *out, const char *prefix, const char *format, va_list args) {
-    GS_STRING(text);
-    gs_vadd(&text, format, args);
-    fputs(prefix, out);
-    gs_print_plain(out, gs_text(&text));
-    fputc('\n', out);
-}
-
-void gs_print_line(FILE *out, const char *format, ...) {
-    va_list args;
-    va_start(args, format);
-    print_formatted(out, "", format, args);
-    va_end(args);
-}
-
-void gs_print_wrapped(FILE *out, int indent, const char *text) {
-    enum { WIDTH = 100 };
-    while (*text) {
-        size_t length = strlen(text), room = (size_t)(WIDTH - indent);
-        if (length > room) {
-            const char *space = memrchr(text, ' ', room + 1);
-            length = space ? (size_t)(space - text) : strcspn(text, " ");
-        }
-        gs_print_line(out, "%*s%.*s", indent, "", (int)length, text);
-        text += length + strspn(text + length, " ");
-    }
-}
+    &gs_run_command,     &gs_check_command,    &gs_peak_command,   &gs_soak_command,
+    &gs_timers_command,  &gs_roofline_command, &gs_plan_command,   &gs_report_command,
+    &gs_compare_command, &gs_fleet_command,    &gs_trace_command,  &gs_inspect_command,
+    &gs_devices_command, &gs_configs_command,  &gs_shapes_command, NULL};
 
 void gs_print_row(gs_row_format format, bool is_first, json_t *row) {
     json_t *columns = gs_keys_of(row);
@@ -62,10 +31,9 @@ int gs_report(gs_status status, const gs_error *err) {
 }
 
 void gs_warn(const char *format, ...) {
-    va_list args;
-    va_start(args, format);
-    print_formatted(stderr, "gemmscope: warning: ", format, args);
-    va_end(args);
+    GS_STRING(text);
+    GS_ADD_ARGUMENTS(&text, format);
+    gs_print_line(stderr, "gemmscope: warning: %s", gs_text(&text));
 }
 
 gs_status gs_flush_output(gs_error *err) {
@@ -74,10 +42,9 @@ gs_status gs_flush_output(gs_error *err) {
 }
 
 void gs_tell(const char *format, ...) {
-    va_list args;
-    va_start(args, format);
-    print_formatted(stderr, "", format, args);
-    va_end(args);
+    GS_STRING(text);
+    GS_ADD_ARGUMENTS(&text, format);
+    gs_print_line(stderr, "%s", gs_text(&text));
 }
 
 void gs_explain_shards(const gs_sweep *sweep, int64_t shards) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
+#include "cli/terminal.h"
 #include "formats/trace/trace.h"
 
 enum {
@@ -14,9 +15,10 @@ enum {
     GS_EXIT_INTERRUPTED = 130,
 };
 
-extern const gs_command gs_run_command, gs_devices_command, gs_shapes_command, gs_roofline_command,
-    gs_plan_command, gs_report_command, gs_compare_command, gs_peak_command, gs_soak_command,
-    gs_fleet_command, gs_timers_command, gs_trace_command, gs_inspect_command, gs_configs_command;
+extern const gs_command gs_run_command, gs_check_command, gs_devices_command, gs_shapes_command,
+    gs_roofline_command, gs_plan_command, gs_report_command, gs_compare_command, gs_peak_command,
+    gs_soak_command, gs_fleet_command, gs_timers_command, gs_trace_command, gs_inspect_command,
+    gs_configs_command;
 
 /* Gives the file of the config with that name, such as "smoke", among those that come with the
  * program. */
@@ -33,12 +35,6 @@ void gs_warn(const char *format, ...) GS_PRINTF(1, 2);
 
 /* Prints a line on standard error that is neither a warning nor an error. */
 void gs_tell(const char *format, ...) GS_PRINTF(1, 2);
-
-/* Formats a line, and prints it as gs_print_plain does. */
-void gs_print_line(FILE *out, const char *format, ...) GS_PRINTF(2, 3);
-
-/* Breaks the text between words. A word that is longer than a line stays whole. */
-void gs_print_wrapped(FILE *out, int indent, const char *text);
 
 /* Prints a row as CSV or JSONL, and frees it. In a CSV the first row comes after a header of its
  * fields. */

@@ -1,5 +1,6 @@
 #include "cli/command.h"
 
+#include "base/spelling.h"
 #include "cli/options.h"
 
 #include <getopt.h>
@@ -24,47 +25,36 @@ const char *gs_given_among(const gs_io_options *io, const char *flags) {
 size_t gs_list_options(const gs_command *command, gs_option *out, const char **headings) {
     gs_gather_options();
     size_t count = 0;
+    const char *heading = NULL, *shown = NULL;
     for (const struct gs_set_use *use = command->sets; use->set; use++) {
-        const char *heading = use->set->heading;
+        heading = gs_text_or(use->set->heading, heading);
         for (const gs_option *option = use->set->options; option->flag; option++) {
+            heading = gs_text_or(option->heading, heading);
             if (gs_is_listed(option->flag, use->except)) continue;
             out[count] = *option;
             out[count].offset += use->offset;
             for (size_t i = 0; command->own_help[i][0]; i++)
                 if (strcmp(command->own_help[i][0], option->flag) == 0)
                     out[count].help = command->own_help[i][1];
-            if (headings) headings[count] = heading;
-            heading = NULL;
+            if (headings) headings[count] = gs_order_texts(heading, shown) != 0 ? heading : NULL;
+            shown = heading;
             count++;
         }
     }
     return count;
 }
 
-static bool needs_equals(const gs_option *option) {
-    return option->argument && strncmp(option->argument, "[=", 2) == 0;
-}
+const char *const gs_short_flags[][2] = {
+    {"-h", "--help"}, {"-V", "--version"}, {"-o", "--output"}, {NULL}};
 
-void gs_print_options(FILE *out, const gs_command *command) {
-    enum { INDENT = 26, WIDTH = 74 };
-    gs_option options[GS_MAX_OPTIONS];
-    const char *headings[GS_MAX_OPTIONS];
-    size_t count = gs_list_options(command, options, headings);
-    for (size_t i = 0; i < count; i++) {
-        if (headings[i]) fprintf(out, "\n%s:\n", headings[i]);
-        int column = fprintf(out, "  %s%s%s", options[i].flag, needs_equals(&options[i]) ? "" : " ",
-                             gs_text_or(options[i].argument, ""));
-        for (const char *rest = options[i].help; *rest; column = 0) {
-            const char *space = strlen(rest) > WIDTH ? memrchr(rest, ' ', WIDTH + 1) : NULL;
-            int length = (int)(space ? (size_t)(space - rest) : strlen(rest));
-            fprintf(out, "%*s%.*s\n", INDENT - column, "", length, rest);
-            rest += length + (space != NULL);
-        }
-    }
+bool gs_needs_equals(const gs_option *option) {
+    return option->argument && strncmp(option->argument, "[=", 2) == 0;
 }
 
 /* getopt_long takes any unique prefix of a flag, which a later option could make ambiguous. */
 static const gs_option *find_option(const gs_option *options, size_t count, const char *word) {
+    for (size_t i = 0; gs_short_flags[i][0]; i++)
+        if (strncmp(word, gs_short_flags[i][0], 2) == 0) word = gs_short_flags[i][1];
     size_t length = strcspn(word, "=");
     for (const gs_option *option = options; option < options + count; option++)
         if (length == strlen(option->flag) && strncmp(word, option->flag, length) == 0)
@@ -72,14 +62,25 @@ static const gs_option *find_option(const gs_option *options, size_t count, cons
     return NULL;
 }
 
-static gs_status refuse_flag(const char *word, gs_error *err) {
+static gs_status refuse_flag(const gs_command *command, const char *word, gs_error *err) {
     gs_option options[GS_MAX_OPTIONS];
-    for (const gs_command *const *other = gs_commands; *other; other++) {
-        const gs_option *found = find_option(options, gs_list_options(*other, options, NULL), word);
-        if (found)
-            return gs_fail(err, GS_INVALID, "%s does not apply to this command", found->flag);
-    }
-    return gs_fail(err, GS_INVALID, "unknown option %.100s; see --help", word);
+    GS_STRING(takers);
+    for (const gs_command *const *other = gs_commands; *other; other++)
+        if (find_option(options, gs_list_options(*other, options, NULL), word))
+            gs_add_item(&takers, ", ", "%s", (*other)->name);
+    GS_STRING(flag);
+    gs_add(&flag, "%.*s", (int)gs_min(100, (int64_t)strcspn(word, "=")), word);
+    if (takers.length)
+        return gs_fail(err, GS_INVALID, "%s does not apply to `%s`; it is an option of: %s",
+                       gs_text(&flag), command->name, gs_text(&takers));
+    gs_spelling closest = {.typed = gs_text(&flag)};
+    for (size_t i = 0, count = gs_list_options(command, options, NULL); i < count; i++)
+        gs_offer_spelling(&closest, options[i].flag);
+    if (closest.best)
+        return gs_fail(err, GS_INVALID, "unknown option %s; did you mean %s?", gs_text(&flag),
+                       closest.best);
+    return gs_fail(err, GS_INVALID, "unknown option %s; `gemmscope help %s` lists the options",
+                   gs_text(&flag), command->name);
 }
 
 static void note_value(json_t *lists, const char *flag, const char *value) {
@@ -105,7 +106,7 @@ static bool names_results(const char *word) {
 
 /* Whether the option can stand alone, and has no true and false among its own values. */
 static bool is_switch(const gs_option *option) {
-    return !option->argument || (option->argument[0] == '[' && !needs_equals(option));
+    return !option->argument || (option->argument[0] == '[' && !gs_needs_equals(option));
 }
 
 /* A switch that is false is as if it were not given. It cannot undo one that was. */
@@ -115,16 +116,16 @@ static gs_status take_false(const gs_option *option, const gs_io_options *io, gs
 }
 
 /* What getopt_long returns. */
-enum { POSITIONAL = 1, WELL_FORMED = 256 };
+enum { POSITIONAL = 1, LACKS_VALUE = ':', UNKNOWN = '?', WELL_FORMED = 256 };
 
 static gs_status take_option(const gs_option *option, int code, char **argv, gs_io_options *io,
                              gs_error *err) {
-    if (code != WELL_FORMED)
+    if (code == LACKS_VALUE)
         return gs_fail(err, GS_INVALID, "%s: expected %s", option->flag, option->argument);
     const char *value = optarg;
     /* Any other optional value is a result file, and so can be told from a config without an "=".
      */
-    if (option->argument && !value && !needs_equals(option) && names_results(argv[optind]))
+    if (option->argument && !value && !gs_needs_equals(option) && names_results(argv[optind]))
         value = argv[optind++];
     if (value && is_switch(option)) {
         if (strcasecmp(value, "false") == 0) return take_false(option, io, err);
@@ -161,15 +162,14 @@ static gs_status take_words(int argc, char **argv, gs_io_options *io, gs_error *
     opterr = 0;
     for (;;) {
         const char *word = argv[optind];
-        int code = getopt_long(argc, argv, "-:h", table, NULL);
+        int code = getopt_long(argc, argv, "-:hVo:", table, NULL);
         if (code == -1) break;
-        const gs_option *option = find_option(options, count, word);
-        if (code == 'h')
-            io->help = true;
-        else if (code == POSITIONAL)
+        const gs_option *option = code == UNKNOWN ? NULL : find_option(options, count, word);
+        if (code == POSITIONAL)
             GS_TRY(take_argument(options, count, word, io, err));
         else
-            GS_TRY(option ? take_option(option, code, argv, io, err) : refuse_flag(word, err));
+            GS_TRY(option ? take_option(option, code, argv, io, err)
+                          : refuse_flag(io->command, word, err));
     }
     for (; optind < argc; optind++)
         GS_TRY(take_argument(options, count, argv[optind], io, err));
@@ -183,6 +183,7 @@ gs_status gs_parse_options(const gs_command *command, int argc, char **argv,
     for (const struct gs_set_use *use = command->sets; use->set; use++)
         if (use->set->set_defaults) use->set->set_defaults((char *)io + use->offset);
     GS_TRY(take_words(argc, argv, io, err));
+    if (io->help || io->version) return GS_OK;
     for (const struct gs_set_use *use = command->sets; use->set; use++)
         if (use->set->finish) GS_TRY(use->set->finish((char *)io + use->offset, io, err));
     return GS_OK;

@@ -1,5 +1,4 @@
-/* A command is a row that lists its options. This parses a command line by that row, and prints the
- * command's help. */
+/* A command is a row that lists its options. This parses a command line by that row. */
 #pragma once
 
 #include "formats/options.h"
@@ -42,7 +41,7 @@ struct gs_command {
         const gs_option_set *set;
         size_t offset;      /* Of the set's struct within the command's. */
         const char *except; /* Flags that the command does not take, separated by spaces. */
-    } sets[10];
+    } sets[12];
     /* Flags that have another default or meaning in this command, and their help. */
     const char *own_help[10][2];
     const char *argument_flag; /* The option that a plain argument stands for, or NULL. */
@@ -50,6 +49,8 @@ struct gs_command {
     const char *extensions;    /* Those of the files that --output can name. */
     bool measures;             /* Each rank of a job then gets output files of its own. */
     bool takes_many_devices;
+    const char *group;       /* In the list of commands. NULL goes on with the group before. */
+    const char *examples[5]; /* Each is the arguments after the command's name. */
     int (*run)(const void *options); /* Gives the exit status. */
 };
 
@@ -65,12 +66,16 @@ extern const gs_command *const gs_commands[];
  * their count. headings gets the heading that comes before each, or NULL. */
 size_t gs_list_options(const gs_command *command, gs_option *out, const char **headings);
 
+/* Pairs of a short flag and the flag that it stands for. Ends with NULL. */
+extern const char *const gs_short_flags[][2];
+
+/* Whether a value must follow an equals sign, because the flag can also stand alone. */
+bool gs_needs_equals(const gs_option *option);
+
 /* argv[0] is skipped. Whatever the status, pass *options to gs_free_options afterwards. */
 gs_status gs_parse_options(const gs_command *command, int argc, char **argv,
                            gs_io_options **options, gs_error *err);
 void gs_free_options(gs_io_options *io);
-
-void gs_print_options(FILE *out, const gs_command *command);
 
 /* Keeps every output from replacing the file at path. reader is a flag, or GS_PLAIN_ARGUMENTS. */
 void gs_note_input(const gs_io_options *io, const char *reader, const char *path);

@@ -86,5 +86,7 @@ const gs_command gs_compare_command = {
     "compare", "OLD NEW", "say which cases have become slower or faster", sizeof(compare_options),
     {{.set = &criteria_set}, {.set = &gs_output_set}},
     {{"--output", ".md, .html, .xml (JUnit), .jsonl or .csv; repeatable"}},
-    .most_inputs = SIZE_MAX, .extensions = "html md xml jsonl csv", .run = compare_main};
+    .most_inputs = SIZE_MAX, .extensions = "html md xml jsonl csv", .run = compare_main,
+    .examples = {"old.jsonl new.jsonl",
+                 "old.jsonl new.jsonl --threshold 10% -o junit.xml"}};
 /* clang-format on */

@@ -86,7 +86,8 @@ static int configs_main(const void *given) {
 
 /* clang-format off */
 const gs_command gs_configs_command = {
-    "configs", "", "list the bundled configs, which run by name", sizeof(gs_io_options),
+    "configs", "", "the bundled sweeps, which run by name", sizeof(gs_io_options),
     {{.set = &gs_output_set, .except = "--output --overwrite"}},
-    .run = configs_main};
+    .run = configs_main,
+    .examples = {""}};
 /* clang-format on */

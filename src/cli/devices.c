@@ -100,32 +100,32 @@ static void print_providers(const json_t *providers) {
         char text[1024];
         gs_provider_text name = gs_provider_with_handicap(gs_get_text(provider, "name"),
                                                           gs_get_text(provider, "handicap"));
-        GS_FORMAT(text, "  %-11s%-14s %s", i ? "" : "providers", name.text,
+        GS_FORMAT(text, "  %-11s%-13s  %s", i ? "" : "providers", name.text,
                   gs_get_text(provider, "status"));
         static const char *const notes[] = {"reason", "version", "isa"};
         for (size_t note = 0; note < GS_COUNT(notes); note++)
             if (gs_get_text(provider, notes[note])[0])
                 gs_append(text, sizeof text, ": ", "%s", gs_get_text(provider, notes[note]));
-        gs_print_plain(stdout, text);
-        putchar('\n');
+        gs_print_line(stdout, "%s", text);
     }
 }
 
 static void print_description(const json_t *row) {
     if (strcmp(gs_get_text(row, "status"), "ok") != 0) {
-        printf("%s: %s: %s\n", gs_get_text(row, "device_id"), gs_get_text(row, "status"),
-               gs_get_text(row, "reason"));
+        gs_print_line(stdout, "%s: %s: %s", gs_get_text(row, "device_id"),
+                      gs_get_text(row, "status"), gs_get_text(row, "reason"));
         return;
     }
-    printf("%s: %s, %s\n", gs_get_text(row, "device_id"), gs_get_text(row, "device"),
-           gs_get_text(row, "details"));
+    gs_print_line(stdout, "%s: %s, %s", gs_get_text(row, "device_id"), gs_get_text(row, "device"),
+                  gs_get_text(row, "details"));
     const char *heading = "peaks";
     const char *type = NULL;
     json_t *rate = NULL;
     json_object_foreach(json_object_get(row, "peak_tflops"), type, rate) {
         const char *basis = gs_get_text(json_object_get(row, "peak_basis"), type);
-        printf("  %-11s%-14s %7.5g TFLOPS, %s%s%s\n", heading, type, json_number_value(rate),
-               gs_get_text(row, "peak_source"), basis[0] ? ": " : "", basis);
+        gs_print_line(stdout, "  %-11s%-14s %7.5g TFLOPS, %s%s%s", heading, type,
+                      json_number_value(rate), gs_get_text(row, "peak_source"),
+                      basis[0] ? ": " : "", basis);
         heading = "";
     }
     if (!isnan(gs_get_number(row, "peak_gbps")))
@@ -226,10 +226,13 @@ static const gs_option known_options[] = {
 static const gs_option_set known_set = {.options = known_options};
 
 const gs_command gs_devices_command = {
-    "devices", "", "list what is here, with its peaks, providers and timers", sizeof(devices_options),
-    {GS_USE(gs_device_choice_set, devices_options, devices, .except = "--expect-devices"),
+    "devices", "", "this machine's devices, peaks and providers", sizeof(devices_options),
+    {GS_USE(gs_device_choice_set, devices_options, devices, .except = "--expect-devices"), {.set = &known_set},
      GS_USE(gs_backend_set, devices_options, devices, .except = "--precision --shards --shard --dump"),
-     {.set = &known_set}, {.set = &gs_output_set, .except = "--output --overwrite"}},
+     {.set = &gs_output_set, .except = "--output --overwrite"}},
     {{"--device", "cpu, cpu:N, cuda:N, tpu:N or pjrt:N"}},
-    .run = devices_main};
+    .run = devices_main,
+    .group = "List",
+    .examples = {"",
+                 "--known"}};
 /* clang-format on */

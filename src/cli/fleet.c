@@ -24,7 +24,7 @@ static const char *device_label(const gs_fleet *fleet, size_t index) {
 
 static void print_table(const gs_fleet *fleet) {
     gs_columns table =
-        gs_start_columns("<host|<device_id|<verdict|of fleet|TFLOPS|fleet|<measured in|<note");
+        gs_start_columns("<host|<device|<!verdict|of median|TFLOPS|?median|<?measured in|<note");
     for (size_t i = 0; i < fleet->entry_count; i++) {
         const gs_fleet_entry *entry = &fleet->entries[i];
         gs_add_cell(&table, "%s", entry->host);
@@ -43,13 +43,13 @@ static void print_table(const gs_fleet *fleet) {
 /* Suspects are printed after the table, so that a long table does not scroll them away. */
 static void print_suspects(const gs_fleet *fleet) {
     for (gs_suspect s = {0}; gs_next_suspect(fleet, &s);) {
-        gs_print_line(stdout, "%-8s%s", gs_fleet_verdict_names[s.entry->verdict],
-                      gs_suspect_name(fleet, s));
-        gs_print_line(stdout, "        %s", gs_text_or(s.entry->reason, ""));
+        gs_print_conclusion(stdout, GS_BAD, "%-7s  %s", gs_fleet_verdict_names[s.entry->verdict],
+                            gs_suspect_name(fleet, s));
+        gs_print_line(stdout, "         %s", gs_text_or(s.entry->reason, ""));
         if (s.entry->differences)
-            gs_print_line(stdout, "        differs in %s", s.entry->differences);
+            gs_print_line(stdout, "         differs in %s", s.entry->differences);
     }
-    if (fleet->counts[GS_FLEET_OK] < fleet->entry_count) putchar('\n');
+    if (!gs_fleet_has_passed(fleet)) putchar('\n');
 }
 
 static gs_status draw_fleet(gs_page *page, const void *fleet, gs_error *err) {
@@ -87,14 +87,15 @@ static gs_status publish(const fleet_options *options, const gs_fleet *fleet, gs
         gs_print_line(prose, "%s. %s", heading, json_string_value(text));
     }
     json_decref(cautions);
-    gs_print_line(prose, "%s", gs_fleet_conclusion(fleet));
+    gs_print_conclusion(prose, gs_fleet_has_passed(fleet) ? GS_GOOD : GS_BAD, "%s",
+                        gs_fleet_conclusion(fleet));
     return gs_flush_output(err);
 }
 
 static int exit_status_of(const gs_fleet *fleet) {
     if (fleet->counts[GS_FLEET_WRONG]) return GS_EXIT_WRONG;
     if (fleet->counts[GS_FLEET_FAILED]) return GS_EXIT_DEVICE;
-    return fleet->counts[GS_FLEET_OK] < fleet->entry_count ? GS_EXIT_GATE : GS_EXIT_OK;
+    return gs_fleet_has_passed(fleet) ? GS_EXIT_OK : GS_EXIT_GATE;
 }
 
 static int fleet_main(const void *given) {
@@ -158,8 +159,10 @@ static const gs_option criteria_options[] = {
 static const gs_option_set criteria_set = {"Criteria", criteria_options, set_defaults, finish_criteria};
 
 const gs_command gs_fleet_command = {
-    "fleet", "FILE...", "name the slow, wrong and missing among many devices", sizeof(fleet_options),
+    "fleet", "FILE...", "find the slow, wrong and missing among many devices", sizeof(fleet_options),
     {GS_USE(criteria_set, fleet_options, criteria), {.set = &gs_output_set}},
     {{"--output", ".html, .md, .jsonl or .csv; repeatable"}},
-    .most_inputs = SIZE_MAX, .extensions = "html md jsonl csv", .run = fleet_main};
+    .most_inputs = SIZE_MAX, .extensions = "html md jsonl csv", .run = fleet_main,
+    .examples = {"results/ --expect-hosts hosts.txt --expect-devices 8",
+                 "results/ --min-tflops 600 -o acceptance.html"}};
 /* clang-format on */

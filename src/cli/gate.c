@@ -33,6 +33,9 @@ gs_status gs_print_verdicts(FILE *out, const gs_run_comparison *c, bool with_cas
     GS_STRING(conclusion);
     gs_add_conclusion(&conclusion, c);
     gs_print_line(out, "%s%s", c->step_count > 0 ? "Cases: " : "", gs_text(&conclusion));
+    GS_STRING(answer);
+    gs_tone tone = gs_add_answer(&answer, c).tone;
+    gs_print_conclusion(out, tone, "%s", gs_text(&answer));
     return gs_flush_output(err);
 }
 

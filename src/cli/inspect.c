@@ -37,8 +37,8 @@ static void print_kernel_list(const gs_kernel_list *list) {
         "kernel",           "arch",      "level",     "matrix_family",       "matrix_count",
         "async_copy_count", "tma_count", "registers", "shared_static_bytes", "spill_store_bytes",
         "code_bytes"};
-    gs_columns table = gs_start_columns(
-        "<kernel|<arch|<level|<matrix|count|async|TMA|registers|shared|spilled|code|<findings");
+    gs_columns table = gs_start_columns("<kernel|<arch|<?level|<matrix|count|?async|?TMA|registers|"
+                                        "?shared|?spilled|?code|<findings");
     for (size_t i = 0; i < list->count; i++) {
         json_t *row = gs_kernel_row(&list->kernels[i]);
         for (size_t k = 0; k < GS_COUNT(keys); k++)
@@ -47,6 +47,56 @@ static void print_kernel_list(const gs_kernel_list *list) {
         json_decref(row);
     }
     gs_print_columns(stdout, &table);
+}
+
+static int most_multiplies_first(const void *left, const void *right) {
+    const gs_kernel_facts *a = left, *b = right;
+    int order = GS_ORDER(b->multiply_count, a->multiply_count);
+    return order ? order : strcmp(a->kernel, b->kernel);
+}
+
+static void print_cpu_conclusion(const gs_kernel_facts *kernels, size_t count) {
+    gs_kernel_facts all = {.level = kernels->level, .vector_bits = GS_NOT_GIVEN};
+    for (const gs_kernel_facts *k = kernels; k < kernels + count; k++) {
+        all.vector_bits = gs_max(all.vector_bits, k->vector_bits);
+        all.traits |= k->traits & GS_SCALABLE_VECTORS;
+        for (const char *name = k->multiply_family; *name; name += *name == '+') {
+            GS_STRING(one);
+            gs_add(&one, "%.*s", (int)strcspn(name, "+"), name);
+            if (!strstr(all.multiply_family, gs_text(&one)))
+                gs_append(all.multiply_family, GS_FAMILY_SIZE, "+", "%s", gs_text(&one));
+            name += one.length;
+        }
+    }
+    gs_print_conclusion(stdout, GS_NEUTRAL, "%s%s: %s.", kernels->file,
+                        count > 1 ? ", at best" : "", gs_kernel_findings(&all).text);
+}
+
+/* A vendor's library has thousands of functions, and the unrolled kernels multiply most. */
+static void print_cpu_file(gs_kernel_facts *kernels, size_t count) {
+    enum { MOST_LINES = 20 };
+    qsort(kernels, count, sizeof *kernels, most_multiplies_first);
+    gs_columns table = gs_start_columns("<function|multiplies|<findings");
+    for (size_t i = 0; i < count && i < MOST_LINES; i++) {
+        gs_add_cell(&table, "%s", shortened(kernels[i].kernel).text);
+        gs_add_cell(&table, "%" PRId64, kernels[i].multiply_count);
+        gs_add_cell(&table, "%s", gs_kernel_findings(&kernels[i]).text);
+    }
+    gs_print_columns(stdout, &table);
+    if (count > MOST_LINES)
+        gs_print_line(stdout, "%zu more functions multiply; --kernel NAME chooses among them.",
+                      count - MOST_LINES);
+    putchar('\n');
+    print_cpu_conclusion(kernels, count);
+}
+
+static void print_cpu_files(gs_kernel_list *list) {
+    for (size_t first = 0, end = 0; first < list->count; first = end) {
+        while (end < list->count && strcmp(list->kernels[end].file, list->kernels[first].file) == 0)
+            end++;
+        if (first > 0) putchar('\n');
+        print_cpu_file(list->kernels + first, end - first);
+    }
 }
 
 /* The length of the folders that all the files' paths begin with. */
@@ -69,13 +119,13 @@ typedef struct block {
 
 static void print_block(block *b) {
     if (b->follows_another) putchar('\n');
-    gs_columns table = {.count = b->count + 1};
+    gs_columns table = {.count = b->count + 1, .has_no_notes = true};
     for (int i = 0; i < table.count; i++)
-        table.left[i] = true;
+        table.columns[i].left = true;
     const char *key = NULL;
     json_t *value = NULL;
     json_object_foreach(b->rows[0], key, value) {
-        if (strcmp(key, "findings") == 0) continue;
+        if (strcmp(key, "findings") == 0) break; /* They say what the later fields do. */
         gs_add_cell(&table, "%s", key);
         for (int i = 0; i < b->count; i++)
             add_value(&table, json_object_get(b->rows[i], key));
@@ -157,8 +207,13 @@ static gs_status inspect(const inspect_options *options, gs_kernel_list *list, g
     }
     if (list->count == 0) return gs_fail(err, GS_INVALID, "no kernel fits %s", gs_text(&wanted));
 
+    bool is_all_cpu_code = true;
+    for (size_t i = 0; i < list->count; i++)
+        is_all_cpu_code &= gs_is_cpu_code(&list->kernels[i]);
     if (options->io.format != GS_TABLE)
         print_rows(list, options->io.format);
+    else if (is_all_cpu_code)
+        print_cpu_files(list);
     else if (files == 1 && !one_each)
         print_kernel_list(list);
     else
@@ -194,7 +249,9 @@ static const gs_option filter_options[] = {
 static const gs_option_set filter_set = {.heading = "Kernels", .options = filter_options};
 
 const gs_command gs_inspect_command = {
-    "inspect", "FILE...", "say what compiled kernels really use", sizeof(inspect_options),
+    "inspect", "FILE...", "say which instructions compiled kernels use", sizeof(inspect_options),
     {{.set = &filter_set}, {.set = &gs_output_set, .except = "--output --overwrite"}},
-    .most_inputs = SIZE_MAX, .run = inspect_main};
+    .most_inputs = SIZE_MAX, .run = inspect_main,
+    .examples = {"libmine.so",
+                 "kernel.ptx kernel.cubin"}};
 /* clang-format on */

@@ -27,9 +27,11 @@ static void print_table(const gs_catalog *catalog) {
                     part->given ? " (from your table)" : "");
     }
     gs_print_columns(stdout, &table);
-    puts("\nDense TFLOPS, and the best published rate. --format csv or jsonl gives every figure, "
-         "with\n"
-         "its source and notes.");
+    putchar('\n');
+    gs_print_wrapped(
+        stdout, 0,
+        "Peaks are dense TFLOPS, and \"best bf16\" is the best rate that others have "
+        "published. --format csv or jsonl gives every figure, with its source and notes.");
 }
 
 int gs_list_known_devices(const char *device_table, gs_row_format format) {

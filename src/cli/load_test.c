@@ -3,6 +3,7 @@
 #include "cli/cli.h"
 #include "cli/table.h"
 #include "formats/config/config.h"
+#include "results/device_spec_rows.h"
 #include "results/soak_rows.h"
 
 #include <math.h>
@@ -66,6 +67,7 @@ gs_status gs_load_test_open(gs_load_test *test, const gs_load_test_options *opti
     if (json_array_size(options->devices.providers) > 1)
         return gs_fail(err, GS_INVALID,
                        "--provider: this command takes one; `run` compares several");
+    GS_TRY(gs_load_catalog(options->devices.device_table, gs_warn, &test->catalog, err));
     GS_TRY(gs_open_session(&options->devices, &test->progress, &test->catalog, &test->session,
                            test->runs, err));
     gs_device_set *devices = &test->session.devices;
@@ -163,7 +165,8 @@ int gs_load_test_finish(gs_load_test *test, gs_status status, const gs_error *er
 
 bool gs_print_failure(FILE *out, const json_t *row) {
     if (strcmp(GS_GET(row, status), "ok") == 0) return false;
-    gs_print_line(out, "  %s: %s", GS_GET(row, status), GS_GET(row, reason));
+    gs_print_conclusion(out, gs_tone_of(GS_GET(row, status)), "  %s: %s", GS_GET(row, status),
+                        GS_GET(row, reason));
     return true;
 }
 
@@ -240,7 +243,7 @@ void gs_print_verdict(FILE *out, const json_t *row) {
         GS_FORMAT(detail, ": %s", gs_dip_text(gs_dip_of_row(row)).text);
     else if (strcmp(verdict, "incomplete") != 0 && !json_is_true(GS_GET(row, complete)))
         GS_FORMAT(detail, ", and incomplete");
-    gs_print_line(out, "  verdict    %s%s", verdict, detail);
+    gs_print_conclusion(out, gs_tone_of(verdict), "  verdict    %s%s", verdict, detail);
 }
 
 /* clang-format off */

@@ -1,4 +1,6 @@
+#include "base/spelling.h"
 #include "cli/cli.h"
+#include "cli/help.h"
 #include "cli/outputs.h"
 #include "engine/protocol.h"
 
@@ -7,34 +9,40 @@
 #include <string.h>
 #include <unistd.h>
 
-static void print_help(const gs_command *named) {
-    if (named) {
-        printf("gemmscope %s [OPTIONS]%s%s: %s\n", named->name, named->arguments[0] ? " " : "",
-               named->arguments, named->summary);
-    } else {
-        puts("gemmscope: how fast does this device multiply matrices, and how far is its limit?\n");
-        for (const gs_command *const *c = gs_commands; *c; c++)
-            printf("  gemmscope %-9s%-9s%s\n", (*c)->name, (*c)->arguments, (*c)->summary);
-        puts("\nOptions with no command mean `run`. Each command has its own --help.");
-    }
-    gs_print_options(stdout, named ? named : gs_commands[0]);
-    puts("\nTIME is 0.5, 10s, 30m or 2h.\n"
-         "Exit status: 0 fine; 1 a case or device is slow or missing; 2 bad usage, input or "
-         "output;\n"
-         "3 a wrong product or an impossible figure; 4 a device or provider is absent, crashed or\n"
-         "hung; 5 too noisy to decide; 130 interrupted.");
-}
-
 static gs_status find_command(const char *word, const gs_command **named, gs_error *err) {
-    GS_STRING(names);
+    gs_spelling closest = {.typed = word};
     for (const gs_command *const *c = gs_commands; *c; c++) {
         if (strcmp(word, (*c)->name) == 0) *named = *c;
-        gs_add_item(&names, ", ", "%s", (*c)->name);
+        gs_offer_spelling(&closest, (*c)->name);
     }
-    if (*named || word[0] == '-' || strpbrk(word, "./") || access(word, F_OK) == 0) return GS_OK;
-    if (gs_find_bundled_config(word, (char[PATH_MAX]){0})) return GS_OK;
-    return gs_fail(err, GS_INVALID, "unknown command \"%.100s\": expected one of %s; see --help",
-                   word, gs_text(&names));
+    if (*named) return GS_OK;
+    if (closest.best)
+        return gs_fail(err, GS_INVALID, "unknown command \"%.100s\"; did you mean `%s`?", word,
+                       closest.best);
+    return gs_fail(err, GS_INVALID, "unknown command \"%.100s\"; `gemmscope help` lists them",
+                   word);
+}
+
+/* With no command, the arguments are those of the first. */
+static bool is_argument(const char *word) {
+    return word[0] == '-' || strpbrk(word, "./") || access(word, F_OK) == 0 ||
+           gs_find_bundled_config(word, (char[PATH_MAX]){0});
+}
+
+static int help_on(const char *topic) {
+    gs_error err;
+    const gs_command *named = NULL;
+    if (topic && topic[0] != '-' && find_command(topic, &named, &err) != GS_OK)
+        return gs_report(GS_INVALID, &err);
+    gs_print_help(named);
+    return gs_report(gs_flush_output(&err), &err);
+}
+
+static int run_command(const gs_command *command, gs_io_options *options) {
+    gs_error err;
+    if (command->measures) gs_name_rank_in_lines(options->format != GS_TABLE);
+    int code = gs_report(gs_name_outputs(options, &err), &err);
+    return code == GS_EXIT_OK ? command->run(options) : code;
 }
 
 /* Jansson would otherwise leave a field out of a row when memory runs out. */
@@ -59,7 +67,8 @@ int main(int argc, char **argv) {
 
     gs_error err;
     const gs_command *named = NULL;
-    if (argc > 1 && find_command(argv[1], &named, &err) != GS_OK)
+    if (argc > 1 && strcmp(argv[1], "help") == 0) return help_on(argv[2]);
+    if (argc > 1 && find_command(argv[1], &named, &err) != GS_OK && !is_argument(argv[1]))
         return gs_report(GS_INVALID, &err);
     const gs_command *command = named ? named : gs_commands[0];
     int skipped = named != NULL;
@@ -68,11 +77,11 @@ int main(int argc, char **argv) {
         gs_report(gs_parse_options(command, argc - skipped, argv + skipped, &options, &err), &err);
     if (code == GS_EXIT_OK) {
         if (options->help)
-            print_help(named);
+            gs_print_help(named);
         else if (options->version)
             puts("gemmscope " GS_VERSION);
-        else if ((code = gs_report(gs_name_outputs(options, &err), &err)) == GS_EXIT_OK)
-            code = command->run(options);
+        else
+            code = run_command(command, options);
     }
     gs_free_options(options);
     return code == GS_EXIT_OK ? gs_report(gs_flush_output(&err), &err) : code;

@@ -43,8 +43,8 @@ gs_status gs_open_device(const gs_device_choice *options, gs_progress *progress,
 }
 
 gs_status gs_open_session(const gs_device_choice *options, gs_progress *progress,
-                          gs_catalog *catalog, gs_session *session, gs_run *runs, gs_error *err) {
-    GS_TRY(gs_load_catalog(options->device_table, gs_warn, catalog, err));
+                          const gs_catalog *catalog, gs_session *session, gs_run *runs,
+                          gs_error *err) {
     const gs_session_request request = {.device = options->device,
                                         .all_devices = options->scope == GS_ALL_DEVICES,
                                         .local_device = options->scope == GS_LOCAL_DEVICE,

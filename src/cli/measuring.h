@@ -14,9 +14,11 @@
 gs_status gs_open_device(const gs_device_choice *options, gs_progress *progress,
                          gs_catalog *catalog, gs_worker_group *workers, gs_error *err);
 
-/* The same for all the devices that --device names. runs gets an entry for each device. */
+/* The same for all the devices that --device names, with a catalog that is already loaded. runs
+ * gets an entry for each device. */
 gs_status gs_open_session(const gs_device_choice *options, gs_progress *progress,
-                          gs_catalog *catalog, gs_session *session, gs_run *runs, gs_error *err);
+                          const gs_catalog *catalog, gs_session *session, gs_run *runs,
+                          gs_error *err);
 
 /* Makes an open device's results use the user's peaks. False if the user gave none for it. */
 bool gs_apply_user_peaks(const gs_catalog *catalog, gs_worker_group *workers);

@@ -26,30 +26,81 @@ gs_status gs_check_thousands(const char *text, const char *flag, gs_error *err) 
                            "\"%.100s\" is ambiguous, as a comma separates values; write numbers "
                            "without separators of thousands, such as %ld",
                            text, joined);
-        if (__builtin_popcountl((unsigned long)joined) == 1)
+        bool is_between_shapes =
+            start > text && tolower(start[-1]) == 'x' && tolower(comma[4]) == 'x';
+        if (__builtin_popcountl((unsigned long)joined) == 1 && !is_between_shapes)
             gs_warn("%s: %ld,%ld is read as two values; for one, write %ld", flag, first, second,
                     joined);
     }
     return GS_OK;
 }
 
+/* Keeps the list in rising order, with each number once. */
+static gs_status add_count(const gs_option *option, const char *item, void *member, gs_error *err) {
+    json_t **list = member;
+    int64_t count = 0;
+    GS_TRY(gs_read_integer_text(item, option->least, option->most, &count, err));
+    if (!*list) *list = json_array();
+    size_t at = json_array_size(*list);
+    while (at > 0 && json_integer_value(json_array_get(*list, at - 1)) >= count)
+        at--;
+    if (json_integer_value(json_array_get(*list, at)) != count)
+        json_array_insert_new(*list, at, json_integer(count));
+    return GS_OK;
+}
+
+gs_status gs_counts_option(const gs_option *option, const char *text, void *list, gs_error *err) {
+    GS_TRY(gs_check_thousands(text, option->flag, err));
+    return gs_parse_ranges(option, text, add_count, list, err);
+}
+
+#define SHAPE_FORMS "MxNxK, three whole numbers from 1, or one number for a cube"
+
+/* `expected` is the whole shape, for the message. */
+static gs_status add_size(const gs_option *option, const char *item, void *list, gs_error *err) {
+    int64_t size = 0;
+    if (!gs_parse_integer(item, &size) || size < 1)
+        return gs_refuse_text(option->expected, SHAPE_FORMS, err);
+    gs_add_to_list(list, json_integer(size));
+    return GS_OK;
+}
+
+/* M varies fastest, so that the points of a curve over M follow each other. */
+static gs_status add_products(json_t *const sizes[3], json_t **list, gs_error *err) {
+    size_t m = json_array_size(sizes[0]), n = sizes[1] ? json_array_size(sizes[1]) : 1;
+    size_t count = m * n * (sizes[2] ? json_array_size(sizes[2]) : 1);
+    if (count + json_array_size(*list) > GS_MAX_CASES)
+        return gs_fail(err, GS_INVALID, "the limit is %d shapes", GS_MAX_CASES);
+    for (size_t i = 0; i < count; i++) {
+        json_t *first = json_array_get(sizes[0], i % m);
+        gs_add_to_list(list, json_pack("[OOO]", first,
+                                       sizes[1] ? json_array_get(sizes[1], i / m % n) : first,
+                                       sizes[2] ? json_array_get(sizes[2], i / m / n) : first));
+    }
+    return GS_OK;
+}
+
 static gs_status add_shape(const gs_option *option, const char *item, void *list, gs_error *err) {
     (void)option;
-    char copy[128];
-    GS_FORMAT(copy, "%s", item);
-    char *rest = copy;
-    int64_t sizes[3];
-    bool valid = true;
-    for (size_t i = 0; i < GS_COUNT(sizes) && valid; i++)
-        valid = rest && gs_parse_integer(gs_trim(strsep(&rest, "xX")), &sizes[i]) && sizes[i] >= 1;
-    if (!valid || rest) return gs_refuse_text(item, "MxNxK, three whole numbers from 1", err);
-    gs_add_to_list(
-        list, json_pack("[III]", (json_int_t)sizes[0], (json_int_t)sizes[1], (json_int_t)sizes[2]));
-    return GS_OK;
+    GS_STRING(copy);
+    gs_add(&copy, "%s", item);
+    json_t *sizes[3] = {NULL};
+    gs_status status = GS_OK;
+    char *rest = copy.bytes;
+    for (size_t i = 0; i < GS_COUNT(sizes) && rest && status == GS_OK; i++)
+        status = gs_parse_ranges(&(gs_option){.expected = item}, strsep(&rest, "xX"), add_size,
+                                 &sizes[i], err);
+    if (status == GS_OK)
+        status = rest || !sizes[1] != !sizes[2] ? gs_refuse_text(item, SHAPE_FORMS, err)
+                                                : add_products(sizes, list, err);
+    for (size_t i = 0; i < GS_COUNT(sizes); i++)
+        json_decref(sizes[i]);
+    return status;
 }
 
 static gs_status parse_shapes(const gs_option *option, const char *text, void *list,
                               gs_error *err) {
+    GS_TRY(gs_check_thousands(text, option->flag, err));
     return gs_parse_items(option, text, add_shape, list, err);
 }
 
@@ -65,7 +116,9 @@ static gs_status parse_axis(const gs_option *option, const char *text, void *lis
     if (!text[0] && gs_case_axes[option->least].type == GS_HOLDS_BOOL) text = "true";
     if (option->argument && strchr(option->argument, ',')) {
         GS_TRY(gs_check_thousands(text, option->flag, err));
-        return gs_parse_items(option, text, add_axis_value, list, err);
+        bool is_number = strcmp(option->argument, "N,...") == 0;
+        return (is_number ? gs_parse_ranges : gs_parse_items)(option, text, add_axis_value, list,
+                                                              err);
     }
     json_array_clear(*(json_t **)list);
     return add_axis_value(option, text, list, err);
@@ -256,7 +309,8 @@ gs_status gs_where_option(const gs_option *option, const char *text, void *list,
 /* clang-format off */
 #define CASES(member) GS_MEMBER(gs_case_options, member)
 static gs_option case_options[GS_AXES + 2] = {
-    {"--shape", "MxNxK,...", "row-major C[M,N] = A[M,K] B[K,N]",
+    {"--shape", "MxNxK,...", "row-major C[M,N] = A[M,K] B[K,N]. One size is a cube, and a size may be a "
+        "range: 128..8192 doubles, and 128..1024:64 goes in steps of 64",
         parse_shapes, CASES(shapes), .traits = GS_HOLDS_JSON},
 };
 
@@ -317,8 +371,7 @@ static const gs_option method_options[] = {
     {"--timer", "NAME", "host, event, trace or event-naive (default: the device's best)",
         gs_choice_option, METHOD(timer), GS_CHOICES(gs_timer_names)},
     {"--no-trace", NULL, "the same as --timer host", choose_host_timer, METHOD(timer)},
-    {"--cache", "MODE", "cold (default) rotates copies of all operands, weights (the default for "
-        "decode) rotates only B, and warm reuses one set",
+    {"--cache", "MODE", GS_CACHE_HELP,
         gs_choice_option, METHOD(cache), GS_CHOICES(gs_cache_names)},
     {"--max-time", "TIME", "the longest to sample each case and provider (default 1s)",
         gs_duration_option, METHOD(max_time_s)},
@@ -343,7 +396,7 @@ static const gs_option output_options[] = {
 };
 /* clang-format on */
 
-const gs_option_set gs_case_set = {"Cases", case_options, NULL, finish_cases};
+const gs_option_set gs_case_set = {"Sizes", case_options, NULL, finish_cases};
 const gs_option_set gs_workload_set = {"Files of cases", workload_options, NULL, NULL};
 const gs_option_set gs_device_choice_set = {"Device", device_options, set_device_defaults,
                                             finish_devices};
@@ -351,19 +404,36 @@ const gs_option_set gs_backend_set = {NULL, backend_options, NULL, NULL};
 const gs_option_set gs_method_set = {"Method", method_options, set_method_defaults, NULL};
 const gs_option_set gs_output_set = {"Output", output_options, NULL, NULL};
 
+/* The help's groups of axes. An axis that none lists goes with --shape. */
+static const char *const axis_groups[][2] = {
+    {"Sizes", NULL},
+    {"Types", "--dtype --b-dtype --out-dtype --scaling --fast-accum --group-size --act-quant"},
+    {"Storage", "--layout --packed --lda --ldb --ldc --pad"},
+    {"Epilogue", "--alpha --beta --bias --activation"},
+    {"Experts", GS_GROUPED_GEMM_FLAGS " --experts --topk --renormalize"}};
+
+static size_t group_of(const char *flag) {
+    size_t group = GS_COUNT(axis_groups) - 1;
+    while (group > 0 && !gs_is_listed(flag, axis_groups[group][1]))
+        group--;
+    return group;
+}
+
 void gs_gather_options(void) {
     gs_option *next = case_options + 1;
-    for (gs_axis axis = 0; axis < GS_AXES; axis++) {
-        const gs_axis_info *about = &gs_case_axes[axis];
-        if (!about->flag) continue;
-        *next++ = (gs_option){about->flag,
-                              about->argument,
-                              about->help,
-                              parse_axis,
-                              offsetof(gs_case_options, overrides) + axis * sizeof(json_t *),
-                              .traits = GS_HOLDS_JSON,
-                              .least = axis};
-    }
+    for (size_t group = 0; group < GS_COUNT(axis_groups); group++)
+        for (gs_axis axis = 0; axis < GS_AXES; axis++) {
+            const gs_axis_info *about = &gs_case_axes[axis];
+            if (!about->flag || group_of(about->flag) != group) continue;
+            *next++ = (gs_option){about->flag,
+                                  about->argument,
+                                  about->help,
+                                  parse_axis,
+                                  offsetof(gs_case_options, overrides) + axis * sizeof(json_t *),
+                                  .traits = GS_HOLDS_JSON,
+                                  .least = axis,
+                                  .heading = axis_groups[group][0]};
+        }
     next = backend_options;
     for (const gs_backend *const *backend = gs_backends; *backend; backend++) {
         /* Two back ends may share their options. */

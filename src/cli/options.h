@@ -53,6 +53,7 @@ gs_option_parser gs_output_option;
 gs_option_parser gs_rate_option;  /* double */
 gs_option_parser gs_where_option; /* json_t *, a list of KEY=TEXT */
 
+gs_option_parser gs_counts_option;  /* json_t *, a rising list of numbers, which ranges may give */
 gs_option_parser gs_network_option; /* double, in GB/s */
 gs_option_parser gs_add_quantize;   /* Adds one type to a json_t *, a list of texts. */
 
@@ -76,6 +77,10 @@ extern const char *const gs_assumed_families[2];
 gs_status gs_check_thousands(const char *text, const char *flag, gs_error *err);
 
 enum { GS_MOST_EXPECTED_DEVICES = 4096 };
+
+#define GS_CACHE_HELP                                                                              \
+    "cold (default) keeps all operands out of the cache, weights (the default for decode) keeps "  \
+    "only B out, and warm lets all stay"
 
 #define GS_TOTALS_HELP "print each step's total on standard output, in place of the cases"
 

@@ -112,5 +112,6 @@ const gs_command gs_peak_command = {
      {.set = &gs_output_set}},
     {GS_LOAD_TEST_HELP, {"--cache", "warm (default), cold, or weights (only B is cold)"},
      {"--duration", "how long the whole search lasts, shared among the types (default 1m)"}},
-    .extensions = "jsonl csv", .measures = true, .takes_many_devices = true, .run = peak_main};
+    .extensions = "jsonl csv", .measures = true, .takes_many_devices = true, .run = peak_main,
+    .examples = {"--dtype bf16,fp8 --duration 5m"}};
 /* clang-format on */

@@ -129,7 +129,7 @@ static void print_answer(FILE *out, const json_t *answer) {
     for (size_t i = json_array_size(answer); i-- > 0;) {
         const json_t *pair = json_array_get(answer, i);
         fputc('\n', out);
-        gs_print_line(out, "%s", json_string_value(json_array_get(pair, 0)));
+        gs_print_conclusion(out, GS_NEUTRAL, "%s", json_string_value(json_array_get(pair, 0)));
         gs_print_wrapped(out, 2, json_string_value(json_array_get(pair, 1)));
     }
 }
@@ -169,26 +169,6 @@ static int plan_main(const void *given) {
     gs_serving_plan_free(&state.plan);
     gs_targets_free(&state.targets);
     return gs_report(status, &err);
-}
-
-/* Keeps the list in rising order, with each number once. */
-static gs_status add_count(const gs_option *option, const char *item, void *member, gs_error *err) {
-    json_t **list = member;
-    int64_t count = 0;
-    GS_TRY(gs_read_integer_text(item, option->least, option->most, &count, err));
-    if (!*list) *list = json_array();
-    size_t at = json_array_size(*list);
-    while (at > 0 && json_integer_value(json_array_get(*list, at - 1)) >= count)
-        at--;
-    if (json_integer_value(json_array_get(*list, at)) != count)
-        json_array_insert_new(*list, at, json_integer(count));
-    return GS_OK;
-}
-
-static gs_status parse_counts(const gs_option *option, const char *text, void *list,
-                              gs_error *err) {
-    GS_TRY(gs_check_thousands(text, option->flag, err));
-    return gs_parse_items(option, text, add_count, list, err);
 }
 
 static gs_status add_type(const gs_option *option, const char *item, void *list, gs_error *err) {
@@ -262,7 +242,7 @@ static const gs_option setup_options[] = {
     {"--price", "TARGET=USD,...", "what an hour of a whole chip costs you; repeatable",
         parse_prices, OWN(prices), .traits = GS_HOLDS_JSON},
     {"--tp", "N,...", "the devices that share one copy of the model (default: powers of two that hold it)",
-        parse_counts, OWN(tps), .traits = GS_HOLDS_JSON, .least = 1, .most = 1 << 20},
+        gs_counts_option, OWN(tps), .traits = GS_HOLDS_JSON, .least = 1, .most = 1 << 20},
     {"--quantize", "TYPE,...", "checkpoint, bf16, fp8, int8, int4, nvfp4, mxfp4, fp8-w8a16... (default: the "
         "checkpoint, and the narrower types that each device multiplies in)",
         parse_types, OWN(quantize), .traits = GS_HOLDS_JSON},
@@ -276,7 +256,7 @@ static const gs_option setup_options[] = {
 };
 static const gs_option traffic_options[] = {
     {"--sequences", "N,...", "the requests in flight (default: powers of two, and the most that fit, up to 1024)",
-        parse_counts, OWN(sequences), .traits = GS_HOLDS_JSON, .least = 1, .most = GS_MOST_SEQUENCES},
+        gs_counts_option, OWN(sequences), .traits = GS_HOLDS_JSON, .least = 1, .most = GS_MOST_SEQUENCES},
     {"--prompt-tokens", "N", "the length of each prompt (default 1024)",
         gs_integer_option, OWN(traffic.prompt_tokens), .least = 1, .most = 1 << 24},
     {"--output-tokens", "N", "the length of each answer (default 1024)",
@@ -288,8 +268,10 @@ static const gs_option_set setup_set = {"Set-ups", setup_options, set_defaults, 
 static const gs_option_set traffic_set = {"Traffic", traffic_options, NULL, NULL};
 
 const gs_command gs_plan_command = {
-    "plan", "MODEL", "estimate on which device, in which type and at what cost to serve a model",
+    "plan", "MODEL", "choose a device, type and batch size to serve a model",
     sizeof(plan_options), {{.set = &setup_set}, {.set = &traffic_set}, {.set = &gs_output_set}},
     {{"--output", "a page (.html, .md) or rows (.jsonl, .csv); repeatable"}},
-    .argument_flag = "--config", .extensions = "html md jsonl csv", .run = plan_main};
+    .argument_flag = "--config", .extensions = "html md jsonl csv", .run = plan_main,
+    .examples = {"config.json --target h100,h200,b200",
+                 "config.json --price h100=2.5,b200=5 --max-tpot 30 -o plan.html"}};
 /* clang-format on */

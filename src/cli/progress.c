@@ -1,16 +1,14 @@
 #include "cli/progress.h"
 
+#include "cli/terminal.h"
+
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
 
 gs_progress gs_progress_start(size_t total, double total_s) {
-    const char *terminal = getenv("TERM");
     return (gs_progress){
-        .enabled = isatty(STDERR_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0),
+        .enabled = gs_takes_escapes(stderr),
         .start_ns = gs_now_ns(),
         .total = total,
         .total_s = total_s,
@@ -63,9 +61,8 @@ void gs_progress_draw(gs_progress *progress) {
     char line[256];
     GS_FORMAT(line, "[%-*s] %zu/%zu, about %s left: %s", BAR, bar, progress->done, progress->total,
               duration_text(seconds_left(progress)).text, progress->doing.text);
-    struct winsize window = {0};
-    ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
-    fprintf(stderr, "\r%.*s\033[K", (window.ws_col ? window.ws_col : 80) - 1, line);
+    int screen = gs_screen_width(stderr);
+    fprintf(stderr, "\r%.*s\033[K", (screen ? screen : 80) - 1, line);
     progress->visible = true;
     progress->drawn_ns = gs_now_ns();
 }

@@ -101,7 +101,7 @@ gs_account gs_account_for_replay(const gs_sweep *sweep, const gs_catalog *catalo
 void gs_print_account(FILE *out, const gs_account *account) {
     enum { INDENT = 3 };
     if (!account->cells) return;
-    gs_print_line(out, "%s", gs_text(&account->title));
+    gs_print_conclusion(out, GS_NEUTRAL, "%s", gs_text(&account->title));
     for (size_t i = 0; i < json_array_size(account->sentences); i++)
         gs_print_wrapped(out, 2, json_string_value(json_array_get(account->sentences, i)));
     gs_columns table = gs_start_columns(gs_text(&account->headings));
@@ -110,7 +110,10 @@ void gs_print_account(FILE *out, const gs_account *account) {
     fputc('\n', out);
     gs_print_columns(out, &table);
     gs_print_wrapped(out, 0, gs_text(&account->legend));
-    if (json_array_size(account->findings) > 0) fputs("\n" GS_SAVINGS_LEAD "\n", out);
+    if (json_array_size(account->findings) > 0) {
+        fputc('\n', out);
+        gs_print_line(out, GS_SAVINGS_LEAD);
+    }
     for (size_t i = 0; i < json_array_size(account->findings); i++) {
         const json_t *finding = json_array_get(account->findings, i);
         GS_STRING(text);

@@ -42,9 +42,12 @@ static const gs_option peak_options[] = {
 static const gs_option_set peak_set = {.heading = "Peaks", .options = peak_options};
 
 const gs_command gs_report_command = {
-    "report", "FILE...", "explain result files, with charts", sizeof(report_options),
+    "report", "FILE...", "turn result files into a page with charts", sizeof(report_options),
     {{.set = &peak_set}, {.set = &gs_output_set, .except = "--format"}},
     {{"--output", ".html, .md, or .svg for the roofline alone; repeatable (default: Markdown on "
                   "standard output)"}},
-    .most_inputs = SIZE_MAX, .extensions = "html md svg", .run = report_main};
+    .most_inputs = SIZE_MAX, .extensions = "html md svg", .run = report_main,
+    .group = "Explain",
+    .examples = {"rows.jsonl -o report.html",
+                 "h100.jsonl b200.jsonl -o report.html"}};
 /* clang-format on */

@@ -3,7 +3,7 @@
 #include "cli/outputs.h"
 #include "cli/recordings.h"
 #include "cli/roofline_table.h"
-#include "cli/table.h"
+#include "cli/step_table.h"
 #include "cli/targets.h"
 #include "formats/config/config.h"
 #include "model/devices/device_spec.h"
@@ -222,11 +222,12 @@ static gs_status draw_steps(gs_page *page, const void *subject, gs_error *err) {
 static gs_status publish_steps(roofline_state *state, gs_error *err) {
     const gs_predicted_steps *steps = &state->steps;
     gs_row_format format = state->options->io.format;
+    const gs_step_source source = {steps->rows, steps->count, true, NULL};
     fflush(stdout);
     if (state->options->totals && format != GS_TABLE)
-        gs_print_total_rows(format, steps->rows, steps->count, true);
+        gs_print_total_rows(format, &source);
     else
-        gs_print_step_times(format == GS_TABLE ? stdout : stderr, steps->rows, steps->count, true);
+        gs_print_step_times(format == GS_TABLE ? stdout : stderr, &source);
     GS_TRY(gs_sync_outputs(&state->outputs, err));
     return gs_write_pages(&state->outputs.pages, draw_steps, state, err);
 }
@@ -269,7 +270,7 @@ static gs_status add_shard_count(const gs_option *option, const char *item, void
 static gs_status parse_shards(const gs_option *option, const char *text, void *list,
                               gs_error *err) {
     GS_TRY(gs_check_thousands(text, option->flag, err));
-    return gs_parse_items(option, text, add_shard_count, list, err);
+    return gs_parse_ranges(option, text, add_shard_count, list, err);
 }
 
 static gs_status finish_options(void *options, const gs_io_options *io, gs_error *err) {
@@ -305,12 +306,16 @@ static const gs_option_set total_set = {.options = total_options};
 static const gs_option_set target_set = {"Target", target_options, NULL, finish_options};
 
 const gs_command gs_roofline_command = {
-    "roofline", "[FILE]", "predict the times of cases on a --target, with no hardware",
+    "roofline", "[FILE]", "predict GEMM times, or rank a profile's lost time",
     sizeof(roofline_options),
     {{.set = &target_set}, GS_USE(gs_case_set, roofline_options, cases),
      GS_USE(gs_workload_set, roofline_options, cases), {.set = &gs_output_set},
      {.set = &total_set}},
     {{"--quick", "the short sweep that `run` has on an accelerator (the default)"},
      {"--output", "rows (.jsonl, .csv), or a workload's totals (.html, .md); repeatable"}},
-    .argument_flag = "--config", .extensions = "html md jsonl csv", .run = roofline_main};
+    .argument_flag = "--config", .extensions = "html md jsonl csv", .run = roofline_main,
+    .group = "Predict",
+    .examples = {"--shape 4096 --dtype bf16,fp8 --target h100,b200",
+                 "config.json --tokens 1..256 --target h200 -o steps.html",
+                 "profile.json"}};
 /* clang-format on */

@@ -2,7 +2,6 @@
 
 #include "base/intern_table.h"
 #include "cli/cli.h"
-#include "cli/table.h"
 #include "results/summary.h"
 
 #include <inttypes.h>
@@ -11,10 +10,10 @@
 
 gs_roofline_table gs_start_roofline_table(bool sharded) {
     const char *headings =
-        sharded ? "<dtype|MxNxK|shards|total us|product us|collective us|at GB/s|floor us|<bound|"
-                  "compute from M|padding|waves|<"
-                : "<dtype|MxNxK|expected us|80% band|floor us|<bound|intensity|compute from M|"
-                  "padding|waves|<";
+        sharded ? "<dtype|MxNxK|shards|total us|product us|collective us|?at GB/s|?floor us|<bound|"
+                  "?compute from M|?padding|?waves|<"
+                : "<dtype|MxNxK|expected us|80% band|floor us|<bound|?intensity|?compute from M|"
+                  "?padding|?waves|<";
     return (gs_roofline_table){gs_start_columns(headings), sharded, json_object()};
 }
 
@@ -88,17 +87,19 @@ void gs_add_roofline_line(gs_roofline_table *table, const json_t *row, bool neve
 }
 
 static void print_peak(const gs_device_spec *part, const gs_case *c, const gs_prediction *p) {
-    printf("  %s", gs_dtype_name(c->dtype));
-    if (c->b_dtype != c->dtype) printf(" x %s", gs_dtype_name(c->b_dtype));
-    if (p->arithmetic.math != c->dtype) printf(", as %s", gs_dtype_name(p->arithmetic.math));
-    if (p->arithmetic.passes > 1) printf(" in %d passes", p->arithmetic.passes);
-    printf(": %.6g TFLOPS (%s)", p->peak_tflops, gs_spec_peak_source(part, p->arithmetic.math));
+    GS_STRING(line);
+    gs_add(&line, "  %s", gs_dtype_name(c->dtype));
+    if (c->b_dtype != c->dtype) gs_add(&line, " x %s", gs_dtype_name(c->b_dtype));
+    if (p->arithmetic.math != c->dtype) gs_add(&line, ", as %s", gs_dtype_name(p->arithmetic.math));
+    if (p->arithmetic.passes > 1) gs_add(&line, " in %d passes", p->arithmetic.passes);
+    gs_add(&line, ": %.6g TFLOPS (%s)", p->peak_tflops,
+           gs_spec_peak_source(part, p->arithmetic.math));
     if (!isnan(p->ridge))
-        printf(", %.6g GB/s%s, ridge %.1f", p->peak_gbps,
+        gs_add(&line, ", %.6g GB/s%s, ridge %.1f", p->peak_gbps,
                part->given && part->given->gbps > 0 ? " (user)" : "", p->ridge);
     const gs_published *best = gs_published_for(part, c, p->arithmetic.math);
-    if (best) printf("; published best %.6g", best->tflops);
-    putchar('\n');
+    if (best) gs_add(&line, "; published best %.6g", best->tflops);
+    gs_print_line(stdout, "%s", gs_text(&line));
 }
 
 /* A line for each pair of types and each type that they are multiplied in. A plain product stands
@@ -128,8 +129,9 @@ static void print_fabric(const gs_device_spec *part, const gs_deployment *premis
         gs_print_line(stdout, "  up to %" PRId64 " devices, the scale-up domain: over %s", domain,
                       part->fabric ? part->fabric : "their links");
     if (domain > 0)
-        printf("  from %" PRId64 " devices: over a network of %g GB/s each%s\n", domain + 1,
-               premises->network_gbps, network_is_assumed ? " (assumed; see --network)" : "");
+        gs_print_line(stdout, "  from %" PRId64 " devices: over a network of %g GB/s each%s",
+                      domain + 1, premises->network_gbps,
+                      network_is_assumed ? " (assumed; see --network)" : "");
 }
 
 void gs_print_roofline_table(gs_roofline_table *table, const gs_device_spec *spec,
@@ -154,9 +156,8 @@ void gs_print_roofline_table(gs_roofline_table *table, const gs_device_spec *spe
 }
 
 void gs_print_roofline_legend(void) {
-    puts("Times are what a good library is expected to take. `floor us` is the least that the "
-         "peaks\n"
-         "allow, with no launch cost. `padding` and `waves` are the shares of the arithmetic that "
-         "the\n"
-         "largest tile would leave idle.");
+    gs_print_wrapped(stdout, 0,
+                     "Times are what a good library is expected to take. `floor us` is the least "
+                     "that the peaks allow, with no launch cost. `padding` and `waves` are the "
+                     "shares of the arithmetic that the largest tile would leave idle.");
 }

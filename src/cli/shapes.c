@@ -1,12 +1,11 @@
 /* gemmscope shapes */
 #include "cli/cli.h"
+#include "cli/columns.h"
 #include "cli/outputs.h"
 #include "cli/recordings.h"
 #include "formats/config/config.h"
 
 #include <inttypes.h>
-#include <math.h>
-#include <string.h>
 
 typedef struct shapes_options {
     gs_io_options io;
@@ -25,47 +24,47 @@ static gs_short_text details_of(const gs_case *c) {
     return details;
 }
 
-static void print_case(const gs_case *c, int type_width, int details_width, bool is_timed) {
-    printf("%-*s ", type_width, gs_case_types_text(c).text);
-    if (gs_is_gemm(c))
-        printf("%8" PRId64 " %8" PRId64 " %8" PRId64 " %6" PRId64 " %-6s %6" PRId64 " %10.4g", c->m,
-               c->n, c->k, c->batch, gs_layout_name(c->layout), c->count,
-               (double)gs_case_operations(c) * 1e-9);
-    else
-        printf("%-40s %6" PRId64 " %10s", gs_shape_text(c).text, c->count, "-");
-    if (is_timed)
-        printf(" %12s %10s", gs_figure(c->recorded_us > 0 ? c->recorded_us : NAN).text,
-               gs_figure(c->recorded_total_us > 0 ? c->recorded_total_us * 1e-3 : NAN).text);
-    gs_short_text details = details_of(c);
-    if (details.text[0] || (details_width && c->label))
-        printf("  %-*s", c->label ? details_width : 0, details.text);
-    if (c->label) fputs("  ", stdout);
-    gs_print_plain(stdout, c->label ? c->label : "");
-    putchar('\n');
+static void add_case(gs_columns *table, const gs_case *c, bool is_timed) {
+    gs_add_cell(table, "%s", gs_case_types_text(c).text);
+    GS_STRING(notes);
+    if (gs_is_gemm(c)) {
+        const int64_t sizes[] = {c->m, c->n, c->k, c->batch};
+        for (size_t i = 0; i < GS_COUNT(sizes); i++)
+            gs_add_cell(table, "%" PRId64, sizes[i]);
+        gs_add_cell(table, "%s", gs_layout_name(c->layout));
+        gs_add(&notes, "%s", details_of(c).text);
+    } else {
+        for (int i = 0; i < 5; i++)
+            gs_add_cell(table, "-");
+        gs_add(&notes, "%s", gs_shape_text(c).text);
+    }
+    gs_add_cell(table, "%" PRId64, c->count);
+    gs_add_cell(table, gs_is_gemm(c) ? "%.4g" : "-", (double)gs_case_operations(c) * 1e-9);
+    if (is_timed) {
+        gs_add_cell(table, "%s", gs_figure(c->recorded_us).text);
+        gs_add_cell(table, "%s", gs_figure(c->recorded_total_us * 1e-3).text);
+    }
+    if (c->label) gs_add_item(&notes, "; ", "%s", c->label);
+    gs_add_cell(table, "%s", gs_text(&notes));
 }
 
+/* Each step of a workload has a table of its own. */
 static void print_table(const gs_sweep *sweep) {
-    static const char details_heading[] = "groups and strides";
-    const gs_case *first = sweep->cases, *end = first + sweep->count;
-    int type_width = 13, details_width = 0;
-    for (const gs_case *c = first; c < end; c++) {
-        type_width = (int)gs_max(type_width, (int64_t)strlen(gs_case_types_text(c).text));
-        details_width = (int)gs_max(details_width, (int64_t)strlen(details_of(c).text));
-    }
-    if (details_width) details_width = (int)gs_max(details_width, sizeof details_heading - 1);
-    printf("%-*s %8s %8s %8s %6s %-6s %6s %10s", type_width, "dtype", "M", "N", "K", "batch",
-           "layout", "count", "GFLOP");
+    const gs_case *end = sweep->cases + sweep->count;
     bool is_timed = gs_has_recorded_times(sweep);
-    if (is_timed) printf(" %12s %10s", "recorded us", "total ms");
-    fputs("  ", stdout);
-    if (details_width) printf("%-*s  ", details_width, details_heading);
-    puts("label");
-    for (const gs_case *c = first; c < end; c++) {
-        if (c->step.workload && (c == first || !gs_is_same_step(&c->step, &c[-1].step))) {
-            GS_STRING(name);
-            gs_print_line(stdout, "# %s", gs_add_step_name(&name, &c->step));
-        }
-        print_case(c, type_width, details_width, is_timed);
+    GS_STRING(headings);
+    gs_add(&headings, "<dtype|M|N|K|batch|<layout|count|?GFLOP|%s<notes",
+           is_timed ? "recorded us|?total ms|" : "");
+    for (const gs_case *c = sweep->cases; c < end;) {
+        const gs_step *step = &c->step;
+        GS_STRING(name);
+        if (step->workload) gs_print_line(stdout, "# %s", gs_add_step_name(&name, step));
+        gs_columns table = gs_start_columns(gs_text(&headings));
+        do
+            add_case(&table, c++, is_timed);
+        while (c < end && (step->workload ? gs_is_same_step(&c->step, step) : !c->step.workload));
+        gs_print_columns(stdout, &table);
+        putchar('\n');
     }
     printf("%zu case%s\n", sweep->count, sweep->count == 1 ? "" : "s");
 }
@@ -105,10 +104,12 @@ static int shapes_main(const void *given) {
 
 /* clang-format off */
 const gs_command gs_shapes_command = {
-    "shapes", "FILE", "print the cases of a config, model, graph, profile, log or list",
+    "shapes", "FILE", "the GEMMs of a model, profile, log or config",
     sizeof(shapes_options),
     {GS_USE(gs_case_set, shapes_options, cases),
      GS_USE(gs_workload_set, shapes_options, cases, .except = "--quick"), {.set = &gs_output_set}},
     {{"--output", "a .json config that gives the same cases"}},
-    .argument_flag = "--config", .extensions = "json", .run = shapes_main};
+    .argument_flag = "--config", .extensions = "json", .run = shapes_main,
+    .examples = {"config.json --tokens 64 --tp 8",
+                 "profile.json --largest 10 -o cases.json"}};
 /* clang-format on */

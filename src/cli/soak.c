@@ -127,7 +127,7 @@ static int soak_main(const void *given) {
 
 /* clang-format off */
 const gs_command gs_soak_command = {
-    "soak", "", "hold a GEMM at full load, and check its outputs all the while",
+    "soak", "", "hold a device at full load, and check its outputs",
     sizeof(gs_load_test_options),
     {{.set = &gs_load_test_set},
      GS_USE(gs_case_set, gs_load_test_options, cases, .except = GS_NOT_FOR_LOAD_TESTS),
@@ -139,5 +139,7 @@ const gs_command gs_soak_command = {
      {"--op", "gemm (default) or grouped-gemm"},
      {"--cache", "warm, cold, or weights (only B is cold). The default is warm, except on CUDA, "
                  "where it is cold and cycles through most of the GPU's memory"}},
-    .extensions = "jsonl csv", .measures = true, .takes_many_devices = true, .run = soak_main};
+    .extensions = "jsonl csv", .measures = true, .takes_many_devices = true, .run = soak_main,
+    .examples = {"--duration 30m",
+                 "--device all --min-tflops 600 -o 'results/{host}.jsonl'"}};
 /* clang-format on */

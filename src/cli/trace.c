@@ -1,5 +1,6 @@
 /* The `trace` command. docs/trace.md describes the fields that it prints. */
 #include "cli/cli.h"
+#include "cli/columns.h"
 
 #include "formats/trace/readers.h"
 #include "formats/trace/select.h"
@@ -11,7 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { TABLE_OPS = 30, NUMBER_WIDTH = 13 };
+enum { TABLE_OPS = 30 };
 
 /* A numeric column of the table. These lie between the device column and the text column. */
 typedef struct table_column {
@@ -37,8 +38,8 @@ static const layout timing_layout = {
 typedef struct printer {
     gs_row_format format;
     const layout *layout;
-    int device_width;
-    json_t *columns; /* Set by the first row. */
+    gs_columns table;
+    size_t rows;
 } printer;
 
 static const char *name_device(const gs_trace *trace, uint32_t index, gs_string *name) {
@@ -48,68 +49,52 @@ static const char *name_device(const gs_trace *trace, uint32_t index, gs_string 
     return gs_text(name);
 }
 
-static void widen_device_column(printer *p, const gs_trace *trace, uint32_t device) {
-    GS_STRING(name);
-    size_t length = strlen(name_device(trace, device, &name));
-    p->device_width = (int)gs_max(p->device_width, gs_clamp((int64_t)length, 6, 80));
-}
-
-static int width_of(const table_column *column) {
-    return (int)gs_max((int64_t)strlen(column->key), column->decimals == 3 ? NUMBER_WIDTH : 7);
-}
-
-static void print_heading(const printer *p) {
-    printf("%-*s", p->device_width, "device");
+static void start_table(printer *p) {
+    GS_STRING(headings);
+    gs_add(&headings, "<device");
     for (const table_column *column = p->layout->numbers; column->key; column++)
-        printf(" %*s", width_of(column), column->key);
-    printf("  %s (%s)\n", p->layout->text_key, p->layout->remark_key);
+        gs_add(&headings, "|%s", column->key);
+    gs_add(&headings, "|<%s (%s)", p->layout->text_key, p->layout->remark_key);
+    p->table = gs_start_columns(gs_text(&headings));
 }
 
-static void print_shortened(const char *text) {
+static void add_shortened(gs_string *shown, const char *text) {
     enum { LONGEST = 100 };
     size_t length = strnlen(text, LONGEST);
     while (length > 0 && gs_continues_character(text[length]))
         length--;
-    char shown[LONGEST + 8];
-    GS_FORMAT(shown, "%.*s%s", (int)length, text, text[length] ? "..." : "");
-    gs_print_plain(stdout, shown);
+    gs_add(shown, "%.*s%s", (int)length, text, text[length] ? "..." : "");
 }
 
-static void print_table_row(const printer *p, const json_t *row) {
-    GS_STRING(device);
-    gs_add(&device, "%-*s", p->device_width, gs_get_text(row, "device"));
-    gs_print_plain(stdout, gs_text(&device));
+static void add_table_row(printer *p, const json_t *row) {
+    gs_add_cell(&p->table, "%s", gs_get_text(row, "device"));
     for (const table_column *column = p->layout->numbers; column->key; column++) {
         double number = gs_get_number(row, column->key);
-        if (isnan(number))
-            printf(" %*s", width_of(column), "-");
-        else
-            printf(" %*.*f", width_of(column), column->decimals, number);
+        gs_add_cell(&p->table, isnan(number) ? "-" : "%.*f", column->decimals, number);
     }
-    fputs("  ", stdout);
-    print_shortened(gs_get_text(row, p->layout->text_key));
+    GS_STRING(text);
+    add_shortened(&text, gs_get_text(row, p->layout->text_key));
     if (gs_get_text(row, p->layout->remark_key)[0]) {
-        fputs(" (", stdout);
-        print_shortened(gs_get_text(row, p->layout->remark_key));
-        putchar(')');
+        gs_add(&text, " (");
+        add_shortened(&text, gs_get_text(row, p->layout->remark_key));
+        gs_add(&text, ")");
     }
     if (gs_get_text(row, "peak_type")[0])
-        printf(" [%s peak %g]", gs_get_text(row, "peak_type"), gs_get_number(row, "peak_tflops"));
-    putchar('\n');
+        gs_add(&text, " [%s peak %g]", gs_get_text(row, "peak_type"),
+               gs_get_number(row, "peak_tflops"));
+    gs_add_cell(&p->table, "%s", gs_text(&text));
 }
 
-/* Frees the row. */
+/* Frees the row. A table is printed by finish_printing. */
 static void print_row(printer *p, json_t *row) {
-    if (!p->columns) {
-        p->columns = gs_keys_of(row);
-        if (p->format == GS_TABLE) print_heading(p);
-        gs_write_header(stdout, p->format, p->columns);
-    }
-    if (p->format == GS_TABLE)
-        print_table_row(p, row);
-    else
-        gs_write_row(stdout, p->format, p->columns, row);
-    json_decref(row);
+    bool is_first = p->rows++ == 0;
+    if (p->format == GS_TABLE && is_first) start_table(p);
+    if (p->format == GS_TABLE) add_table_row(p, row);
+    gs_print_row(p->format, is_first, row);
+}
+
+static void finish_printing(printer *p) {
+    if (p->table.count > 0) gs_print_columns(stdout, &p->table);
 }
 
 static json_t *total_row(const gs_trace *trace, const gs_op_total *total) {
@@ -145,13 +130,11 @@ static json_t *total_row(const gs_trace *trace, const gs_op_total *total) {
 static void print_totals(const gs_trace *trace, const gs_totals *totals, gs_row_format format) {
     printer p = {.format = format, .layout = &total_layout};
     size_t shown = format == GS_TABLE && totals->count > TABLE_OPS ? TABLE_OPS : totals->count;
-    for (size_t i = 0; i < shown; i++)
-        widen_device_column(&p, trace, gs_device_of(trace, totals->ops[i].op));
     for (size_t i = 0; i < shown && !ferror(stdout); i++)
         print_row(&p, total_row(trace, &totals->ops[i]));
+    finish_printing(&p);
     if (shown < totals->count)
         printf("%zu more; --format csv gives them all\n", totals->count - shown);
-    json_decref(p.columns);
 }
 
 static const char *clock_of(const gs_event_times *events) {
@@ -192,14 +175,12 @@ static json_t *timing_row(const gs_trace *trace, const gs_device_timing *device,
 
 static void print_timing(const gs_trace *trace, const gs_timing *timing, gs_row_format format) {
     printer p = {.format = format, .layout = &timing_layout};
-    for (size_t i = 0; i < timing->count; i++)
-        widen_device_column(&p, trace, timing->devices[i].device);
     for (size_t i = 0; i < timing->count && !ferror(stdout); i++)
         print_row(&p, timing_row(trace, &timing->devices[i], &timing->all));
+    finish_printing(&p);
     if (format == GS_TABLE && timing->count > 1)
         printf("all devices: %zu events, median %.3f us\n", timing->all.count,
                timing->all.median_us);
-    json_decref(p.columns);
 }
 
 typedef struct trace_options {
@@ -297,5 +278,7 @@ static const gs_option_set query_set = {.heading = "Ops", .options = query_optio
 const gs_command gs_trace_command = {
     "trace", "FILE", "read device times out of a profiler's file", sizeof(trace_options),
     {{.set = &query_set}, {.set = &gs_output_set, .except = "--output --overwrite"}},
-    .most_inputs = 1, .run = trace_main};
+    .most_inputs = 1, .run = trace_main,
+    .examples = {"profile.json",
+                 "profile.json --match gemm"}};
 /* clang-format on */

@@ -1,6 +1,8 @@
 #include "engine/measure.h"
 
 #include "engine/grade.h"
+#include "engine/loss_reasons.h"
+#include "engine/smallest_failure.h"
 #include "engine/supervisor/device_limits.h"
 #include "model/devices/roofline.h"
 
@@ -93,7 +95,9 @@ static gs_timer tuning_timer(const gs_worker_group *workers, const gs_method *me
 gs_request gs_prepare_request(const gs_worker_group *workers, int slot, const gs_method *method,
                               const gs_case *problem) {
     gs_request request = {
-        .operation = method->single_launch ? GS_LAUNCH_ONCE : GS_PREPARE,
+        .operation = !method->single_launch ? GS_PREPARE
+                     : method->checks_fully ? GS_CHECK
+                                            : GS_LAUNCH_ONCE,
         .bench = {.problem = *problem,
                   .cache = method->cache,
                   .timer = tuning_timer(workers, method),
@@ -101,7 +105,8 @@ gs_request gs_prepare_request(const gs_worker_group *workers, int slot, const gs
                   .shards = workers->providers[slot].shards,
                   .shard_axis = workers->options.shard_axis,
                   .candidate = method->pins_candidate ? method->candidate : GS_AUTOMATIC,
-                  .unverified = method->unverified}};
+                  .unverified = method->unverified,
+                  .tries_all_candidates = method->tries_all_candidates}};
     if (problem->routing.listed_rows)
         gs_route(&problem->routing, problem->m, request.bench.listed_rows);
     return request;
@@ -335,6 +340,8 @@ static void attempt(interleaved_run *run) {
         if (checks_during_timing(run))
             request.verify =
                 gs_verify_request_for(&run->methods->sampling, &run->results[variant].sampler);
+        request.verify.counts_events =
+            !run->shares_benchmark && gs_may_explain_loss(run->workers, &run->results[variant]);
         call_for_details(run, variant, &request);
         verified = slot_of(run, variant);
     }
@@ -374,15 +381,17 @@ static void conclude(interleaved_run *run) {
                      run->workers->providers[slot_of(run, variant)].shards,
                      run->last_throttling - run->first_throttling, result);
     }
-    if (!run->shares_benchmark)
-        gs_pair_providers(run->workers, run->problem, takes_turns(run), run->results);
+    if (run->shares_benchmark) return;
+    gs_pair_providers(run->workers, run->problem, takes_turns(run), run->results);
+    gs_explain_losses(run->workers, run->methods, run->problem, run->results);
 }
 
 /* A minute, and time for a library 200 times slower than the device. */
 static double launch_limit_s(gs_worker_group *workers, const gs_method *method,
                              const gs_case *problem) {
     if (method->timeout_s > 0) return method->timeout_s;
-    if (method->single_launch) return INFINITY; /* A profiler may replay the kernel for hours. */
+    /* A profiler may replay the kernel for hours. */
+    if (method->single_launch) return method->checks_fully ? GS_DEFAULT_TIMEOUT_S : INFINITY;
     return ceil(GS_DEFAULT_TIMEOUT_S +
                 200 * (double)gs_case_operations(problem) / (gs_nominal_tflops(workers) * 1e12));
 }
@@ -399,6 +408,7 @@ gs_measurement gs_blank_measurement(void) {
                             .shard_speedup = {NAN, NAN, NAN},
                             .peak_tflops.rate = NAN,
                             .peak_gbps.rate = NAN,
+                            .details.cpu = GS_NO_CPU_EVENTS,
                             .baseline = -1};
 }
 
@@ -418,6 +428,9 @@ static gs_status measure(interleaved_run *run, gs_error *err) {
         while (run->must_restart && !run->interrupted);
         if (!run->interrupted) conclude(run);
     }
+    for (int slot = 0; slot < run->variants && !run->shares_benchmark && !run->interrupted; slot++)
+        gs_add_smallest_failure(run->workers, slot, run->methods, run->problem,
+                                &run->results[slot]);
     gs_series_free(&run->references_us);
     gs_series_free(&run->roofs_gbps);
     /* An interruption during grading has cut a peak's measurement short. */

@@ -12,8 +12,10 @@ typedef struct gs_method {
     gs_cache cache;
     bool compares_timers; /* The timers' offsets are the result, so they cause no warning. */
     bool single_launch;   /* Nothing is timed. */
-    bool unverified;      /* Nothing is checked or graded, so no row may be written. */
-    bool pins_candidate;  /* If false, tuning picks the fastest candidate. */
+    bool checks_fully;    /* With single_launch: every check runs, which takes a few launches. */
+    bool tries_all_candidates; /* With checks_fully. */
+    bool unverified;           /* Nothing is checked or graded, so no row may be written. */
+    bool pins_candidate;       /* If false, tuning picks the fastest candidate. */
     int candidate;
 } gs_method;
 
@@ -35,6 +37,7 @@ typedef struct gs_measurement {
     double one_device_us;      /* For a sharded product, its time on one of the devices. */
     gs_estimate shard_speedup; /* one_device_us over the sharded time, turn by turn. */
     char warnings[512];
+    char loss_reason[384]; /* Why it may be slower than the case's fastest provider. */
 } gs_measurement;
 
 /* results has one entry for each slot; only the listed ones need `wanted` set, or give rows.

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "backend/checksum.h"
+#include "backend/cpu/event_counters.h"
 #include "engine/rules/rotation.h"
 #include "engine/rules/soak.h"
 #include "model/case.h"
@@ -35,6 +36,7 @@ typedef enum gs_operation {
     GS_TIME,
     GS_VERIFY,      /* The last call on the timed operands. */
     GS_LAUNCH_ONCE, /* Replaces the three above: plans, launches once, and checks that output. */
+    GS_CHECK,       /* Likewise, with every check of the product that needs no timing. */
     GS_BEGIN_SOAK,  /* After GS_PREPARE: finds the output that every launch must give. */
     GS_CONTINUE_SOAK,
     GS_RELEASE,
@@ -51,8 +53,9 @@ typedef struct gs_benchmark_request {
     uint64_t seed;
     int shards;
     gs_shard_axis shard_axis;
-    int candidate;   /* Or GS_AUTOMATIC for the fastest. */
-    bool unverified; /* No checks: its time only ranks shapes, and is never shown. */
+    int candidate;             /* Or GS_AUTOMATIC for the fastest. */
+    bool unverified;           /* No checks: its time only ranks shapes, and is never shown. */
+    bool tries_all_candidates; /* For GS_CHECK. */
     /* The first provider divides the free memory among itself and this many later ones. */
     int later_benchmarks;
     /* The first provider's share, so that all rotate alike; 0 for the first itself. */
@@ -72,10 +75,11 @@ typedef struct gs_block {
 /* What the checks after timing need to know about the samples. If launch_us is zero, they do not
  * look for shortcuts. */
 typedef struct gs_verify_request {
-    gs_timer timer;    /* For the control launches. */
-    double launch_us;  /* The samples' median on that timer. */
-    double checked_s;  /* The most to spend on a run of launches that are each checked. */
-    double patience_s; /* See gs_control_test. */
+    gs_timer timer;     /* For the control launches. */
+    double launch_us;   /* The samples' median on that timer. */
+    double checked_s;   /* The most to spend on a run of launches that are each checked. */
+    double patience_s;  /* See gs_control_test. */
+    bool counts_events; /* Whether to gather what may explain a loss to another provider. */
 } gs_verify_request;
 
 typedef struct gs_request {
@@ -102,6 +106,19 @@ typedef struct gs_request {
     };
 } gs_request;
 
+/* What a launch on a CPU does. NaN is unknown. */
+typedef struct gs_cpu_events {
+    double cores_busy; /* CPU time over wall time. */
+    double counts[GS_CPU_EVENTS];
+} gs_cpu_events;
+
+#define GS_NO_CPU_EVENTS                                                                           \
+    {                                                                                              \
+        NAN, {                                                                                     \
+            NAN, NAN, NAN                                                                          \
+        }                                                                                          \
+    }
+
 /* What is known of a benchmark so far. It is sent with a failure too. NaN is unknown. */
 typedef struct gs_benchmark_details {
     bool planned;
@@ -125,6 +142,8 @@ typedef struct gs_benchmark_details {
     double launch_us; /* Of the latest untimed launch: a first guess for sizing blocks. */
     double exact_coverage, math_bits, error;
     double waited_us; /* How long all threads waited for a core, during warm-up and sampling. */
+    bool is_product_right; /* All outputs passed, so any later fault is a shortcut. */
+    gs_cpu_events cpu;
 } gs_benchmark_details;
 
 typedef struct gs_reply {
@@ -147,6 +166,12 @@ typedef struct gs_reply {
 
 /* A worker's main function: serves requests until the supervisor closes the socket. */
 int gs_worker_main(void);
+
+/* For a debugger: a worker that is called directly, in the supervisor's own process. */
+typedef struct gs_local_worker gs_local_worker;
+gs_local_worker *gs_start_local_worker(void);
+void gs_call_local_worker(gs_local_worker *worker, const gs_request *request, gs_reply *reply);
+void gs_end_local_worker(gs_local_worker *worker);
 
 /* The main function of a shared worker process. Both return the exit status. */
 int gs_shared_process_main(void);

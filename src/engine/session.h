@@ -73,13 +73,13 @@ typedef struct gs_sweep_job {
     void *context;
     /* Whether the caller already has this result, as in a resumed run. */
     bool (*is_done)(void *context, int device, size_t index, int slot);
-    /* These two report progress. The seconds are rough estimates. */
+    /* These two report progress, and are optional. The seconds are rough estimates. */
     void (*on_start)(void *context, size_t cases_left, double expected_s);
     void (*on_case_start)(void *context, const gs_case *problem, double expected_s);
     /* Gets each measurement. A lost device gives one call for each case, with a NULL result. */
     gs_status (*on_result)(void *context, const gs_case *problem, const gs_device_context *dev,
                            int slot, const gs_measurement *result, gs_error *err);
-    gs_status (*on_case_end)(void *context, gs_error *err);
+    gs_status (*on_case_end)(void *context, gs_error *err); /* Optional. */
 } gs_sweep_job;
 
 /* Stops early on an interrupt, or when a callback fails. */

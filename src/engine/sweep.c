@@ -90,7 +90,9 @@ static gs_status run_case(sweep_state *state, gs_error *err) {
         gs_measurements_free(state->outcomes[i].results,
                              devices->contexts[i].workers.provider_count);
     }
-    return status == GS_OK ? state->job->on_case_end(state->job->context, err) : status;
+    return status == GS_OK && state->job->on_case_end
+               ? state->job->on_case_end(state->job->context, err)
+               : status;
 }
 
 gs_status gs_session_run(gs_session *session, const gs_sweep_job *job, gs_error *err) {
@@ -108,12 +110,12 @@ gs_status gs_session_run(gs_session *session, const gs_sweep_job *job, gs_error 
         cases_left += case_s > 0;
         total_s += case_s;
     }
-    job->on_start(job->context, cases_left, total_s);
+    if (job->on_start) job->on_start(job->context, cases_left, total_s);
     gs_status status = GS_OK;
     for (; state.index < job->count && status == GS_OK; state.index++) {
         double case_s = expected_s(session, job, state.index, peak_tflops);
         if (case_s == 0) continue;
-        job->on_case_start(job->context, &job->cases[state.index], case_s);
+        if (job->on_case_start) job->on_case_start(job->context, &job->cases[state.index], case_s);
         status = run_case(&state, err);
     }
     free(state.outcomes);

@@ -1,5 +1,6 @@
 #include "formats/options.h"
 
+#include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,6 +23,60 @@ gs_status gs_parse_items(const gs_option *option, const char *text, gs_option_pa
     gs_add(&copy, "%s", text);
     for (char *rest = copy.bytes; rest;)
         GS_TRY(parse(option, gs_trim(strsep(&rest, ",")), member, err));
+    return GS_OK;
+}
+
+typedef struct range {
+    int64_t first, last, step; /* A step of 0 doubles. */
+} range;
+
+static gs_status read_range(const char *text, range *out, gs_error *err) {
+    enum { MOST_VALUES = 100000 };
+    GS_STRING(copy);
+    gs_add(&copy, "%s", text);
+    char *last = strstr(copy.bytes, "..");
+    *last = '\0';
+    last += strlen("..");
+    /* The second form of a step is the shell's. */
+    char *mark = strchr(last, ':') ? strchr(last, ':') : strstr(last, "..");
+    char *step = mark ? mark + (*mark == ':' ? 1 : 2) : NULL;
+    if (mark) *mark = '\0';
+    *out = (range){0};
+    if (!gs_parse_integer(gs_trim(copy.bytes), &out->first) ||
+        !gs_parse_integer(gs_trim(last), &out->last) || out->first < !step ||
+        out->last < out->first ||
+        (step && !(gs_parse_integer(gs_trim(step), &out->step) && out->step > 0)))
+        return gs_refuse_text(text,
+                              "a rising range such as 128..8192, which doubles, or 128..1024:64, "
+                              "which goes in steps of 64",
+                              err);
+    if (step && (out->last - out->first) / out->step >= MOST_VALUES)
+        return gs_fail(err, GS_INVALID, "%.100s has over %d values, which is the limit for a range",
+                       text, MOST_VALUES);
+    return GS_OK;
+}
+
+/* The value after `value`, or -1 at the end. */
+static int64_t next_in(const range *r, int64_t value) {
+    int64_t left = r->last - value;
+    if (r->step) return left >= r->step ? value + r->step : -1;
+    return left > 0 ? value + gs_min(value, left) : -1;
+}
+
+gs_status gs_parse_ranges(const gs_option *option, const char *text, gs_option_parser *parse,
+                          void *member, gs_error *err) {
+    GS_STRING(copy);
+    gs_add(&copy, "%s", text);
+    for (char *rest = copy.bytes; rest;) {
+        const char *item = gs_trim(strsep(&rest, ","));
+        range r = {.first = -1};
+        GS_TRY(strstr(item, "..") ? read_range(item, &r, err) : parse(option, item, member, err));
+        for (int64_t value = r.first; value >= 0; value = next_in(&r, value)) {
+            gs_short_text number;
+            GS_FORMAT(number.text, "%" PRId64, value);
+            GS_TRY(parse(option, number.text, member, err));
+        }
+    }
     return GS_OK;
 }
 

@@ -27,6 +27,7 @@ struct gs_option {
     int64_t least, most;        /* The range of an integer, or of the indices into choices. */
     const char *const *choices; /* The names that it takes, if they are few. */
     const char *expected;       /* For gs_text_option's message: "one file". */
+    const char *heading;        /* Begins a group of options in the help. Optional. */
 };
 
 #define GS_MEMBER(type, member)                                                                    \
@@ -53,6 +54,12 @@ gs_status gs_read_integer_text(const char *text, int64_t least, int64_t most, in
 /* Calls parse for each item between the commas of text. */
 gs_status gs_parse_items(const gs_option *option, const char *text, gs_option_parser *parse,
                          void *member, gs_error *err);
+
+/* The same where an item may be a range of whole numbers, and parse then gets each number.
+ * "128..1024" doubles from the first, and ends with the last. "128..1024:64" goes in steps of 64.
+ */
+gs_status gs_parse_ranges(const gs_option *option, const char *text, gs_option_parser *parse,
+                          void *member, gs_error *err);
 
 /* Takes over value, and creates *list if it is NULL. A repeated option so gives a longer list. */
 void gs_add_to_list(json_t **list, json_t *value);

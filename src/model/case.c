@@ -118,6 +118,15 @@ gs_status gs_case_check(const gs_case *c, gs_error *err) {
                    gs_shape_text(c).text);
 }
 
+bool gs_resize_case(const gs_case *c, int64_t m, int64_t n, int64_t k, gs_case *out) {
+    gs_error ignored;
+    *out = *c;
+    out->m = m, out->n = n, out->k = k;
+    if (c->group_size == c->k) out->group_size = k; /* One scale for a whole channel. */
+    return gs_is_gemm(c) && (m == c->m || !c->routing.listed_rows) &&
+           gs_ops[c->op].complete(out, &ignored) == GS_OK && gs_case_check(out, &ignored) == GS_OK;
+}
+
 int64_t gs_case_operations(const gs_case *c) {
     return gs_is_gemm(c) ? 2 * c->m * c->n * c->k * c->batch : 0;
 }

@@ -203,6 +203,9 @@ gs_case gs_empty_case(void);
 /* Refuses sizes whose operations or bytes overflow. The functions below rely on this check. */
 gs_status gs_case_check(const gs_case *c, gs_error *err);
 
+/* The same GEMM in other sizes. False if its types or its groups do not allow them. */
+bool gs_resize_case(const gs_case *c, int64_t m, int64_t n, int64_t k, gs_case *out);
+
 /* 0 for an op that is not a GEMM. */
 int64_t gs_case_operations(const gs_case *c);
 

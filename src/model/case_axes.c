@@ -102,7 +102,7 @@ const gs_axis_info gs_case_axes[GS_AXES] = {
     [GS_AXIS_LAYOUT] = {AXIS(layout, GS_HOLDS_CHOICE), .role = GS_ROLE_SHAPE, .ops = GEMM,
         .choices = layout_names, .phrase = "layout",
         .flag = "--layout", .argument = "XY,...",
-        .help = "NN (default), NT, TN or TT; T is stored transposed"},
+        .help = "NN, NT, TN or TT; T is stored transposed (default: NN, or NT where the type needs it)"},
     [GS_AXIS_DTYPE] = {AXIS(dtype, GS_HOLDS_DTYPE), .role = GS_ROLE_TYPES, .ops = GEMM | TOPK,
         .default_for = float32, .phrase = "as",
         .flag = "--dtype", .argument = "TYPE,...",

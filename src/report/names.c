@@ -6,12 +6,16 @@
 #include <inttypes.h>
 #include <math.h>
 
-static void name_machine(gs_string *name, const gs_result *r) {
+static void add_device(gs_string *name, const gs_result *r) {
     gs_short_text share = gs_chip_share(r->spec);
+    gs_add_item(name, ", ", "%s", gs_text_or(r->device, "an unnamed device"));
+    if (share.text[0])
+        gs_add(name, ", %s%s", share.text, gs_get_number(r->settings, "shards") > 1 ? " each" : "");
+}
+
+static void add_size(gs_string *name, const gs_result *r) {
     double threads = gs_get_number(r->settings, "threads");
     double shards = gs_get_number(r->settings, "shards");
-    gs_add(name, "%s", gs_text_or(r->device, "an unnamed device"));
-    if (share.text[0]) gs_add_item(name, ", ", "%s%s", share.text, shards > 1 ? " each" : "");
     if (threads > 0) gs_add_item(name, ", ", "%g thread%s", threads, threads == 1 ? "" : "s");
     if (shards > 1) gs_add_item(name, ", ", "%g devices", shards);
 }
@@ -19,8 +23,9 @@ static void name_machine(gs_string *name, const gs_result *r) {
 /* What set-ups can differ in. The traits before HOST change what a figure means, so they are named
  * whenever they vary. The rest are named only where that tells set-ups apart. */
 typedef enum trait {
-    MACHINE,
+    DEVICE,
     PROVIDER,
+    SIZE, /* Its threads, or its devices. */
     TIMER,
     CACHE,
     HOST,
@@ -44,8 +49,7 @@ static void add_trait_text(gs_string *list, const gs_setup *setup, trait which,
     const gs_result *r = setup->first;
     GS_STRING(settings);
     if (which == SETTINGS) gs_add_settings(&settings, r->settings, common->settings);
-    const char *const plain[TRAITS] = {[MACHINE] = gs_text(&setup->machine_name),
-                                       [PROVIDER] = r->contender,
+    const char *const plain[TRAITS] = {[PROVIDER] = r->contender,
                                        [HOST] = r->host,
                                        [DEVICE_ID] = r->device_id,
                                        [SETTINGS] = gs_text(&settings),
@@ -53,6 +57,8 @@ static void add_trait_text(gs_string *list, const gs_setup *setup, trait which,
                                        [DRIVER] = r->driver,
                                        [FILE_NAME] =
                                            common->has_folder ? basename(r->file) : r->file};
+    if (which == DEVICE) add_device(list, r);
+    if (which == SIZE) add_size(list, r);
     if (which == TIMER) gs_add_item(list, ", ", "%s timer", gs_text_or(r->timer, "no recorded"));
     if (which == CACHE && r->cache) gs_add_item(list, ", ", "%s cache", r->cache);
     if (plain[which] && plain[which][0]) gs_add_item(list, ", ", "%s", plain[which]);
@@ -96,8 +102,7 @@ static void add_trait(gs_setup *setups, size_t count, trait which, const common_
         add_trait_text(&part, s, which, common);
         gs_add(&name, "%s", gs_text(&s->name));
         add_trait_text(&name, s, which, common);
-        uint32_t id = gs_add_key(&parts, gs_text(&part), part.length);
-        if (which == MACHINE) s->machine = id;
+        gs_add_key(&parts, gs_text(&part), part.length);
         gs_add_key(&names, gs_text(&name), name.length);
     }
     bool named = has_handicap || (which < HOST ? parts.count > 1 : names.count > *distinct);
@@ -108,31 +113,30 @@ static void add_trait(gs_setup *setups, size_t count, trait which, const common_
     gs_intern_table_free(&names);
 }
 
-/* One of several set-ups gets its number, as in "S2 openblas". A lone set-up has number 0. */
-static void finish_names(gs_setup *setup, size_t number) {
+static void finish_names(gs_setup *setup, bool is_alone) {
     const gs_result *r = setup->first;
-    if (number > 0) {
-        gs_add(&setup->title, "S%zu%s%s", number, setup->name.length ? " " : "",
-               gs_text(&setup->name));
-        gs_string_clear(&setup->name);
-        gs_add(&setup->name, "%s", gs_text(&setup->title));
-    } else {
-        gs_add(&setup->title, "%s", gs_text(&setup->machine_name));
-        if (r->handicap) gs_add_item(&setup->title, ", ", "%s", r->contender);
-    }
-    if (number > 0 || r->handicap) gs_add(&setup->suffix, " (%s)", gs_text(&setup->name));
+    if (setup->name.length == 0)
+        gs_add(&setup->name, "%s", gs_text_or(r->contender, gs_text(&setup->machine_name)));
+    gs_add(&setup->title, "%s", gs_text(is_alone ? &setup->machine_name : &setup->name));
+    if (is_alone && r->handicap) gs_add_item(&setup->title, ", ", "%s", r->contender);
+    if (!is_alone || r->handicap) gs_add(&setup->suffix, " (%s)", gs_text(&setup->name));
 }
 
 void gs_name_setups(gs_setup *setups, size_t count) {
     const common_traits common = {common_settings_of(setups, count), share_a_folder(setups, count)};
+    gs_intern_table machines = {0};
     uint32_t distinct = 1;
-    for (size_t i = 0; i < count; i++)
-        name_machine(&setups[i].machine_name, setups[i].first);
+    for (gs_setup *s = setups; s < setups + count; s++) {
+        add_device(&s->machine_name, s->first);
+        add_size(&s->machine_name, s->first);
+        s->machine = gs_add_key(&machines, gs_text(&s->machine_name), s->machine_name.length);
+    }
     for (trait which = 0; which < TRAITS; which++)
         add_trait(setups, count, which, &common, &distinct);
     json_decref(common.settings);
+    gs_intern_table_free(&machines);
     for (size_t i = 0; i < count; i++)
-        finish_names(&setups[i], count > 1 ? i + 1 : 0);
+        finish_names(&setups[i], count == 1);
 }
 
 static gs_case_text with_math(gs_short_text types, const gs_result *r) {

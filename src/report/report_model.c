@@ -85,9 +85,26 @@ static gs_status find_setups(gs_report_model *model, gs_error *err) {
     for (size_t i = 0; i < model->all->count; i++) {
         gs_setup *setup = &model->setups[model->setup_numbers[i]];
         if (setup->rows++ == 0) setup->first = &model->all->rows[i];
+        setup->wrong_rows += model->all->rows[i].status == GS_OUTCOME_WRONG;
     }
     gs_name_setups(model->setups, model->setup_count);
     return GS_OK;
+}
+
+/* Layers of one shape each add their calls, but a layer that was measured twice counts once. */
+static double count_calls(gs_result_list repeats) {
+    if (repeats.count == 1) return (double)repeats.rows[0]->problem.count;
+    gs_intern_table layers = {0};
+    double calls = 0;
+    for (size_t i = 0; i < repeats.count; i++) {
+        const gs_case *c = &repeats.rows[i]->problem;
+        const uintptr_t key[] = {(uintptr_t)c->step.workload, (uintptr_t)c->step.tokens,
+                                 (uintptr_t)c->label, (uintptr_t)c->count};
+        uint32_t known = layers.count;
+        if (gs_add_key(&layers, key, sizeof key) == known) calls += (double)c->count;
+    }
+    gs_intern_table_free(&layers);
+    return calls;
 }
 
 static void choose_points(gs_report_model *model) {
@@ -104,7 +121,7 @@ static void choose_points(gs_report_model *model) {
             ends[0] = repeats.rows[0];
             ends[1] = slowest;
         }
-
+        model->calls[typical - model->all->rows] = count_calls(repeats);
         model->by_case.rows[model->by_case.count++] = typical;
         if (gs_is_gemm(&typical->problem)) model->points.rows[model->points.count++] = typical;
     }
@@ -139,6 +156,7 @@ static void find_curves(gs_report_model *model) {
 gs_status gs_build_report_model(const gs_collection *all, gs_report_model *model, gs_error *err) {
     *model = (gs_report_model){.all = all,
                                .setup_numbers = gs_allocate(all->count, sizeof(uint32_t)),
+                               .calls = gs_allocate(all->count, sizeof(double)),
                                .points.rows = gs_allocate(all->count, sizeof(gs_result *)),
                                .by_case.rows = gs_allocate(all->count, sizeof(gs_result *)),
                                .cubes = gs_allocate(all->count, sizeof(gs_result *))};
@@ -162,6 +180,7 @@ void gs_report_model_free(gs_report_model *model) {
     }
     free(model->setups);
     free(model->setup_numbers);
+    free(model->calls);
     free(model->points.rows);
     free(model->by_case.rows);
     free(model->curves);

@@ -8,12 +8,12 @@ enum { GS_MOST_SETUPS = 20000 };
 /* The rows that share a device, host, provider, timing method and settings. */
 typedef struct gs_setup {
     const gs_result *first;
-    gs_string name;         /* What tells it from the other set-ups; empty if there are none. */
+    gs_string name; /* What tells it from the other set-ups; if there are none, its provider. */
     gs_string machine_name; /* "Google TPU v7 (Ironwood), 1/2 of a chip", "AMD EPYC, 2 threads" */
     gs_string title;  /* For a chart: the name, or for a lone set-up its machine and handicap. */
     gs_string suffix; /* " (NAME)", to follow a case; empty for a lone set-up with no handicap. */
     uint32_t machine; /* Set-ups with the same machine_name have the same number. */
-    size_t rows;
+    size_t rows, wrong_rows;
 } gs_setup;
 
 typedef struct gs_result_list {
@@ -27,6 +27,8 @@ typedef struct gs_report_model {
     gs_setup *setups;                 /* In the order that the rows have them. */
     size_t setup_count;
     uint32_t *setup_numbers; /* For each row. */
+    /* For each row of by_case, how often the workloads call its case; 1 outside any workload. */
+    double *calls;
     size_t counts[GS_OUTCOMES], repeats;
     /* The fastest and slowest repeat of the case whose repeats differ most, or NULL. */
     const gs_result *least_repeatable[2];
@@ -43,7 +45,11 @@ gs_status gs_build_report_model(const gs_collection *all, gs_report_model *model
 void gs_report_model_free(gs_report_model *model);
 
 static inline uint32_t gs_setup_number(const gs_report_model *model, const gs_result *r) {
-    return model->setup_numbers[r->order];
+    return model->setup_numbers[r - model->all->rows];
+}
+
+static inline double gs_calls_in_workloads(const gs_report_model *model, const gs_result *r) {
+    return model->calls[r - model->all->rows];
 }
 
 static inline const gs_setup *gs_setup_of(const gs_report_model *model, const gs_result *r) {

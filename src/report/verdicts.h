@@ -4,9 +4,9 @@
 #include "analysis/compare/notes.h"
 #include "report/page.h"
 
-#define GS_VERDICT_HEADINGS "<verdict|<dtype|<MxNxK|<run by|old us|new us|ratio|interval|<notes"
+#define GS_VERDICT_HEADINGS "<!verdict|<dtype|<MxNxK|<run by|?old us|?new us|ratio|interval|<notes"
 #define GS_STEP_VERDICT_HEADINGS                                                                   \
-    "<verdict|<step of|cases|<run by|old ms|new ms|ratio|interval|<notes"
+    "<!verdict|<step of|?cases|<run by|?old ms|?new ms|ratio|interval|<notes"
 
 /* A line of the table of cases, or of the table of steps. */
 typedef struct gs_verdict_line {

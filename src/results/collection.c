@@ -25,7 +25,8 @@ static const copied_field copied_fields[] = {
     COPY(peak_source), COPY(peak_basis), COPY(handicap), COPY(time_us), COPY(ci_low_us),
     COPY(ci_high_us), COPY(samples), COPY(reference_us), COPY(launch_floor_us), COPY(peak_tflops),
     COPY(peak_gbps), COPY(sm_clock_mhz), COPY(error), COPY(math_bits), COPY(fastest_share),
-    COPY(packing), COPY(grouping),
+    COPY(packing), COPY(grouping), COPY(run_id), COPY(baseline), COPY(speedup), COPY(speedup_low),
+    COPY(speedup_high), COPY(loss_reason),
 };
 /* clang-format on */
 
@@ -138,7 +139,8 @@ static gs_status check_figures(const gs_result *r, gs_error *err) {
     const double least = 1e-9, most = 1e15;
     const double figures[] = {r->time_us, r->peak_tflops, r->peak_gbps, r->reference_us};
     if (json_object_get(r->settings, "single_launch"))
-        return gs_fail(err, GS_INVALID, "this row is from --single-launch, which times nothing");
+        return gs_fail(err, GS_INVALID,
+                       "this row is from --single-launch or `check`, which time nothing");
     if (r->status == GS_OUTCOME_OK && gs_has_operands(&r->problem) && !(r->time_us > 0))
         return gs_fail(err, GS_INVALID, "expected a `time_us` above zero");
     for (size_t i = 0; i < GS_COUNT(figures); i++)

@@ -22,12 +22,14 @@ typedef struct gs_result {
     const gs_device_spec *spec;
     const char *reason, *warnings, *host, *device, *device_id, *driver, *library, *version;
     const char *provider, *kernel, *math, *timer, *cache, *bound, *throttle_reasons;
-    const char *peak_source, *peak_basis, *device_uuid, *packing, *grouping;
+    const char *peak_source, *peak_basis, *device_uuid, *packing, *grouping, *run_id, *baseline,
+        *loss_reason;
     const char *handicap, *contender; /* The second is the provider's name with its handicap. */
     json_t *settings;                 /* Without those that are axes of the case. */
     const json_t *code;
     double time_us, ci_low_us, ci_high_us, samples, fastest_share, reference_us, launch_floor_us;
     double peak_tflops, peak_gbps, sm_clock_mhz, error, math_bits;
+    double speedup, speedup_low, speedup_high;
     /* Only in a prediction, whose time is the expected one and whose interval is its band. */
     int64_t shards;
     double borrowed_us; /* The part of the time whose constants are another device's or type's. */

@@ -162,6 +162,13 @@ static void set_timing(json_t *row, const gs_measurement *result) {
     GS_SET(row, samples_us, samples);
 }
 
+static void set_cpu_events(json_t *row, const gs_cpu_events *events) {
+    GS_SET(row, cores_busy, events->cores_busy);
+    GS_SET(row, cycles, events->counts[GS_CYCLES]);
+    GS_SET(row, instructions, events->counts[GS_INSTRUCTIONS]);
+    GS_SET(row, cache_misses, events->counts[GS_CACHE_MISSES]);
+}
+
 void gs_set_conditions(json_t *row, const gs_conditions *seen) {
     GS_SET(row, sm_clock_mhz, seen->clock_mhz);
     GS_SET(row, power_w, seen->power_w);
@@ -199,6 +206,8 @@ json_t *gs_finished_row(const gs_run *run, const gs_case *problem, int slot,
     gs_set_conditions(row, &seen);
     GS_SET(row, launch_floor_us, result->launch_floor_us);
     GS_SET(row, warnings, result->warnings);
+    GS_SET(row, loss_reason, result->loss_reason);
+    set_cpu_events(row, &result->details.cpu);
     GS_SET(row, tflops, rates.tflops);
     GS_SET(row, tflops_per_device, rates.tflops / run->workers->providers[slot].shards);
     GS_SET(row, bandwidth_gbps, rates.gbps);

@@ -20,6 +20,16 @@ gs_provider_text gs_row_provider_text(const json_t *row) {
     return gs_provider_with_handicap(GS_GET(row, provider), GS_GET(row, handicap));
 }
 
+gs_short_text gs_limit_text(const char *bound, double percent) {
+    gs_short_text out = {"-"};
+    if (!bound || !bound[0] || isnan(percent)) return out;
+    GS_FORMAT(out.text, "%.*f%% %s", percent < 9.95, percent,
+              strcmp(bound, "memory") == 0   ? "of bandwidth"
+              : strcmp(bound, "launch") == 0 ? "is launch"
+                                             : "of peak");
+    return out;
+}
+
 /* The row has already been checked or was made by us, so reading its case cannot fail. */
 static gs_case case_of(const json_t *row) {
     gs_case problem;
@@ -94,6 +104,7 @@ void gs_summary_add(gs_summary *summary, const json_t *row) {
                   basis[0] ? "; " : "", basis);
     extend_range(&group->tflops, tflops);
     extend_range(&group->mfu_percent, GS_GET(row, mfu_percent));
+    extend_range(&group->roofline_percent, GS_GET(row, roofline_percent));
 }
 
 void gs_summary_free(gs_summary *summary) {

@@ -24,7 +24,7 @@ typedef struct gs_value_range {
 /* The `ok` GEMMs of the same device, types and provider, which therefore share one peak. */
 typedef struct gs_summary_group {
     char *dtype, *math, *provider;
-    gs_value_range tflops, mfu_percent;
+    gs_value_range tflops, mfu_percent, roofline_percent;
     gs_short_text device_id, types, best_shape;
     char peak[256]; /* The peak and its source; "" if the peak was measured. */
 } gs_summary_group;
@@ -38,6 +38,10 @@ typedef struct gs_summary {
 
 void gs_summary_add(gs_summary *summary, const json_t *row);
 void gs_summary_free(gs_summary *summary);
+
+/* "95% of bandwidth", "61% of peak" or "83% is launch": how near a time is to what limits it.
+ * bound and percent are a row's `bound` and `roofline_percent`. "-" if either is unknown. */
+gs_short_text gs_limit_text(const char *bound, double percent);
 
 /* gs_shape_text and gs_case_types_text of a row's case. */
 gs_short_text gs_row_shape_text(const json_t *row);

@@ -19,6 +19,9 @@ json_t *gs_total_row(const gs_step *step, const gs_step_time *time, bool predict
     } else {
         GS_SET(row, provider, first->provider);
         GS_SET(row, handicap, first->handicap);
+        GS_SET(row, cache, first->cache);
+        json_t *threads = json_object_get(first->settings, "threads");
+        json_object_set(row, "threads", threads ? threads : json_null());
     }
     gs_set_number(row, "step_ms", time->time_us * scale);
     gs_set_number(row, "step_low_ms", time->low_us * scale);

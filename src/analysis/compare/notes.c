@@ -133,6 +133,85 @@ void gs_add_conclusion(gs_string *text, const gs_run_comparison *c) {
         gs_add(text, " (of the times alone, %.3f)", c->geometric_time_ratio);
 }
 
+/* Among the steps and cases that set the exit status, the one with that verdict whose ratio is
+ * furthest from 1. */
+typedef struct extreme {
+    const gs_match *match;
+    bool is_step;
+    double ratio;
+} extreme;
+
+static void offer(extreme *found, gs_verdict_kind wanted, const gs_ratio_verdict *j, extreme e) {
+    e.ratio = j->ratio;
+    if (j->verdict == wanted && (!found->match || fabs(log(e.ratio)) > fabs(log(found->ratio))))
+        *found = e;
+}
+
+static extreme find_extreme(const gs_run_comparison *c, gs_verdict_kind verdict) {
+    extreme found = {0};
+    for (const gs_compared_step *step = c->steps; step < c->steps + c->step_count; step++)
+        offer(&found, verdict, &step->result, (extreme){step->first, true, NAN});
+    for (const gs_compared_case *entry = c->cases; entry < c->cases + c->case_count; entry++)
+        if (gs_decides_alone(entry))
+            offer(&found, verdict, &entry->result, (extreme){&entry->match, false, NAN});
+    return found;
+}
+
+static void add_extreme(gs_string *text, const gs_run_comparison *c, gs_verdict_kind verdict) {
+    extreme e = find_extreme(c, verdict);
+    const gs_result *r = gs_new_or_old(e.match);
+    bool is_faster = e.ratio < 1;
+    gs_add(text, "%s %s %s %s", c->paired ? gs_text_or(r->contender, "it") : "the new run",
+           is_faster ? "is" : "takes", gs_times_text(is_faster ? 1 / e.ratio : e.ratio).text,
+           is_faster ? "as fast" : "as long");
+    if (c->paired && e.match->old)
+        gs_add(text, " as %s", gs_text_or(e.match->old->contender, "the first"));
+    if (e.is_step) {
+        gs_add(text, " over a step of ");
+        gs_add_step_name(text, &r->problem.step);
+    } else {
+        gs_add(text, " on %s %s", gs_case_types_text(&r->problem).text,
+               gs_shape_text(&r->problem).text);
+    }
+    if (c->deciding[verdict] > 1)
+        gs_add(text, ", the largest change of %zu that are %s", c->deciding[verdict],
+               gs_verdict_names[verdict]);
+}
+
+gs_comparison_answer gs_add_answer(gs_string *text, const gs_run_comparison *c) {
+    const char *side = c->paired ? "a provider" : "the new run";
+    gs_comparison_answer answer = {"No slowdown", GS_GOOD};
+    GS_STRING(why);
+    if (c->any_wrong || c->any_failed) {
+        answer = (gs_comparison_answer){c->any_wrong ? "Wrong" : "Failed", GS_BAD};
+        gs_add(&why, "%s %s", side,
+               c->any_wrong ? "gave a wrong result" : "crashed, hung or reported an error");
+    } else if (c->deciding[GS_SLOWER]) {
+        answer = (gs_comparison_answer){"Slower", GS_BAD};
+        add_extreme(&why, c, GS_SLOWER);
+    } else if (c->deciding[GS_MISSING]) {
+        answer = (gs_comparison_answer){"Incomplete", GS_BAD};
+        gs_add(&why, "%zu of the %zu cases could not be compared, as one side has no time",
+               c->counts[GS_MISSING], c->case_count);
+    } else if (c->deciding[GS_UNCLEAR]) {
+        answer = (gs_comparison_answer){"Too noisy to decide", GS_DOUBTFUL};
+        add_extreme(&why, c, GS_UNCLEAR);
+        gs_add(&why, ", but noise could explain that");
+    } else if (c->deciding[GS_FASTER]) {
+        answer.headline = "Faster";
+        add_extreme(&why, c, GS_FASTER);
+        gs_add(&why, ", and %s slower", c->step_count ? "no step is" : "nothing is");
+    } else {
+        gs_add(&why, "no %s takes over %g%% longer", c->step_count ? "step" : "case",
+               100 * c->threshold);
+        if (c->compared_count && c->step_count == 0)
+            gs_add(&why, ", and the new times are %s the old in the geometric mean",
+                   gs_times_text(c->geometric_mean).text);
+    }
+    gs_add(text, "%s: %s.", answer.headline, gs_text(&why));
+    return answer;
+}
+
 void gs_add_run_by(gs_string *text, const gs_run_comparison *c, const gs_match *match) {
     const gs_result *r = gs_new_or_old(match);
     const char *const parts[] = {

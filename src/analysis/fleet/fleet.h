@@ -177,6 +177,10 @@ const char *gs_fleet_text(const gs_fleet *fleet, const char *format, ...) GS_PRI
 /* The index just past the last entry of the host of entries[first]. */
 size_t gs_end_of_host(const gs_fleet *fleet, size_t first);
 
+static inline bool gs_fleet_has_passed(const gs_fleet *fleet) {
+    return fleet->counts[GS_FLEET_OK] == fleet->entry_count;
+}
+
 /* Whether the result counts towards its device's verdict. */
 static inline bool gs_is_current(const gs_test_result *result) {
     return result->role <= GS_ROLE_REPEAT;

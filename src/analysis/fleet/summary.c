@@ -101,8 +101,8 @@ const char *gs_fleet_conclusion(const gs_fleet *fleet) {
                    files == 1 ? "an unreadable file" : "unreadable files");
     }
     return gs_fleet_text(fleet, "%s: %s. The results cover %td device%s on %td host%s.",
-                         fleet->counts[GS_FLEET_OK] == fleet->entry_count ? "Passed" : "Not passed",
-                         gs_text(&counts), devices, gs_plural(devices), hosts, gs_plural(hosts));
+                         gs_fleet_has_passed(fleet) ? "Passed" : "Not passed", gs_text(&counts),
+                         devices, gs_plural(devices), hosts, gs_plural(hosts));
 }
 
 static void set_count(json_t *row, const char *key, double count) {

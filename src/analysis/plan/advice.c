@@ -117,8 +117,8 @@ static void add_line(const gs_serving_plan *plan, gs_plan_table *table,
 static gs_plan_table begin_table(const gs_serving_plan *plan) {
     gs_plan_table table = {.lines = json_array()};
     gs_add(&table.headings,
-           "<target|<weights|tp|weights GB|most fit|sequences|step ms|TPOT ms|user tok/s|chip "
-           "tok/s|%s<",
+           "<target|<weights|tp|?weights GB|?most fit|sequences|?step ms|TPOT ms|user tok/s|"
+           "chip tok/s|%s<!",
            plan->has_prices ? "$/M tok|" : "");
     return table;
 }
@@ -127,7 +127,7 @@ static gs_plan_table begin_table(const gs_serving_plan *plan) {
 static gs_plan_table list_targets(const gs_serving_plan *plan, const gs_serving_point *const *best,
                                   size_t count) {
     gs_plan_table table = {.lines = json_array()};
-    gs_add(&table.headings, "<target|%schip tok/s|user tok/s|chips|<weights|sequences|%s<",
+    gs_add(&table.headings, "<target|%schip tok/s|user tok/s|chips|<weights|sequences|%s<!",
            plan->has_prices ? "$/M tok|" : "", plan->has_prices ? "$ an hour|" : "");
     for (size_t i = 0; i < count; i++) {
         const gs_serving_point *e = best[i];
@@ -182,13 +182,13 @@ static size_t rank_targets(const gs_serving_plan *plan,
 static gs_plan_table break_down(const gs_serving_point *const *best, size_t count) {
     gs_plan_table table = {.lines = json_array()};
     bool is_shown[GS_TIME_PARTS] = {0};
-    gs_add(&table.headings, "<target|<weights|tp|sequences");
+    gs_add(&table.headings, "<target|<weights|?tp|?sequences");
     for (gs_time_part part = 0; part < GS_TIME_PARTS; part++) {
         for (size_t i = 0; i < count; i++)
             is_shown[part] |= best[i]->time.parts_ms[part] > 0;
         if (is_shown[part]) gs_add(&table.headings, "|%s", time_parts[part].heading);
     }
-    gs_add(&table.headings, "|TPOT|one prefill");
+    gs_add(&table.headings, "|TPOT|?one prefill");
     for (size_t i = 0; i < count; i++) {
         json_t *line = begin_line(&table, best[i]->setup);
         add_cell(line, "%" PRId64, best[i]->sequences);

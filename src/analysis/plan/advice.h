@@ -21,11 +21,9 @@ void gs_plan_advice_free(gs_plan_advice *advice);
 
 #define GS_DATASHEET_LEGEND "\"datasheet\" marks a device on which nothing was measured."
 #define GS_PLAN_LEGEND                                                                             \
-    "A set-up is one copy of the model on tp devices. Weights are those of one device, and "       \
-    "\"most "                                                                                      \
-    "fit\" is how many sequences its memory holds. TPOT is the time per output token: a step, "    \
-    "and "                                                                                         \
-    "the wait for other requests' prefills. " GS_DATASHEET_LEGEND
+    "A set-up is one copy of the model on tp devices. Weights are those of one device. "           \
+    "\"most fit\" is how many sequences its memory holds. TPOT is the time per output token: "     \
+    "a step, and the wait for other requests' prefills. " GS_DATASHEET_LEGEND
 
 /* "fp8, tp 4" */
 gs_short_text gs_setup_text(const gs_serving_setup *setup);

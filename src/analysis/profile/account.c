@@ -160,13 +160,13 @@ static void add_line(const gs_lost_time *lost, const gs_case_loss *loss, json_t 
 }
 
 static void write_table(const gs_lost_time *lost, gs_account *out) {
-    gs_add(&out->headings, "<dtype|MxNxK|calls|recorded us|");
+    gs_add(&out->headings, "<dtype|MxNxK|?calls|recorded us|");
     for (int i = 0; i < lost->provider_count; i++) {
         for (const char *c = lost->providers[i]; *c; c++)
             gs_add(&out->headings, "%c", *c == '|' ? '/' : *c);
         gs_add(&out->headings, " us|");
     }
-    gs_add(&out->headings, "roof us|total ms|lost ms|<cause");
+    gs_add(&out->headings, "roof us|?total ms|lost ms|<cause");
     bool beats_roof = false;
     for (size_t i = 0; i < lost->count; i++) {
         if (i < MOST_LINES) add_line(lost, &lost->cases[i], out->cells);

@@ -201,9 +201,10 @@ static gs_status parse_isa(const gs_option *option, const char *text, void *isa,
 #define OWN(member) GS_MEMBER(gs_device_options, member), .traits = GS_IMPLIES_DEVICE
 static const gs_option cpu_options[] = {
     {"--threads", "N", "the threads on a CPU (default: one for each core that may be used)",
-        gs_integer_option, OWN(threads), .least = 1, .most = GS_MAX_THREADS},
+        gs_integer_option, OWN(threads), .least = 1, .most = GS_MAX_THREADS, .heading = "CPUs"},
     {"--cores", "LIST", "use only these cores of the CPU, such as 0-3,8", parse_cores, OWN(cores)},
-    {"--isa", "NAME", "hold native and onednn to amx, avx512, avx_vnni, avx2, neon or portable",
+    {"--isa", "NAME", "hold native to amx, avx512, avx_vnni, avx2, neon or portable. The first four hold "
+        "onednn too",
         parse_isa, OWN(isa)},
     {0},
 };

@@ -31,13 +31,11 @@ void gs_bind_openmp(const gs_topology *topology) {
     setenv("OMP_PROC_BIND", "close", 1);
 }
 
-enum { MAX_LISTED = 3 * GS_MAX_THREADS };
-
-static int list_threads(int *tids) {
+int gs_list_threads(int tids[GS_MOST_LISTED_THREADS]) {
     DIR *tasks = opendir("/proc/self/task");
     if (!tasks) return 0;
     int count = 0;
-    for (const struct dirent *task; count < MAX_LISTED && (task = readdir(tasks));)
+    for (const struct dirent *task; count < GS_MOST_LISTED_THREADS && (task = readdir(tasks));)
         if (task->d_name[0] != '.') tids[count++] = (int)strtol(task->d_name, NULL, 10);
     closedir(tasks);
     return count;
@@ -70,9 +68,9 @@ static thread_times times_of(int tid) {
 }
 
 double gs_threads_waited_us(void) {
-    int tids[MAX_LISTED];
+    int tids[GS_MOST_LISTED_THREADS];
     double total = 0;
-    for (int i = list_threads(tids); i-- > 0;)
+    for (int i = gs_list_threads(tids); i-- > 0;)
         total += times_of(tids[i]).waited_us;
     return total;
 }
@@ -89,9 +87,9 @@ static int cpu_of(int tid) {
 }
 
 int gs_find_ready_threads(gs_thread_place *out, int most) {
-    int tids[MAX_LISTED];
+    int tids[GS_MOST_LISTED_THREADS];
     int found = 0;
-    for (int i = list_threads(tids); i-- > 0 && found < most;) {
+    for (int i = gs_list_threads(tids); i-- > 0 && found < most;) {
         int cpu = tids[i] == gettid() ? -1 : cpu_of(tids[i]);
         if (cpu >= 0) out[found++] = (gs_thread_place){tids[i], cpu};
     }
@@ -105,8 +103,8 @@ bool gs_caller_is_pinned(void) {
 
 bool gs_pin_library_threads(const gs_topology *topology) {
     enum { WORKED_US = 1000 }; /* A logger or a watchdog has run for far less. */
-    int tids[MAX_LISTED];
-    int count = list_threads(tids);
+    int tids[GS_MOST_LISTED_THREADS];
+    int count = gs_list_threads(tids);
     int workers = 0;
     for (int i = 0; i < count; i++)
         if (tids[i] != getpid() && times_of(tids[i]).ran_us >= WORKED_US &&

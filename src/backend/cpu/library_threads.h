@@ -23,3 +23,8 @@ double gs_threads_waited_us(void);
 
 /* Lists this process's threads that are running or waiting for a core, besides the caller. */
 int gs_find_ready_threads(gs_thread_place *out, int most);
+
+enum { GS_MOST_LISTED_THREADS = 3 * GS_MAX_THREADS };
+
+/* Gives the ids of this process's threads, and their count. */
+int gs_list_threads(int tids[GS_MOST_LISTED_THREADS]);

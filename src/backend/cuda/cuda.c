@@ -261,7 +261,8 @@ static gs_status locate_library(const gs_provider_entry *entry, const char *path
 /* clang-format off */
 static const gs_option cuda_options[] = {
     {"--cuda-lib-dir", "DIR", "take CUDA's libraries from this folder",
-        gs_path_option, GS_MEMBER(gs_device_options, cuda_lib_dir), .traits = GS_IMPLIES_DEVICE},
+        gs_path_option, GS_MEMBER(gs_device_options, cuda_lib_dir), .traits = GS_IMPLIES_DEVICE,
+        .heading = "NVIDIA GPUs"},
     {"--kernel-module", "FILE", "our CUDA kernels as built for another vendor's GPU; or none, to fill "
         "and check on the host", gs_path_option, GS_MEMBER(gs_device_options, kernel_module),
         .traits = GS_IMPLIES_DEVICE | GS_NAMES_INPUT},

@@ -193,7 +193,8 @@ static const char *const presets[] = {NULL, "peak"};
 #define OWN(member) GS_MEMBER(gs_device_options, member)
 static const gs_option pjrt_options[] = {
     {"--pjrt-plugin", "PATH", "the library behind --device pjrt:N",
-        gs_path_option, OWN(plugin), .traits = GS_IMPLIES_DEVICE | GS_NAMES_INPUT},
+        gs_path_option, OWN(plugin), .traits = GS_IMPLIES_DEVICE | GS_NAMES_INPUT,
+        .heading = "TPUs and other PJRT devices"},
     {"--pjrt-option", "KEY=VALUE", "an option for the plugin's client; repeatable",
         add_client_option, OWN(plugin_options)},
     {"--tpu-preset", "peak", "add the flags for peak speed to LIBTPU_INIT_ARGS",

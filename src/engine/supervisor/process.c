@@ -168,17 +168,24 @@ gs_status gs_process_start_python(gs_process *process, char *const *environment,
     return start(process, (command){python, python, script, true}, NULL, NULL, environment, err);
 }
 
+bool gs_is_crash_or_hang(const gs_error *err) {
+    return err->status == GS_DEVICE &&
+           (strstr(err->text, GS_CRASH_REASON) || strstr(err->text, GS_HANG_REASON));
+}
+
 static gs_status explain_loss(const gs_process *process, gs_error *err) {
     siginfo_t info;
     if (!reaches(process->pid, WEXITED, GRACE_S, &info))
         return gs_fail(err, GS_DEVICE, "the worker stopped answering");
     if (process->shared_process)
         return gs_fail(err, GS_DEVICE,
-                       "crashed: the process that all these devices share was lost, so any of them "
+                       GS_CRASH_REASON
+                       "the process that all these devices share was lost, so any of them "
                        "may be to blame");
     if (info.si_code == CLD_EXITED)
-        return gs_fail(err, GS_DEVICE, "crashed: the worker exited with status %d", info.si_status);
-    return gs_fail(err, GS_DEVICE, "crashed: %s (signal %d)%s", strsignal(info.si_status),
+        return gs_fail(err, GS_DEVICE, GS_CRASH_REASON "the worker exited with status %d",
+                       info.si_status);
+    return gs_fail(err, GS_DEVICE, GS_CRASH_REASON "%s (signal %d)%s", strsignal(info.si_status),
                    info.si_status, info.si_status == SIGKILL ? ", perhaps for lack of memory" : "");
 }
 
@@ -203,7 +210,8 @@ static gs_status await_reply(const gs_process *process, gs_reply *reply,
         bool launching = atomic_load(&process->heartbeat->launching);
         double limit = launching ? watchdog->launch_limit_s : watchdog->setup_limit_s;
         if (quiet_s < limit) continue;
-        return gs_fail(err, GS_DEVICE, "hung: %s did not return within %.4g s (see --timeout)",
+        return gs_fail(err, GS_DEVICE,
+                       GS_HANG_REASON "%s did not return within %.4g s (see --timeout)",
                        launching ? "a launch" : "set-up", limit);
     }
 }

@@ -19,6 +19,12 @@ typedef struct gs_process {
     pid_t exiting_pid; /* A worker that has been told to end, for which gs_process_end must wait. */
 } gs_process;
 
+/* How the reason begins when a worker is lost. */
+#define GS_CRASH_REASON "crashed: "
+#define GS_HANG_REASON "hung: "
+
+bool gs_is_crash_or_hang(const gs_error *err);
+
 /* The time limits of calls to a worker, and the means to interrupt one. */
 typedef struct gs_watchdog {
     double launch_limit_s; /* For one launch. */

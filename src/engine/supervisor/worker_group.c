@@ -17,6 +17,11 @@ gs_watchdog gs_watchdog_among_devices(gs_watchdog watchdog, gs_barrier_slot barr
 static gs_status call_alone(gs_worker_group *workers, gs_process *process,
                             const gs_request *request, gs_reply *reply, const gs_watchdog *watchdog,
                             gs_error *err) {
+    if (workers->local) {
+        gs_call_local_worker(workers->local, request, reply);
+        if (reply->error.status != GS_OK) *err = reply->error;
+        return reply->error.status;
+    }
     for (size_t i = 0; i < GS_COUNT(workers->processes); i++)
         if (&workers->processes[i] != process) gs_process_pause(&workers->processes[i]);
     return gs_process_call(process, request, reply, watchdog, err);
@@ -51,7 +56,7 @@ static bool explain_slow_start(void *context) {
 
 static gs_status open_device(gs_worker_group *workers, gs_process *process, gs_reply *reply,
                              gs_error *err) {
-    bool first = process == &workers->processes[0];
+    bool first = process == &workers->processes[0] && !workers->local;
     const gs_request request = {.operation = GS_OPEN_DEVICE, .open = {workers->options, !first}};
     const gs_runtime *runtime = workers->backend->runtime;
     gs_watchdog watchdog = workers->watchdog;
@@ -116,7 +121,13 @@ static gs_status start_worker(gs_worker_group *workers, gs_process *process, gs_
 static gs_status open_backend(gs_worker_group *workers, const gs_backend *backend, gs_error *err) {
     workers->backend = backend;
     GS_FORMAT(workers->options.kind, "%s", backend->kind);
-    return start_worker(workers, &workers->processes[0], err);
+    if (!workers->options.in_process) return start_worker(workers, &workers->processes[0], err);
+    if (workers->local) gs_end_local_worker(workers->local);
+    workers->local = gs_start_local_worker();
+    gs_reply reply;
+    gs_status status = open_device(workers, &workers->processes[0], &reply, err);
+    workers->device = reply.device;
+    return status;
 }
 
 gs_status gs_worker_group_open(gs_worker_group *workers, const gs_device_options *options,
@@ -134,6 +145,8 @@ gs_status gs_worker_group_open(gs_worker_group *workers, const gs_device_options
 
 bool gs_worker_group_close(gs_worker_group *workers) {
     bool ended = true;
+    if (workers->local) gs_end_local_worker(workers->local);
+    workers->local = NULL;
     for (size_t i = 0; i < GS_COUNT(workers->processes); i++)
         ended &= gs_process_end(&workers->processes[i], &workers->watchdog);
     return ended;
@@ -159,6 +172,10 @@ gs_status gs_add_provider(gs_worker_group *workers, const char *spec, gs_error *
             return gs_fail(err, GS_INVALID, "provider %.200s is named twice", provider->name);
     provider->process = &workers->processes[entry->own_worker ? 1 + workers->provider_count : 0];
     provider->is_python = gs_runs_in_python(entry);
+    provider->is_users = entry->argument || entry == workers->backend->library;
+    if (provider->is_python && workers->local)
+        return gs_fail(err, GS_INVALID, "--in-process: %.200s needs a Python interpreter's process",
+                       provider->name);
     provider->shards = workers->options.shards;
     provider->baseline_for = -1;
     workers->listed_count = ++workers->provider_count;
@@ -196,7 +213,7 @@ gs_status gs_add_unsharded_baseline(gs_worker_group *workers, gs_error *err) {
 
 bool gs_provider_is_loaded(const gs_worker_group *workers, int slot) {
     const gs_provider_slot *provider = &workers->providers[slot];
-    return provider->process->pid != 0 && provider->loaded;
+    return (provider->process->pid != 0 || workers->local) && provider->loaded;
 }
 
 static gs_process *process_of(gs_worker_group *workers, int slot) {
@@ -205,7 +222,7 @@ static gs_process *process_of(gs_worker_group *workers, int slot) {
 
 gs_status gs_load_slot(gs_worker_group *workers, int slot, gs_error *err) {
     gs_process *process = process_of(workers, slot);
-    if (process->pid == 0) GS_TRY(start_worker(workers, process, err));
+    if (process->pid == 0 && !workers->local) GS_TRY(start_worker(workers, process, err));
     if (slot == GS_DEVICE_SLOT || gs_provider_is_loaded(workers, slot)) return GS_OK;
 
     gs_provider_slot *provider = &workers->providers[slot];

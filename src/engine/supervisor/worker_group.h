@@ -22,10 +22,12 @@ typedef struct gs_provider_slot {
     gs_library_checksum checksum;
     gs_process *process;
     bool is_python;
+    bool is_users;       /* The user gave its code, so nobody may have tested it yet. */
     bool has_own_stream; /* Only the trace and host timers see its work. */
     bool loaded;         /* In the process, since it last started. */
     int shards;
-    int baseline_for; /* For an unsharded baseline, the slot that it is compared with; else -1. */
+    int baseline_for;   /* For an unsharded baseline, the slot that it is compared with; else -1. */
+    double shrinking_s; /* Spent so far on looking for the smallest shapes that it gets wrong. */
 } gs_provider_slot;
 
 /* A worker group's place among the groups of other devices. Zeroed if the device is alone. */
@@ -48,6 +50,7 @@ typedef struct gs_worker_group {
     gs_watchdog watchdog;
     gs_barrier_slot barrier_slot;
     gs_process processes[1 + GS_MAX_PROVIDERS];
+    gs_local_worker *local; /* With in_process, it stands in for all of those. */
     gs_provider_slot providers[GS_MAX_PROVIDERS];
     int provider_count;
     int listed_count;                /* The providers that the user asked for, which come first. */

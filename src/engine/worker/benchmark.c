@@ -182,7 +182,8 @@ gs_status gs_benchmark_start(gs_benchmark *bench, const gs_worker_device *worker
                     .candidate = GS_AUTOMATIC,
                     .exact_coverage = NAN,
                     .math_bits = NAN,
-                    .error = NAN},
+                    .error = NAN,
+                    .cpu = GS_NO_CPU_EVENTS},
     };
     bench->gemm.shards = request->shards;
     bench->gemm.shard_axis = request->shard_axis;
@@ -209,8 +210,7 @@ gs_status gs_benchmark_check_workspace(const gs_benchmark *bench, gs_error *err)
     gs_status status = worker->checker.device
                            ? worker->checker.runner->check_guards(bench->workspace, err)
                            : worker->backend->map(bench->workspace, 0, true, &(void *){NULL}, err);
-    return status == GS_WRONG ? gs_fail(err, GS_WRONG, "the provider wrote outside its workspace")
-                              : status;
+    return gs_name_stray_write(status, "its workspace", err);
 }
 
 void gs_benchmark_release(gs_benchmark *bench) {

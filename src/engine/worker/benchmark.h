@@ -20,6 +20,7 @@ typedef struct gs_benchmark {
     const gs_provider *provider; /* NULL unless it is a GEMM. */
     gs_operator kernel;
     bool is_python, has_own_stream; /* See backend/python/python.h. */
+    bool launches_once;             /* An outside profiler expects no other launch. */
     gs_case problem;
     gs_gemm gemm;
     gs_product shapes;

@@ -1,3 +1,4 @@
+/* How many cores a provider on a CPU uses, and what they do. */
 #include "engine/worker/verification.h"
 
 #include <math.h>
@@ -119,4 +120,20 @@ static gs_status check_placement(gs_benchmark *bench, double launch_us, gs_error
 gs_status gs_check_cores_used(gs_benchmark *bench, double launch_us, gs_error *err) {
     GS_TRY(check_cpu_time(bench, launch_us, err));
     return check_placement(bench, launch_us, err);
+}
+
+/* Counting costs time, above all in a virtual machine, so it has launches of its own. They last
+ * many scheduler ticks, in which other threads' CPU time is counted. */
+gs_status gs_count_cpu_events(gs_benchmark *bench, double launch_us, gs_error *err) {
+    enum { SPAN_US = 40000 };
+    if (bench->worker->info.threads == 0) return GS_OK;
+    int64_t earlier = bench->launches;
+    gs_event_counters *counters = gs_start_event_counters();
+    gs_status status = launch_for(bench, launch_us, SPAN_US, err);
+    gs_cpu_events *events = &bench->details.cpu;
+    gs_stop_event_counters(counters, events->counts);
+    for (int event = 0; event < GS_CPU_EVENTS; event++)
+        events->counts[event] /= (double)(bench->launches - earlier);
+    events->cores_busy = bench->cpu_ns / bench->wall_ns;
+    return status;
 }

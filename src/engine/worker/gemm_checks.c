@@ -102,7 +102,8 @@ static gs_status check_exact(gs_operand_view *view, gs_error *err) {
             filling.negates_a = turn == 1;
             GS_TRY(gs_view_fill(view, GS_A, &filling, err));
             GS_TRY(gs_view_launch(view, err));
-            GS_TRY(check_parts(view, filling, verify_exact, &(figures){0}, err));
+            gs_status status = check_parts(view, filling, verify_exact, &(figures){0}, err);
+            GS_TRY(gs_view_try_again(view, status, err));
         }
     }
     bench->details.exact_coverage = (double)passes / (double)needed;

@@ -110,9 +110,10 @@ gs_status gs_view_reset_c(gs_operand_view *view, gs_error *err) {
 }
 
 gs_status gs_view_fetch(gs_operand_view *view, gs_operand operand, gs_error *err) {
-    static const char *const names[] = {[GS_A] = "A", [GS_B] = "B", [GS_BIAS] = "bias"};
+    static const char *const names[] = {
+        [GS_A] = "A", [GS_B] = "B", [GS_C] = "C", [GS_BIAS] = "bias"};
     gs_benchmark *bench = view->bench;
-    GS_TRY(access_operand(view, operand, true, err));
+    GS_TRY(gs_name_stray_write(access_operand(view, operand, true, err), names[operand], err));
     if (operand == GS_C) return GS_OK;
     /* The checks read the inputs, so a provider that zeroed them would otherwise pass. */
     uint64_t now = 0;
@@ -128,6 +129,19 @@ gs_status gs_view_fetch_all(gs_operand_view *view, gs_error *err) {
     for (gs_operand operand = 0; operand < GS_OPERAND_COUNT; operand++)
         if (view->bench->buffers[operand]) GS_TRY(gs_view_fetch(view, operand, err));
     return GS_OK;
+}
+
+gs_status gs_view_try_again(gs_operand_view *view, gs_status status, gs_error *err) {
+    gs_benchmark *bench = view->bench;
+    if (status != GS_WRONG || bench->launches_once) return status;
+    uint64_t first = 0, second = 0;
+    gs_error ignored;
+    if (digest(view, GS_C, &first, &ignored) == GS_OK && gs_view_launch(view, &ignored) == GS_OK &&
+        digest(view, GS_C, &second, &ignored) == GS_OK)
+        gs_append(err->text, sizeof err->text, "; ", "a second launch %s",
+                  first == second ? "gives the same output"
+                                  : "gives another output, which suggests a race");
+    return status;
 }
 
 gs_status gs_view_launch(gs_operand_view *view, gs_error *err) {

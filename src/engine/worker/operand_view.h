@@ -32,3 +32,7 @@ gs_status gs_view_fetch_all(gs_operand_view *view, gs_error *err);
 
 /* Resets C, launches once, and fetches everything. */
 gs_status gs_view_launch(gs_operand_view *view, gs_error *err);
+
+/* If status says that the fetched C is wrong, launches again on the same operands, and adds to the
+ * error whether the output differs. Yields status. */
+gs_status gs_view_try_again(gs_operand_view *view, gs_status status, gs_error *err);

@@ -25,9 +25,7 @@ static gs_status digest(const gs_benchmark *bench, int64_t copy, uint64_t *out, 
     bytes.data = backend->address(bench->packed, copy);
     gs_status status = checker->device ? checker->runner->check_guards(bench->packed, err)
                                        : backend->map(bench->packed, copy, true, &bytes.data, err);
-    if (status == GS_WRONG)
-        return gs_fail(err, GS_WRONG, "the provider wrote outside its packed B");
-    GS_TRY(status);
+    GS_TRY(gs_name_stray_write(status, "its packed B", err));
     return checker->digest(checker, &bytes, out, err);
 }
 

@@ -108,8 +108,10 @@ static gs_status download(const gs_operand_view *view, const unsigned char **byt
     const gs_benchmark *bench = view->bench;
     void *host = view->product.c.data;
     if (view->checker.device)
-        GS_TRY(bench->worker->backend->map(
-            bench->buffers[GS_C], gs_benchmark_copy(bench, GS_C, view->set), true, &host, err));
+        GS_TRY(gs_name_stray_write(
+            bench->worker->backend->map(
+                bench->buffers[GS_C], gs_benchmark_copy(bench, GS_C, view->set), true, &host, err),
+            "C", err));
     *bytes = host;
     return GS_OK;
 }

@@ -71,7 +71,7 @@ static gs_status verify_output(gs_operand_view *view, gs_error *err) {
     GS_TRY(view->checker.digest(&view->checker, &view->product.c, &digest, err));
     if (output->verified && output->digest == digest) return GS_OK;
     *output = (struct gs_known_output){.known = true, .verified = true, .digest = digest};
-    GS_TRY(op_checks[view->bench->problem.op]->verify(view, err));
+    GS_TRY(gs_view_try_again(view, op_checks[view->bench->problem.op]->verify(view, err), err));
     return compare_output(view, err);
 }
 
@@ -185,16 +185,19 @@ gs_status gs_check_after_timing(gs_benchmark *bench, const gs_verify_request *re
     if (status == GS_OK) status = verify_output(&view, err);
     if (status == GS_OK) status = gs_benchmark_check_workspace(bench, err);
     GS_TRY(gs_name_check(status, "check after timing", err));
+    bench->details.is_product_right = true;
     if (!gs_is_gemm(&bench->problem) || !(request->launch_us > 0)) return GS_OK;
     GS_TRY(check_packed_copy_is_read(&view, err));
     gs_pool_rest(gs_worker_pool(bench->worker));
     GS_TRY(gs_check_cores_used(bench, request->launch_us, err));
+    if (request->counts_events) GS_TRY(gs_count_cpu_events(bench, request->launch_us, err));
     return gs_run_controls(bench, view.set, request, err);
 }
 
 gs_status gs_check_one_launch(gs_benchmark *bench, gs_error *err) {
     const gs_op_checks *checks = op_checks[bench->problem.op];
     gs_operand_view view = gs_view_of(bench, 0);
+    bench->launches_once = true;
     GS_TRY(compile(&view, err));
     GS_TRY(checks->fill(&view, err));
     GS_TRY(gs_view_launch(&view, err));
@@ -208,5 +211,24 @@ gs_status gs_check_candidate(gs_benchmark *bench, gs_error *err) {
     gs_operand_view view = gs_view_of(bench, 0);
     GS_TRY(checks->before(&view, err));
     GS_TRY(gs_view_launch(&view, err));
-    return gs_name_check(checks->verify(&view, err), "check on the timed operands", err);
+    return gs_name_check(gs_view_try_again(&view, checks->verify(&view, err), err),
+                         "check on random operands", err);
+}
+
+gs_status gs_check_untimed(gs_benchmark *bench, const gs_benchmark_request *request,
+                           gs_error *err) {
+    const gs_worker_device *worker = bench->worker;
+    gs_operand_view view = gs_view_of(bench, 0);
+    int count = request->tries_all_candidates ? (int)gs_max(1, bench->details.plan.candidates) : 1;
+    if (worker->backend->unpin_threads) worker->backend->unpin_threads(worker->device);
+    GS_TRY(compile(&view, err));
+    for (int number = 0; number < count; number++) {
+        gs_status status = gs_pin_candidate(bench, count > 1 ? number : request->candidate, err);
+        if (number > 0 && (status == GS_UNSUPPORTED || status == GS_NO_MEMORY)) continue;
+        if (status == GS_OK) status = gs_check_candidate(bench, err);
+        if (status == GS_OK) status = gs_benchmark_check_workspace(bench, err);
+        if (status != GS_OK && count > 1) gs_add_context(err, "candidate %d", number);
+        GS_TRY(status);
+    }
+    return GS_OK;
 }

@@ -20,6 +20,9 @@ gs_status gs_check_one_launch(gs_benchmark *bench, gs_error *err);
 /* For tuning: every kind of check on the plan as it stands, with no timing in between. */
 gs_status gs_check_candidate(gs_benchmark *bench, gs_error *err);
 
+/* The same for `check`, on the candidates that the request names. */
+gs_status gs_check_untimed(gs_benchmark *bench, const gs_benchmark_request *request, gs_error *err);
+
 typedef struct gs_op_checks {
     /* Runs the checks that precede timing, and leaves the timed inputs in the view. */
     gs_status (*before)(gs_operand_view *view, gs_error *err);
@@ -43,6 +46,9 @@ static inline gs_status gs_name_check(gs_status status, const char *check, gs_er
 
 /* GS_WRONG if a provider on a CPU uses more cores than the run has threads. It may launch again. */
 gs_status gs_check_cores_used(gs_benchmark *bench, double launch_us, gs_error *err);
+
+/* On a CPU, launches for a moment more to fill in the details' `cpu`. */
+gs_status gs_count_cpu_events(gs_benchmark *bench, double launch_us, gs_error *err);
 
 gs_checker gs_device_checker(gs_device *device, const gs_kernel_runner *runner);
 

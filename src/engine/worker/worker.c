@@ -48,7 +48,7 @@ static gs_status open_device(worker_state *self, const gs_request *request, gs_r
                                              &worker->device, &worker->info, &reply->error);
     pthread_mutex_unlock(&open_lock);
     /* libtpu has now installed its own handler, which a thread that unblocks signals would run. */
-    ignore_interrupts();
+    if (!self->options.in_process) ignore_interrupts();
     reply->device = worker->info;
     GS_TRY(status);
     const gs_kernel_runner *runner =
@@ -126,6 +126,11 @@ static gs_status serve(worker_state *self, const gs_request *request, gs_reply *
         if (status == GS_OK) status = gs_pin_candidate(bench, request->bench.candidate, err);
         if (status == GS_OK) status = gs_check_one_launch(bench, err);
         break;
+    case GS_CHECK:
+        status =
+            gs_benchmark_start(bench, worker, chosen->entry, chosen->state, &request->bench, err);
+        if (status == GS_OK) status = gs_check_untimed(bench, &request->bench, err);
+        break;
     case GS_TIME:
         GS_TRY(gs_benchmark_time(bench, &request->block, &reply->timing, err));
         return request->checked ? gs_check_latest_output(bench, err) : GS_OK;
@@ -197,6 +202,27 @@ static void serve_supervisor(int socket, int heartbeat) {
     if (shared != MAP_FAILED) munmap(shared, sizeof(gs_heartbeat));
     free(self);
     close(socket);
+}
+
+struct gs_local_worker {
+    worker_state state;
+    gs_heartbeat heartbeat;
+};
+
+gs_local_worker *gs_start_local_worker(void) {
+    gs_local_worker *local = gs_allocate(1, sizeof *local);
+    local->state.worker.heartbeat = &local->heartbeat;
+    return local;
+}
+
+void gs_call_local_worker(gs_local_worker *worker, const gs_request *request, gs_reply *reply) {
+    memset(reply, 0, sizeof *reply);
+    reply->error.status = serve(&worker->state, request, reply);
+}
+
+void gs_end_local_worker(gs_local_worker *worker) {
+    close_all(&worker->state);
+    free(worker);
 }
 
 static void become_worker(void) {

@@ -1,4 +1,5 @@
-/* Reads cubins, fatbins and host binaries through the listings of NVIDIA's disassemblers. */
+/* Reads cubins, fatbins and host binaries through the listings of NVIDIA's disassemblers, or of
+ * objdump for a CPU's code. */
 #include "formats/inspect/readers.h"
 
 #include "base/text.h"
@@ -35,6 +36,10 @@ static gs_status find_tool(const char *tool, path *found, gs_error *err) {
         if (is_tool_in(folder, length, "", tool, found)) return GS_OK;
         folder += length;
     }
+    if (strcmp(tool, "objdump") == 0)
+        return gs_fail(
+            err, GS_ABSENT,
+            "reading a CPU's code needs objdump, which is not on PATH: install binutils");
     const char *const toolkits[] = {getenv("CUDA_HOME"), getenv("CUDA_PATH"), "/usr/local/cuda"};
     for (size_t i = 0; i < GS_COUNT(toolkits); i++)
         if (toolkits[i] && is_tool_in(toolkits[i], strlen(toolkits[i]), "/bin", tool, found))
@@ -47,15 +52,14 @@ static gs_status find_tool(const char *tool, path *found, gs_error *err) {
                    tool);
 }
 
-/* The environment with one more setting, which tells cuobjdump where to find nvdisasm. The caller
- * frees the list. */
+/* The environment with one more setting, which overrides any other. The caller frees the list. */
 static char **environment_with(char *setting) {
     size_t count = 0;
     while (environ[count])
         count++;
     char **list = gs_allocate(count + 2, sizeof *list);
-    memcpy(list, environ, count * sizeof *list);
-    list[count] = setting;
+    list[0] = setting;
+    memcpy(list + 1, environ, count * sizeof *list);
     return list;
 }
 
@@ -65,10 +69,12 @@ static gs_status start(const char *tool, const char *const *options, const int s
                        pid_t *pid, gs_error *err) {
     path program, nvdisasm;
     GS_TRY(find_tool(tool, &program, err));
-    GS_TRY(find_tool("nvdisasm", &nvdisasm, err));
-    char setting[PATH_MAX + 16];
-    GS_FORMAT(setting, "NVDISASM_PATH=%.*s", (int)(strlen(nvdisasm.text) - strlen("/nvdisasm")),
-              nvdisasm.text);
+    char setting[PATH_MAX + 16] = "LC_ALL=C"; /* objdump translates its headings. */
+    if (strcmp(tool, "objdump") != 0) {
+        GS_TRY(find_tool("nvdisasm", &nvdisasm, err));
+        GS_FORMAT(setting, "NVDISASM_PATH=%.*s", (int)(strlen(nvdisasm.text) - strlen("/nvdisasm")),
+                  nvdisasm.text);
+    }
     char **environment = environment_with(setting);
 
     const char *arguments[MOST_TOOL_OPTIONS + 3] = {program.text};
@@ -108,8 +114,8 @@ static gs_status explain_failure(const char *tool, int outcome, int messages, gs
                    gs_text(&last));
 }
 
-/* Runs "cuobjdump" or "nvdisasm" on an open file, and lets `take` read what it prints. The options
- * end with NULL. GS_ABSENT if the tool is not installed. */
+/* Runs "cuobjdump", "nvdisasm" or "objdump" on an open file, and lets `take` read what it prints.
+ * The options end with NULL. GS_ABSENT if the tool is not installed. */
 static gs_status run_tool(const char *tool, const char *const *options, int file, output_fn *take,
                           void *context, gs_error *err) {
     int output[2];
@@ -145,13 +151,14 @@ enum { MOST_FUNCTIONS_TO_DUMP = 500 };
 
 static const struct signature {
     const char *start;
-    const char *refusal; /* NULL for a container. */
+    gs_binary_kind kind;
+    const char *refusal;
 } signatures[] = {
-    {ELFMAG, NULL},
-    {"\x50\xED\x55\xBA", NULL},
-    {"!<arch>\n", NULL},
-    {"BC\xC0\xDE", "this is LLVM bitcode: turn it into text with llvm-dis"},
-    {"ML\xEFR", "this is MLIR bytecode: print the module as text"},
+    {ELFMAG, GS_HOST_BINARY, NULL},
+    {"\x50\xED\x55\xBA", GS_FATBIN, NULL},
+    {"!<arch>\n", GS_HOST_BINARY, NULL},
+    {"BC\xC0\xDE", GS_NO_BINARY, "this is LLVM bitcode: turn it into text with llvm-dis"},
+    {"ML\xEFR", GS_NO_BINARY, "this is MLIR bytecode: print the module as text"},
 };
 
 gs_status gs_binary_kind_of(const void *head, size_t size, gs_binary_kind *kind, gs_error *err) {
@@ -159,7 +166,7 @@ gs_status gs_binary_kind_of(const void *head, size_t size, gs_binary_kind *kind,
     for (const struct signature *s = signatures; s < signatures + GS_COUNT(signatures); s++) {
         if (!gs_word_begins((gs_word){head, size}, s->start)) continue;
         if (s->refusal) return gs_fail(err, GS_INVALID, "%s", s->refusal);
-        *kind = GS_CUBIN_CONTAINER;
+        *kind = s->kind;
     }
     Elf64_Half machine = EM_NONE;
     if (size >= offsetof(Elf64_Ehdr, e_machine) + sizeof machine &&
@@ -237,10 +244,35 @@ static gs_status read_container(int file, kernel_selection *s, gs_module *module
     return run_tool("cuobjdump", options, file, take_listing, module, module->err);
 }
 
+static gs_status find_fatbin_section(gs_code_lines *sections, void *has_cuda) {
+    for (const char *line; (line = gs_next_plain_line(sections));)
+        *(bool *)has_cuda |= strstr(line, "nv_fatbin") || strstr(line, "nv_relfatbin");
+    return sections->status;
+}
+
+static gs_status take_cpu_listing(gs_code_lines *listing, void *module) {
+    return gs_read_cpu_code(listing, module);
+}
+
+/* Without objdump, a machine that has NVIDIA's tools can still read CUDA code. */
+static gs_status holds_cuda_code(int file, bool *has_cuda, gs_error *err) {
+    path found;
+    *has_cuda =
+        find_tool("objdump", &found, err) != GS_OK && find_tool("cuobjdump", &found, err) == GS_OK;
+    if (*has_cuda) return GS_OK;
+    return run_tool("objdump", (const char *[]){"--section-headers", NULL}, file,
+                    find_fatbin_section, has_cuda, err);
+}
+
 gs_status gs_read_binary(int file, gs_binary_kind kind, gs_module *module) {
     if (kind == GS_CUBIN)
         return run_tool("nvdisasm", (const char *[]){NULL}, file, take_listing, module,
                         module->err);
+    bool has_cuda = true;
+    if (kind == GS_HOST_BINARY) GS_TRY(holds_cuda_code(file, &has_cuda, module->err));
+    if (!has_cuda)
+        return run_tool("objdump", (const char *[]){"--disassemble", "--no-show-raw-insn", NULL},
+                        file, take_cpu_listing, module, module->err);
     kernel_selection selection = {.wanted = module->filter.kernel};
     gs_status status = read_container(file, &selection, module);
     gs_string_free(&selection.names);

@@ -1,5 +1,5 @@
 /* Turns a kernel's opcode counts into its facts, its row and its findings in words. */
-#include "formats/inspect/opcodes.h"
+#include "formats/inspect/readers.h"
 
 #include "base/text.h"
 #include "model/row.h"
@@ -7,8 +7,10 @@
 #include <inttypes.h>
 
 const char *const gs_code_level_names[GS_CODE_LEVELS] = {
-    [GS_STABLEHLO] = "stablehlo", [GS_HLO] = "hlo", [GS_TTIR] = "ttir", [GS_TTGIR] = "ttgir",
-    [GS_LLVM] = "llvm",           [GS_PTX] = "ptx", [GS_SASS] = "sass", [GS_AMDGCN] = "amdgcn"};
+    [GS_STABLEHLO] = "stablehlo", [GS_HLO] = "hlo",       [GS_TTIR] = "ttir",
+    [GS_TTGIR] = "ttgir",         [GS_LLVM] = "llvm",     [GS_PTX] = "ptx",
+    [GS_SASS] = "sass",           [GS_AMDGCN] = "amdgcn", [GS_X86] = "x86-64",
+    [GS_AARCH64] = "aarch64"};
 
 /* For each counter, the first level in compilation at which the count is known. */
 static const gs_code_level first_known_at[GS_COUNTERS] = {
@@ -76,6 +78,9 @@ json_t *gs_kernel_row(const gs_kernel_facts *facts) {
     set_count(row, "local_stores", facts->local_stores);
     set_count(row, "code_bytes", facts->code_bytes);
     gs_set_text(row, "findings", gs_kernel_findings(facts).text);
+    set_count(row, "vector_bits", facts->vector_bits);
+    gs_set_text(row, "multiply_family", facts->multiply_family);
+    set_count(row, "multiply_count", facts->multiply_count);
     return row;
 }
 
@@ -140,6 +145,10 @@ static void describe_local_memory(gs_findings_text *findings, const gs_kernel_fa
 
 gs_findings_text gs_kernel_findings(const gs_kernel_facts *facts) {
     gs_findings_text findings = {""};
+    if (gs_is_cpu_code(facts)) {
+        gs_describe_cpu_code(&findings, facts);
+        return findings;
+    }
     if (facts->level < GS_TTGIR) describe_products(&findings, facts);
     describe_unit(&findings, facts);
     if (facts->traits & GS_UNKNOWN_LAYOUT)

@@ -42,10 +42,12 @@ static gs_status read_any(gs_code_lines *lines, gs_module *module) {
         return gs_fail(err, GS_INVALID, "a disassembler cannot read a pipe: save it as a file");
     GS_TRY(kind == GS_NO_BINARY ? gs_read_code(lines, module)
                                 : gs_read_binary(lines->file, kind, module));
-    bool was_filtered_by_tool =
-        kind == GS_CUBIN_CONTAINER && (module->filter.kernel || module->filter.arch);
+    bool was_filtered_by_tool = kind >= GS_FATBIN && (module->filter.kernel || module->filter.arch);
     if (module->kernels_seen > 0 || was_filtered_by_tool) return GS_OK;
-    if (kind != GS_NO_BINARY) return gs_fail(err, GS_INVALID, "this binary holds no CUDA kernel");
+    if (kind != GS_NO_BINARY)
+        return gs_fail(
+            err, GS_INVALID, "this binary holds no CUDA kernel%s",
+            kind == GS_HOST_BINARY ? ", and no function that multiplies vectors or floats" : "");
     return gs_fail(err, GS_INVALID,
                    "no kernel found: expected PTX, SASS, a cubin, a library, TTIR, TTGIR, LLVM IR, "
                    "AMD assembly, StableHLO or HLO");

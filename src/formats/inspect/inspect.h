@@ -16,6 +16,8 @@ typedef enum gs_code_level {
     GS_PTX,
     GS_SASS, /* Cubins and libraries too. */
     GS_AMDGCN,
+    GS_X86,
+    GS_AARCH64,
     GS_CODE_LEVELS
 } gs_code_level;
 
@@ -25,14 +27,16 @@ extern const char *const gs_code_level_names[GS_CODE_LEVELS];
 typedef enum gs_trait {
     GS_TMA_LOADS = 1,
     GS_TF32_PRODUCTS = 2,
-    GS_WARP_PRODUCTS = 4,      /* Of a type that Hopper and Blackwell have a faster opcode for. */
-    GS_GROUP_PRODUCTS = 8,     /* The faster opcode: wgmma or tcgen05.mma. */
-    GS_WARP_FP8 = 16,          /* mma.sync on FP8. */
-    GS_SCALAR_PRODUCTS = 32,   /* A product that is laid out for the ordinary cores. */
-    GS_UNKNOWN_LAYOUT = 64,    /* A product whose layout does not tell its unit. */
-    GS_UNFOLLOWED_CALLS = 128, /* Calls to code that is not counted. */
-    GS_STACK = 256,            /* Local memory, which a generic address may reach. */
-    GS_GENERIC_ACCESSES = 512  /* Loads or stores that do not name their memory. */
+    GS_WARP_PRODUCTS = 4,       /* Of a type that Hopper and Blackwell have a faster opcode for. */
+    GS_GROUP_PRODUCTS = 8,      /* The faster opcode: wgmma or tcgen05.mma. */
+    GS_WARP_FP8 = 16,           /* mma.sync on FP8. */
+    GS_SCALAR_PRODUCTS = 32,    /* A product that is laid out for the ordinary cores. */
+    GS_UNKNOWN_LAYOUT = 64,     /* A product whose layout does not tell its unit. */
+    GS_UNFOLLOWED_CALLS = 128,  /* Calls to code that is not counted. */
+    GS_STACK = 256,             /* Local memory, which a generic address may reach. */
+    GS_GENERIC_ACCESSES = 512,  /* Loads or stores that do not name their memory. */
+    GS_SCALABLE_VECTORS = 1024, /* Arm's SVE, whose width the code does not tell. */
+    GS_MOSTLY_SCALAR = 2048
 } gs_trait;
 
 enum { GS_ARCH_SIZE = 24, GS_FAMILY_SIZE = 128 };
@@ -47,11 +51,18 @@ typedef struct gs_kernel_facts {
     int64_t matrix_count, async_copy_count, tma_count;
     int64_t registers, shared_static_bytes, shared_dynamic_bytes;
     int64_t spill_load_bytes, spill_store_bytes, local_loads, local_stores, code_bytes;
+    /* For a CPU: the multiplying instructions, and their widest vector, which is 0 for scalars. */
+    char multiply_family[GS_FAMILY_SIZE];
+    int64_t multiply_count, vector_bits;
 
     unsigned traits;
     int64_t product_count; /* These two are for levels that do not yet choose the unit. */
     char product_ops[GS_FAMILY_SIZE];
 } gs_kernel_facts;
+
+static inline bool gs_is_cpu_code(const gs_kernel_facts *facts) {
+    return facts->level >= GS_X86;
+}
 
 /* Starts zeroed. */
 typedef struct gs_kernel_list {

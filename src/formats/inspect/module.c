@@ -77,20 +77,32 @@ static bool passes_filter(gs_kernel_filter filter, const char *kernel, const cha
     return suffix && gs_sm_number(arch) > 0 && islower((unsigned char)*suffix);
 }
 
-static void add_kernel(gs_module *module, gs_function *kernel, uint32_t *queue) {
-    const char *name = gs_key(&module->names, kernel->id);
+gs_kernel_facts *gs_new_kernel(gs_module *module, const char *name) {
     module->kernels_seen++;
-    if (!passes_filter(module->filter, name, module->arch)) return;
+    if (!passes_filter(module->filter, name, module->arch)) return NULL;
     gs_kernel_list *list = module->list;
     GS_RESERVE(list->kernels, list->capacity, list->count + 1);
     gs_kernel_facts *facts = &list->kernels[list->count++];
     *facts = (gs_kernel_facts){.file = gs_allocated(strdup(module->file)),
                                .kernel = gs_allocated(strdup(name)),
                                .level = module->level,
-                               .registers = kernel->registers,
-                               .shared_static_bytes = kernel->shared_static_bytes,
                                .shared_dynamic_bytes = module->shared_dynamic_bytes};
+    int64_t *const counts[] = {
+        &facts->matrix_count,      &facts->async_copy_count,    &facts->tma_count,
+        &facts->registers,         &facts->shared_static_bytes, &facts->spill_load_bytes,
+        &facts->spill_store_bytes, &facts->local_loads,         &facts->local_stores,
+        &facts->code_bytes,        &facts->multiply_count,      &facts->vector_bits};
+    for (size_t i = 0; i < GS_COUNT(counts); i++)
+        *counts[i] = GS_NOT_GIVEN;
     GS_FORMAT(facts->arch, "%s", module->arch);
+    return facts;
+}
+
+static void add_kernel(gs_module *module, gs_function *kernel, uint32_t *queue) {
+    gs_kernel_facts *facts = gs_new_kernel(module, gs_key(&module->names, kernel->id));
+    if (!facts) return;
+    facts->registers = kernel->registers;
+    facts->shared_static_bytes = kernel->shared_static_bytes;
     gs_opcode_counts opcodes = count_with_callees(module, kernel, queue);
     gs_set_counted_facts(facts, &opcodes);
 }

@@ -43,6 +43,9 @@ void gs_begin_module(gs_module *module, gs_code_level level);
 /* Adds the kernels to the list, and forgets the functions. Fails if a function is still open. */
 void gs_end_module(gs_module *module);
 
+/* Adds a kernel of the module to the list, with its counts unknown. NULL if it is filtered out. */
+gs_kernel_facts *gs_new_kernel(gs_module *module, const char *name);
+
 void gs_set_arch(gs_module *module, gs_word arch);
 
 /* Finds or adds a function, which is valid until the module ends. */

@@ -49,10 +49,15 @@ gs_counter gs_count_amdgcn(gs_opcode_counts *opcodes, const char *line);
 /* Reads text of any of the kinds above. Other text yields no kernels. */
 gs_status gs_read_code(gs_code_lines *lines, gs_module *module);
 
+/* Reads what `objdump --disassemble --no-show-raw-insn` prints. */
+gs_status gs_read_cpu_code(gs_code_lines *lines, gs_module *module);
+void gs_describe_cpu_code(gs_findings_text *findings, const gs_kernel_facts *facts);
+
 typedef enum gs_binary_kind {
     GS_NO_BINARY,
     GS_CUBIN,
-    GS_CUBIN_CONTAINER, /* A fatbin, or a host's program, library or object. */
+    GS_FATBIN,
+    GS_HOST_BINARY, /* A program, library or object, which may hold CUDA code. */
 } gs_binary_kind;
 
 /* Classifies a file by its first bytes. Fails for a binary of a known kind that cannot be read. */

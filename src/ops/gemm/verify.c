@@ -5,6 +5,7 @@
 #include "ops/gemm/integer_weights.h"
 #include "ops/gemm/operands.h"
 #include "ops/gemm/short_sums.h"
+#include "ops/gemm/wrong_elements.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -85,7 +86,9 @@ static gs_status blame(const gs_matrix *c, const batch *b, int64_t i, double all
                        gs_error *err) {
     gs_short_text name = element_name(c, b->spots[i].at);
     if (b->elements[i].poisoned)
-        return gs_fail(err, GS_WRONG, "%s was never written, or was added to", name.text);
+        return gs_fail(err, GS_WRONG,
+                       "%s was never written, or was added to without being cleared first",
+                       name.text);
     int digits = c->type == GS_FLOAT64 ? 17 : 10;
     gs_set_error(err, GS_WRONG, "%s is %.*g, not %.*g", name.text, digits, b->elements[i].value,
                  digits, (double)b->expected[i].value);
@@ -93,11 +96,45 @@ static gs_status blame(const gs_matrix *c, const batch *b, int64_t i, double all
     return GS_WRONG;
 }
 
+static bool is_wrong(const batch *b, int64_t i) {
+    return !(error_of(b, i) <= b->expected[i].allowed); /* This way round, NaN fails. */
+}
+
+typedef struct element_check {
+    const gs_checker *checker;
+    const gs_product *product;
+    const gs_bound *bound;
+} element_check;
+
+static bool mark_wrong(void *context, const gs_position *places, int64_t count, bool *wrong) {
+    const element_check *check = context;
+    batch b;
+    for (int64_t done = 0; done < count; done += SAMPLED_ELEMENTS) {
+        b.count = gs_min(SAMPLED_ELEMENTS, count - done);
+        for (int64_t i = 0; i < b.count; i++)
+            b.spots[i] = (gs_spot){places[done + i], 0, check->product->a.cols};
+        if (recompute(check->checker, check->product, check->bound, 0, &b, &(gs_error){0}) != GS_OK)
+            return false;
+        for (int64_t i = 0; i < b.count; i++)
+            wrong[done + i] = is_wrong(&b, i);
+    }
+    return true;
+}
+
 static gs_status judge(const gs_matrix *c, const batch *b, gs_error *err) {
     for (int64_t i = 0; i < b->count; i++)
-        if (!(error_of(b, i) <= b->expected[i].allowed)) /* This way round, NaN fails. */
-            return blame(c, b, i, b->expected[i].allowed, err);
+        if (is_wrong(b, i)) return blame(c, b, i, b->expected[i].allowed, err);
     return GS_OK;
+}
+
+/* For elements that are whole sums: also says how many others are wrong, and where. */
+static gs_status judge_and_survey(element_check check, const batch *b, gs_error *err) {
+    if (judge(&check.product->c, b, err) == GS_OK) return GS_OK;
+    int64_t first = 0;
+    while (!is_wrong(b, first))
+        first++;
+    gs_survey_wrong_elements(check.product, b->spots[first].at, mark_wrong, &check, err);
+    return GS_WRONG;
 }
 
 /* count elements that follow each other in C. */
@@ -109,7 +146,7 @@ static gs_status check_elements(const gs_checker *checker, const gs_product *pro
         for (int64_t i = 0; i < b.count; i++)
             b.spots[i] = (gs_spot){position_of(&product->c, first + done + i), 0, product->a.cols};
         GS_TRY(recompute(checker, product, bound, 0, &b, err));
-        GS_TRY(judge(&product->c, &b, err));
+        GS_TRY(judge_and_survey((element_check){checker, product, bound}, &b, err));
     }
     return GS_OK;
 }
@@ -214,7 +251,7 @@ gs_status gs_verify_random(const gs_checker *checker, const gs_product *product,
             squares +=
                 b.expected[i].typical > 0 ? pow(error_of(&b, i) / b.expected[i].typical, 2) : 0;
         *error = sqrt(squares / (double)(first + b.count));
-        GS_TRY(judge(&product->c, &b, err));
+        GS_TRY(judge_and_survey((element_check){checker, product, bound}, &b, err));
     }
     return GS_OK;
 }
