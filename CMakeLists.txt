@@ -64,7 +64,7 @@ include(cmake/kernels.cmake)
 include(cmake/protobuf.cmake)
 
 add_library(engine STATIC ${sources})
-target_link_libraries(engine PUBLIC PkgConfig::JANSSON PkgConfig::HWLOC ${CSV_LIBRARY}
+target_link_libraries(engine PUBLIC PkgConfig::JANSSON PkgConfig::HWLOC PkgConfig::LIBMD ${CSV_LIBRARY}
                                     schemas ZLIB::ZLIB Threads::Threads ${CMAKE_DL_LIBS} m)
 # A library holds these objects too. With hidden symbols they are as fast as a program's.
 set_target_properties(engine schemas PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)

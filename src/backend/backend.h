@@ -5,6 +5,7 @@
 #include "base/pool.h"
 #include "formats/options.h"
 #include "model/case.h"
+#include "model/health.h"
 
 #include <limits.h>
 
@@ -62,7 +63,7 @@ typedef struct gs_device_options {
 
 /* Empty text and zero mean unknown or not applicable. */
 typedef struct gs_device_info {
-    char id[104], name[128], uuid[64], tpu_gen[8], driver[192];
+    char id[104], name[128], uuid[64], serial[32], tpu_gen[8], driver[192];
     int capability;            /* Of an NVIDIA GPU: 90 for 9.0. */
     char settings[4096];       /* A JSON object of what else can change the speed. */
     char details[256];         /* For people: cores, caches, instruction sets. */
@@ -259,6 +260,7 @@ typedef struct gs_backend {
     void (*capture_end)(gs_device *device, gs_captured *out);
     /* False if it has no sensors. Optional. */
     bool (*read_sensors)(gs_device *device, gs_sensor_reading *out);
+    gs_health (*read_health)(gs_device *device); /* Optional. */
 
     /* A measured peak is the best rate so far, and each call measures for about `seconds` more. A
      * measured bandwidth comes from this call alone. */

@@ -179,6 +179,16 @@ gs_short_text gs_band_text(double low, double high) {
     return out;
 }
 
+gs_short_text gs_time_text(double time_us) {
+    gs_short_text out;
+    double size = fabs(time_us), unit_us = size >= 1e6 ? 1e6 : size >= 1e3 ? 1e3 : 1;
+    GS_FORMAT(out.text, "%s %s", gs_figure(time_us / unit_us).text,
+              size >= 1e6   ? "s"
+              : size >= 1e3 ? "ms"
+                            : "us");
+    return out;
+}
+
 gs_short_text gs_times_text(double ratio) {
     gs_short_text out = {"-"};
     if (ratio > 0) GS_FORMAT(out.text, "%.*fx", ratio < 9.995 ? 2 : ratio < 99.95, ratio);

@@ -79,6 +79,9 @@ gs_short_text gs_figure(double value);
 /* "41.2 to 56.8", in three digits; "-" if unknown. */
 gs_short_text gs_band_text(double low, double high);
 
+/* "41.28 us", "3.580 ms" or "1.200 s". */
+gs_short_text gs_time_text(double time_us);
+
 /* "1.25x", "12.5x" or "125x". */
 gs_short_text gs_times_text(double ratio);
 

@@ -182,6 +182,11 @@ gs_status gs_parse_options(const gs_command *command, int argc, char **argv,
     *io = (gs_io_options){.command = command, .given = json_object(), .files_read = json_object()};
     for (const struct gs_set_use *use = command->sets; use->set; use++)
         if (use->set->set_defaults) use->set->set_defaults((char *)io + use->offset);
+    gs_add(&io->command_line, "gemmscope %s", command->name);
+    for (int i = 1; i < argc; i++) {
+        gs_add(&io->command_line, " ");
+        gs_add_shell_word(&io->command_line, argv[i]);
+    }
     GS_TRY(take_words(argc, argv, io, err));
     if (io->help || io->version) return GS_OK;
     for (const struct gs_set_use *use = command->sets; use->set; use++)
@@ -195,6 +200,7 @@ void gs_free_options(gs_io_options *io) {
     for (size_t i = gs_list_options(io->command, options, NULL); i-- > 0;)
         if (options[i].traits & GS_HOLDS_JSON)
             json_decref(*(json_t **)((char *)io + options[i].offset));
+    gs_string_free(&io->command_line);
     json_decref(io->inputs);
     json_decref(io->output_names);
     json_decref(io->given);

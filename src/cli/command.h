@@ -11,6 +11,7 @@ typedef struct gs_command gs_command;
 /* What every command has. It is the first member of each command's struct of options. */
 typedef struct gs_io_options {
     const gs_command *command;
+    gs_string command_line; /* As a shell would take it. */
     bool help, version, overwrite;
     gs_row_format format;
     json_t *inputs;                      /* The arguments that are not options, or NULL. */

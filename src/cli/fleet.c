@@ -9,6 +9,7 @@
 typedef struct fleet_options {
     gs_io_options io;
     gs_fleet_criteria criteria;
+    gs_acceptance acceptance;
 } fleet_options;
 
 /* Where each rank sees one GPU, every card is cuda:0, so the start of the UUID is added. */
@@ -52,9 +53,9 @@ static void print_suspects(const gs_fleet *fleet) {
     if (!gs_fleet_has_passed(fleet)) putchar('\n');
 }
 
-static gs_status draw_fleet(gs_page *page, const void *fleet, gs_error *err) {
+static gs_status draw_fleet(gs_page *page, const void *acceptance, gs_error *err) {
     (void)err;
-    gs_write_fleet(page, fleet);
+    gs_write_acceptance(page, acceptance);
     return GS_OK;
 }
 
@@ -71,7 +72,10 @@ static gs_status publish(const fleet_options *options, const gs_fleet *fleet, gs
     /* No output may overwrite an input, and the inputs include the files found in folders. */
     json_object_set(options->io.files_read, GS_PLAIN_ARGUMENTS, fleet->files);
     GS_TRY(gs_open_outputs(&options->io, outputs, err));
-    GS_TRY(gs_write_pages(&outputs->pages, draw_fleet, fleet, err));
+    gs_acceptance acceptance = options->acceptance;
+    acceptance.fleet = fleet;
+    acceptance.command = gs_text(&options->io.command_line);
+    GS_TRY(gs_write_pages(&outputs->pages, draw_fleet, &acceptance, err));
     bool needs_rows = options->io.format != GS_TABLE || options->io.output_count > 0;
     for (size_t i = 0; i < fleet->entry_count && needs_rows; i++)
         GS_TRY(gs_publish_row(outputs, options->io.format, i == 0,
@@ -158,9 +162,20 @@ static const gs_option criteria_options[] = {
 
 static const gs_option_set criteria_set = {"Criteria", criteria_options, set_defaults, finish_criteria};
 
+#define PARTY(member) GS_MEMBER(gs_acceptance, member)
+static const gs_option form_options[] = {
+    {"--customer", "NAME", "who accepts the hardware (default: left blank, to fill in)", gs_text_option, PARTY(customer), .expected = "one name"},
+    {"--supplier", "NAME", "who delivers it", gs_text_option, PARTY(supplier), .expected = "one name"},
+    {"--order", "TEXT", "the order or contract that the test is for", gs_text_option, PARTY(order), .expected = "one order"},
+    {0},
+};
+
+static const gs_option_set form_set = {.heading = "Acceptance report", .options = form_options};
+
 const gs_command gs_fleet_command = {
     "fleet", "FILE...", "find the slow, wrong and missing among many devices", sizeof(fleet_options),
-    {GS_USE(criteria_set, fleet_options, criteria), {.set = &gs_output_set}},
+    {GS_USE(criteria_set, fleet_options, criteria), GS_USE(form_set, fleet_options, acceptance),
+     {.set = &gs_output_set}},
     {{"--output", ".html, .md, .jsonl or .csv; repeatable"}},
     .most_inputs = SIZE_MAX, .extensions = "html md jsonl csv", .run = fleet_main,
     .examples = {"results/ --expect-hosts hosts.txt --expect-devices 8",

@@ -117,6 +117,10 @@ bool gs_load_test_publish(gs_load_test *test, int dev, json_t *row, gs_print_row
     if (strcmp(GS_GET(row, status), "skipped") == 0 && test->sweep.count > 1)
         json_object_set_new(row, "verdict", json_null());
     const char *verdict = GS_GET(row, verdict);
+    if (verdict[0]) {
+        GS_SET(row, device_serial, test->runs[dev].workers->device.serial);
+        GS_SET(row, command, gs_text(&test->options->io.command_line));
+    }
     gs_error err;
     pthread_mutex_lock(&test->lock);
     test->wrong += strcmp(verdict, "wrong") == 0;
@@ -183,6 +187,14 @@ static void print_sensors(FILE *out, const json_t *row) {
     if (text.length) gs_print_line(out, "  sensors    %s", gs_text(&text));
 }
 
+static void print_health(FILE *out, const json_t *row) {
+    gs_health before = gs_read_health(GS_GET(row, health_before)),
+              after = gs_read_health(GS_GET(row, health_after));
+    GS_STRING(text);
+    gs_add_health(&text, &before, &after);
+    if (text.length) gs_print_line(out, "  counters   %s", gs_text(&text));
+}
+
 static void print_rate(FILE *out, const char *name, double tflops, const json_t *row) {
     char text[256] = "";
     if (isnan(tflops)) return;
@@ -232,6 +244,7 @@ void gs_print_verdict(FILE *out, const json_t *row) {
         gs_print_line(out, "  memory     the operands cycled through %s",
                       gs_bytes_text(GS_GET(row, rotated_bytes)).text);
     print_sensors(out, row);
+    print_health(out, row);
     if (GS_GET(row, warnings)[0]) gs_print_line(out, "  warning    %s", GS_GET(row, warnings));
     const char *verdict = GS_GET(row, verdict);
     if (!verdict[0]) return;

@@ -39,6 +39,7 @@ typedef enum gs_operation {
     GS_CHECK,       /* Likewise, with every check of the product that needs no timing. */
     GS_BEGIN_SOAK,  /* After GS_PREPARE: finds the output that every launch must give. */
     GS_CONTINUE_SOAK,
+    GS_READ_HEALTH,
     GS_RELEASE,
     GS_PEAK_TFLOPS,
     GS_PEAK_GBPS,
@@ -157,6 +158,7 @@ typedef struct gs_reply {
         gs_block_times timing; /* Each time is for one launch. */
         gs_soak_totals totals;
         gs_peak peak;
+        gs_health health;
         struct {
             double time_us;
             int64_t throttled_periods;

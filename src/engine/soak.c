@@ -29,6 +29,7 @@ typedef struct soak {
     gs_soak_history history;
     gs_soak_curve curve;
     gs_soak_totals interval;
+    gs_health health_before, health_after;
     gs_telemetry telemetry; /* Of the current interval. */
 } soak;
 
@@ -54,6 +55,30 @@ static bool call_for_details(soak *s, gs_request request) {
     bool done = call(s, request, &reply);
     if (reply.details.planned) s->details = reply.details;
     return done;
+}
+
+/* A worker that was lost took its count of Xid errors with it, so no new one is asked. */
+static gs_health read_health(soak *s) {
+    gs_reply reply;
+    return s->workers->backend->read_health && gs_provider_is_loaded(s->workers, 0) &&
+                   gs_worker_group_call(s->workers, 0, &(gs_request){.operation = GS_READ_HEALTH},
+                                        &reply, &(gs_error){0}) == GS_OK
+               ? reply.health
+               : gs_unknown_health();
+}
+
+static void judge_health(const soak *s, gs_soak_result *whole) {
+    gs_measurement *measured = &whole->measured;
+    GS_STRING(errors);
+    whole->health_before = s->health_before;
+    whole->health_after = s->health_after;
+    bool is_fault = gs_add_new_errors(&errors, &s->health_before, &s->health_after);
+    if (is_fault && measured->outcome.status == GS_OK)
+        gs_set_error(&measured->outcome, GS_DEVICE, "during the soak the device reported %s",
+                     gs_text(&errors));
+    else if (errors.length)
+        gs_append(measured->warnings, sizeof measured->warnings, "; ",
+                  "during the soak the device reported %s", gs_text(&errors));
 }
 
 static void describe_mismatch(const soak *s, gs_soak_result *result) {
@@ -178,6 +203,7 @@ static bool run_soak(soak *s) {
         !call_for_details(s, (gs_request){.operation = GS_BEGIN_SOAK}))
         return false;
     measure_peaks(s);
+    s->health_before = read_health(s);
     s->devices = gs_load_barrier_wait(workers->barrier_slot.barrier, workers->barrier_slot.number);
     s->usual_watchdog = workers->watchdog;
     workers->watchdog.keep_going = is_within_grace;
@@ -206,6 +232,7 @@ static void summarize(soak *s, bool completed, double elapsed_s, gs_soak_result 
     whole->burst_us = gs_soak_totals_us(&history->first);
     whole->dip = gs_deepest_dip(&s->curve);
     whole->complete = completed;
+    judge_health(s, whole);
     if (history->whole.checked == 0)
         gs_append(whole->measured.warnings, sizeof whole->measured.warnings, "; ",
                   "it was too short to check any output but the last");
@@ -217,7 +244,10 @@ static void summarize(soak *s, bool completed, double elapsed_s, gs_soak_result 
 }
 
 void gs_soak(gs_worker_group *workers, const gs_soak_plan *plan, gs_soak_result *whole) {
-    soak s = {.workers = workers, .plan = plan, .usual_watchdog = workers->watchdog};
+    soak s = {.workers = workers,
+              .plan = plan,
+              .usual_watchdog = workers->watchdog,
+              .health_before = gs_unknown_health()};
     bool completed = run_soak(&s);
     double elapsed_s = s.start_ns ? gs_seconds_since(s.start_ns) : 0;
     gs_load_barrier_leave(workers->barrier_slot.barrier, workers->barrier_slot.number);
@@ -226,6 +256,7 @@ void gs_soak(gs_worker_group *workers, const gs_soak_plan *plan, gs_soak_result 
                                 .launch_us = gs_soak_totals_us(&s.history.whole)};
     if (completed && s.failure.status == GS_OK && s.history.whole.wrong == 0)
         call_for_details(&s, (gs_request){.operation = GS_VERIFY, .verify = verify});
+    s.health_after = s.start_ns ? read_health(&s) : gs_unknown_health();
     summarize(&s, completed && s.failure.status != GS_INTERRUPTED, elapsed_s, whole);
     gs_reply reply;
     if (gs_provider_is_loaded(workers, 0) && !is_interrupted(&s))

@@ -15,6 +15,7 @@ typedef struct gs_soak_result {
     gs_dip dip;
     double burst_us;
     bool complete;
+    gs_health health_before, health_after;
 } gs_soak_result;
 
 typedef struct gs_soak_plan {

@@ -20,6 +20,8 @@ static double ratio_of(result_pair pair) {
 typedef struct setup_gap {
     result_pair least, most; /* By their ratios. */
     double log_sum;
+    double
+        behind_us[2]; /* What the first, and the second, loses in the cases where it is slower. */
     size_t cases;
 } setup_gap;
 
@@ -28,10 +30,12 @@ static void add_pair(const gs_report_model *model, gs_map *all, const gs_result 
     const uint32_t key[] = {gs_setup_number(model, a), gs_setup_number(model, b)};
     setup_gap *gap = gs_map_value(all, &key, sizeof key, sizeof *gap);
     result_pair pair = {a, b};
-    if (gap->cases == 0) *gap = (setup_gap){pair, pair, 0, 0};
+    if (gap->cases == 0) *gap = (setup_gap){.least = pair, .most = pair};
     if (ratio_of(pair) < ratio_of(gap->least)) gap->least = pair;
     if (ratio_of(pair) > ratio_of(gap->most)) gap->most = pair;
     gap->log_sum += log(ratio_of(pair));
+    gap->behind_us[a->time_us < b->time_us] +=
+        gs_calls_in_workloads(model, b) * fabs(a->time_us - b->time_us);
     gap->cases++;
 }
 
@@ -90,21 +94,20 @@ static void name_causes(const gs_result *a, const gs_result *b, gs_string *f) {
         GS_ADD_SENTENCE(f, "As far as the rows show, they differ in: %s.", gs_text(&list));
 }
 
-/* "S2 (openblas)" */
-static void add_setup(gs_string *f, const char *name) {
-    int tag = (int)strcspn(name, " ");
-    gs_add_item(f, " ", "%.*s", tag, name);
-    if (name[tag]) gs_add(f, " (%s)", name + tag + 1);
+/* In the gap's pairs, the set-up that is slower on the whole then comes first. */
+static setup_gap slower_first(setup_gap gap) {
+    if (gap.log_sum >= 0) return gap;
+    return (setup_gap){{gap.most.b, gap.most.a},
+                       {gap.least.b, gap.least.a},
+                       -gap.log_sum,
+                       {gap.behind_us[1], gap.behind_us[0]},
+                       gap.cases};
 }
 
 static void describe_gap(const gs_report_model *model, setup_gap gap, gs_string *f) {
-    if (gap.log_sum < 0)
-        gap = (setup_gap){
-            {gap.most.b, gap.most.a}, {gap.least.b, gap.least.a}, -gap.log_sum, gap.cases};
     const gs_result *slow = gap.most.a, *fast = gap.most.b;
-    add_setup(f, gs_setup_name(model, slow));
-    gs_add(f, " takes %.2f times as long as", exp(gap.log_sum / (double)gap.cases));
-    add_setup(f, gs_setup_name(model, fast));
+    gs_add(f, "%s takes %.2f times as long as %s", gs_setup_name(model, slow),
+           exp(gap.log_sum / (double)gap.cases), gs_setup_name(model, fast));
     if (gap.cases > 1)
         GS_ADD_SENTENCE(
             f,
@@ -117,6 +120,8 @@ static void describe_gap(const gs_report_model *model, setup_gap gap, gs_string 
     GS_ADD_SENTENCE(f, "%s: %s against %s µs%s.", gs_case_name(slow).text,
                     gs_figure(slow->time_us).text, gs_figure(fast->time_us).text,
                     overlap ? ", with intervals that overlap" : "");
+    if (slow->loss_reason && slow->run_id == fast->run_id)
+        GS_ADD_SENTENCE(f, "The likely reason: %s.", slow->loss_reason);
     name_causes(slow, fast, f);
     if (1 / ratio_of(gap.least) > notable_in_one_case)
         GS_ADD_SENTENCE(f, "But it is ahead in %s: %s against %s µs.",
@@ -145,92 +150,111 @@ void gs_find_gaps(const gs_report_model *model, gs_finding_list *list) {
     for (gs_result_list group = {0}; gs_next_group(model, model->by_case, GS_BY_CASE, &group);)
         pair_setups(model, group, &all);
     for (uint32_t i = 0; i < all.keys.count; i++) {
-        const setup_gap *gap = (const setup_gap *)all.values + i;
-        double mean_log = fabs(gap->log_sum) / (double)gap->cases;
-        /* Different devices are expected to differ, so their gaps rank last. */
-        double weight = gap->most.a->device == gap->most.b->device ? mean_log : -1 / (1 + mean_log);
+        setup_gap gap = slower_first(((const setup_gap *)all.values)[i]);
+        const gs_result *slow = gap.most.a, *fast = gap.most.b;
+        double mean_log = gap.log_sum / (double)gap.cases;
+        /* Other hardware or another cache mode is expected to differ, so no time is at stake. */
+        bool is_avoidable =
+            gs_order_by(model, GS_BY_MACHINE, slow, fast) == 0 && slow->cache == fast->cache;
         bool notable = mean_log > log(notable_ratio) ||
-                       fmax(ratio_of(gap->most), 1 / ratio_of(gap->least)) > notable_in_one_case;
-        gs_string *f = notable ? gs_new_finding(list, weight) : NULL;
-        if (f) describe_gap(model, *gap, f);
+                       fmax(ratio_of(gap.most), 1 / ratio_of(gap.least)) > notable_in_one_case;
+        gs_string *f =
+            notable
+                ? gs_new_finding(list, is_avoidable ? gap.behind_us[0] : -1 / (1 + mean_log), slow)
+                : NULL;
+        if (f) describe_gap(model, gap, f);
     }
     gs_map_free(&all);
 }
 
-static const double weak_share = 0.6;
+static double beyond_limit_us(const gs_report_model *model, const gs_result *r) {
+    return gs_weighted_us(model, r) * (1 - gs_share_of_limit(r));
+}
 
-void gs_find_best(const gs_report_model *model, gs_finding_list *list) {
-    for (gs_result_list machine = {0};
-         gs_next_group(model, model->points, GS_BY_MACHINE, &machine);) {
-        const gs_result *fastest = gs_fastest_of(machine), *closest = fastest;
-        for (size_t i = 0; i < machine.count; i++)
-            if (machine.rows[i]->mfu_percent > fmax(0, closest->mfu_percent))
-                closest = machine.rows[i];
-        gs_string *f = gs_new_finding(list, fastest->tflops);
-        if (!f) continue;
-        GS_ADD_SENTENCE(f, "The highest rate%s is %s TFLOPS, for %s%s.",
-                        machine.count < model->points.count ? " on this device" : "",
-                        gs_figure(fastest->tflops).text, gs_case_name(fastest).text,
-                        gs_setup_suffix(model, fastest));
-        if (fastest->mfu_percent > 0)
-            GS_ADD_SENTENCE(f, "That is %s of its peak.", gs_percent(fastest->mfu_percent).text);
-        if (closest->mfu_percent > fmax(0, fastest->mfu_percent) + 1)
-            GS_ADD_SENTENCE(f, "Closest to a peak is %s%s, at %s.", gs_case_name(closest).text,
-                            gs_setup_of(model, closest) == gs_setup_of(model, fastest)
-                                ? ""
-                                : gs_setup_suffix(model, closest),
-                            gs_percent(closest->mfu_percent).text);
+static void describe_low_share(const gs_report_model *model, const gs_result *r, size_t others,
+                               gs_string *f) {
+    GS_ADD_SENTENCE(f, "%s%s", gs_case_name(r).text, gs_setup_suffix(model, r));
+    if (r->problem.label) gs_add(f, ", for %s,", r->problem.label);
+    GS_ADD_SENTENCE(f, "takes %s µs, where %s allows %s.", gs_figure(r->time_us).text,
+                    gs_is_memory_bound(r)                     ? "the memory's bandwidth"
+                    : gs_order_texts(r->bound, "launch") == 0 ? "the launch"
+                                                              : "the peak",
+                    gs_figure(r->time_us * gs_share_of_limit(r)).text);
+    if (others)
+        GS_ADD_SENTENCE(f, "%zu more case%s of this type %s under %.0f%% of the limit.", others,
+                        gs_plural((int64_t)others), others == 1 ? "is" : "are",
+                        100 * GS_LOW_SHARE_OF_LIMIT);
+}
+
+/* A case that another provider runs faster is left to the gap between them. */
+static bool is_beaten(const gs_report_model *model, gs_result_list rivals, const gs_result *r) {
+    for (size_t i = 0; i < rivals.count; i++)
+        if (rivals.rows[i]->time_us < r->time_us && rivals.rows[i]->cache == r->cache &&
+            gs_order_by(model, GS_BY_MACHINE, r, rivals.rows[i]) == 0)
+            return true;
+    return false;
+}
+
+void gs_find_low_shares(const gs_report_model *model, gs_finding_list *list) {
+    gs_result_list low = {gs_allocate(model->by_case.count + 1, sizeof(gs_result *)), 0};
+    for (gs_result_list rivals = {0}; gs_next_group(model, model->by_case, GS_BY_CASE, &rivals);)
+        for (size_t i = 0; i < rivals.count; i++) {
+            const gs_result *r = rivals.rows[i];
+            if (gs_is_gemm(&r->problem) && gs_share_of_limit(r) < GS_LOW_SHARE_OF_LIMIT &&
+                !is_beaten(model, rivals, r))
+                low.rows[low.count++] = r;
+        }
+    gs_result_list sorted = gs_sorted_by(model, low, (const unsigned[]){GS_BY_SERIES, 0});
+    for (gs_result_list series = {0}; gs_next_group(model, sorted, GS_BY_SERIES, &series);) {
+        const gs_result *costliest = series.rows[0];
+        double stake_us = 0;
+        for (size_t i = 0; i < series.count; i++) {
+            stake_us += beyond_limit_us(model, series.rows[i]);
+            if (beyond_limit_us(model, series.rows[i]) > beyond_limit_us(model, costliest))
+                costliest = series.rows[i];
+        }
+        gs_string *f = gs_new_finding(list, stake_us, costliest);
+        if (f) describe_low_share(model, costliest, series.count - 1, f);
     }
-}
-
-/* The share of the roofline limit, so that a memory-bound wide type is not counted as weak. */
-static double efficiency_of(const gs_result *r) {
-    return isnan(r->floor_us) ? r->mfu_percent / 100 : r->floor_us / r->time_us;
-}
-
-static int by_setup_and_shape(const void *a, const void *b, void *model) {
-    int order =
-        gs_order_by(model, GS_BY_SETUP | GS_BY_WEIGHTS | GS_BY_M, gs_result_at(a), gs_result_at(b));
-    return order ? order : gs_order_by(model, GS_BY_TYPES, gs_result_at(a), gs_result_at(b));
+    free(sorted.rows);
+    free(low.rows);
 }
 
 static void describe_weak_type(const gs_report_model *model, const gs_result *weak,
                                const gs_result *strong, gs_string *f) {
-    GS_ADD_SENTENCE(
-        f,
-        "At its fastest shape, %s%s reaches %s of its roof, where %s reaches %s: %s against %s µs.",
-        gs_case_name(weak).text, gs_setup_suffix(model, weak),
-        gs_percent(100 * efficiency_of(weak)).text, gs_series_types_text(&strong->problem).text,
-        gs_percent(100 * efficiency_of(strong)).text, gs_figure(weak->time_us).text,
-        gs_figure(strong->time_us).text);
+    GS_ADD_SENTENCE(f,
+                    "At its fastest shape, %s%s reaches %s of its limit, where %s reaches %s: %s "
+                    "against %s µs.",
+                    gs_case_name(weak).text, gs_setup_suffix(model, weak),
+                    gs_percent(100 * gs_share_of_limit(weak)).text,
+                    gs_series_types_text(&strong->problem).text,
+                    gs_percent(100 * gs_share_of_limit(strong)).text, gs_figure(weak->time_us).text,
+                    gs_figure(strong->time_us).text);
     if (weak->spec && weak->spec->int8_disputed && weak->problem.dtype == GS_INT8)
         GS_ADD_SENTENCE(f, "This device's int8 peak is disputed.");
 }
 
 /* Compares each type's fastest point with the other types at the same shape. */
 void gs_find_weak_types(const gs_report_model *model, gs_finding_list *list) {
-    gs_result_list sorted = {gs_allocate(model->points.count + 1, sizeof(gs_result *)), 0};
+    const unsigned keys = GS_BY_SETUP | GS_BY_WEIGHTS | GS_BY_M;
+    gs_result_list sorted =
+        gs_sorted_by(model, model->points, (const unsigned[]){keys, GS_BY_TYPES, 0});
     bool *is_fastest = gs_allocate(model->all->count, sizeof *is_fastest);
-    for (gs_result_list group = {0}; gs_next_group(model, model->points, GS_BY_SERIES, &group);) {
-        is_fastest[gs_fastest_of(group)->order] = true;
-        for (size_t i = 0; i < group.count; i++)
-            sorted.rows[sorted.count++] = group.rows[i];
-    }
-    if (sorted.count)
-        qsort_r(sorted.rows, sorted.count, sizeof(gs_result *), by_setup_and_shape, (void *)model);
-    for (gs_result_list shape = {0};
-         gs_next_group(model, sorted, GS_BY_SETUP | GS_BY_WEIGHTS | GS_BY_M, &shape);) {
+    for (gs_result_list group = {0}; gs_next_group(model, model->points, GS_BY_SERIES, &group);)
+        is_fastest[gs_fastest_of(group) - model->all->rows] = true;
+    for (gs_result_list shape = {0}; gs_next_group(model, sorted, keys, &shape);) {
         const gs_result *strong = shape.rows[0];
         for (size_t i = 0; i < shape.count; i++)
-            if (efficiency_of(shape.rows[i]) > fmax(0, efficiency_of(strong)))
+            if (gs_share_of_limit(shape.rows[i]) > fmax(0, gs_share_of_limit(strong)))
                 strong = shape.rows[i];
         for (size_t i = 0; i < shape.count; i++) {
-            double share = efficiency_of(shape.rows[i]) /
-                           (efficiency_of(strong) > 1 ? 1 : efficiency_of(strong));
-            gs_string *f = is_fastest[shape.rows[i]->order] && share < weak_share
-                               ? gs_new_finding(list, -share)
+            const gs_result *r = shape.rows[i];
+            double share = gs_share_of_limit(r) /
+                           (gs_share_of_limit(strong) > 1 ? 1 : gs_share_of_limit(strong));
+            gs_string *f = is_fastest[r - model->all->rows] && share < GS_LOW_SHARE_OF_LIMIT
+                               ? gs_new_finding(list, gs_weighted_us(model, r) * (1 - share), r)
                                : NULL;
-            if (f) describe_weak_type(model, shape.rows[i], strong, f);
+            if (f) describe_weak_type(model, r, strong, f);
         }
     }
     free(sorted.rows);
@@ -249,15 +273,14 @@ void gs_find_other_math(const gs_report_model *model, gs_finding_list *list) {
             continue;
         last = r;
         bool narrower = gs_dtypes[math].precision < gs_dtypes[r->problem.dtype].precision;
-        bool is_measured = r->peak_source && strcmp(r->peak_source, "measured") == 0;
-        gs_string *f = gs_new_finding(list, narrower);
+        gs_string *f = gs_new_finding(list, narrower, r);
         if (f)
             GS_ADD_SENTENCE(
-                f, "%s%s is multiplied in %s, which %s. Its MFU is against the peak for %s%s.",
+                f, "%s%s is multiplied in %s, which %s. It is graded against the peak for %s%s.",
                 gs_series_types_text(&r->problem).text, gs_setup_suffix(model, r), r->math,
                 narrower ? "keeps fewer bits" : "gains no arithmetic speed from the narrow type",
                 r->math,
-                is_measured && gs_multiplies_narrow_codes(math, r->problem.b_dtype)
+                gs_has_measured_peak(r) && gs_multiplies_narrow_codes(math, r->problem.b_dtype)
                     ? " times narrower weights"
                     : "");
     }

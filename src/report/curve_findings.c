@@ -14,10 +14,11 @@ static const double flat_ratio = 1.1, cliff_share = 0.85, explained_share = 0.6;
 typedef struct curve_feature {
     gs_result_list curve;
     size_t at;
-    double weight; /* 0 if the curve has none. */
+    bool exists;
+    double stake_us;
 } curve_feature;
 
-typedef curve_feature detect_fn(gs_result_list curve);
+typedef curve_feature detect_fn(const gs_report_model *model, gs_result_list curve);
 typedef void describe_fn(const gs_report_model *model, const curve_feature *found, size_t others,
                          gs_string *f);
 
@@ -25,18 +26,22 @@ static void scan_curves(const gs_report_model *model, detect_fn *detect, describ
                         gs_finding_list *list) {
     curve_feature best = {0};
     size_t seen = 0;
+    double stake_us = 0;
     for (size_t i = 0; i < model->curve_count; i++) {
-        curve_feature found = detect(model->curves[i]);
-        seen += found.weight > 0 &&
-                !gs_is_of_cubes(found.curve); /* Cubes repeat other curves' points. */
-        if (found.weight > best.weight) best = found;
+        curve_feature found = detect(model, model->curves[i]);
+        /* Cubes repeat other curves' points. */
+        if (found.exists && !gs_is_of_cubes(found.curve)) seen++, stake_us += found.stake_us;
+        if (found.exists && (!best.exists || found.stake_us > best.stake_us)) best = found;
         if (i + 1 < model->curve_count && gs_order_by(model, GS_BY_SERIES, model->curves[i].rows[0],
                                                       model->curves[i + 1].rows[0]) == 0)
             continue;
-        gs_string *f = best.curve.rows ? gs_new_finding(list, best.weight) : NULL;
+        gs_string *f = best.exists ? gs_new_finding(list, fmax(stake_us, best.stake_us),
+                                                    best.curve.rows[best.at])
+                                   : NULL;
         if (f) describe(model, &best, seen - !gs_is_of_cubes(best.curve), f);
         best = (curve_feature){0};
         seen = 0;
+        stake_us = 0;
     }
 }
 
@@ -47,8 +52,8 @@ static bool are_precise(const gs_result *a, const gs_result *b) {
     return !(fmax(noise, drift) > flat_ratio);
 }
 
-/* `at` is the last point of the level stretch. */
-static curve_feature detect_flat_time(gs_result_list curve) {
+/* `at` is the last point of the level stretch. What the limits do not explain is at stake. */
+static curve_feature detect_flat_time(const gs_report_model *model, gs_result_list curve) {
     curve_feature found = {.curve = curve};
     const gs_case *first = &curve.rows[0]->problem;
     double least = curve.rows[0]->time_us, most = least;
@@ -58,8 +63,10 @@ static curve_feature detect_flat_time(gs_result_list curve) {
         if (most > flat_ratio * least || !are_precise(curve.rows[0], curve.rows[found.at + 1]))
             break;
     }
-    if (!gs_is_of_cubes(curve) && curve.rows[found.at]->problem.m / 2 >= first->m)
-        found.weight = (double)first->n * (double)first->k;
+    found.exists = !gs_is_of_cubes(curve) && curve.rows[found.at]->problem.m / 2 >= first->m;
+    for (size_t i = 0; i <= found.at; i++)
+        found.stake_us += gs_weighted_us(model, curve.rows[i]) *
+                          (1 - fmin(1, fmax(0, gs_share_of_limit(curve.rows[i]))));
     return found;
 }
 
@@ -131,13 +138,17 @@ static bool drops(const gs_result *before, const gs_result *after) {
     return share * noise * fmax(1, after->reference_us / before->reference_us) <= cliff_share;
 }
 
-/* `at` is the first point after the steepest drop. */
-static curve_feature detect_cliff(gs_result_list curve) {
+static double fall_at(gs_result_list curve, size_t i) {
+    return 1 - curve.rows[i]->tflops / curve.rows[i - 1]->tflops;
+}
+
+/* `at` is the first point after the drop that costs the most time. */
+static curve_feature detect_cliff(const gs_report_model *model, gs_result_list curve) {
     curve_feature found = {.curve = curve};
     for (size_t i = 1; i < curve.count; i++) {
-        double loss = 1 - curve.rows[i]->tflops / curve.rows[i - 1]->tflops;
-        if (loss > found.weight && drops(curve.rows[i - 1], curve.rows[i]))
-            found = (curve_feature){curve, i, loss};
+        double stake_us = fall_at(curve, i) * gs_weighted_us(model, curve.rows[i]);
+        if (stake_us > found.stake_us && drops(curve.rows[i - 1], curve.rows[i]))
+            found = (curve_feature){curve, i, true, stake_us};
     }
     return found;
 }
@@ -150,9 +161,9 @@ static void describe_cliff(const gs_report_model *model, const curve_feature *fo
                     "%s%s drops from M=%" PRId64
                     ": for %s it falls by %.0f%%, from %s TFLOPS at M=%" PRId64 " to %s.",
                     gs_case_types_text(&after->problem).text, gs_setup_suffix(model, after),
-                    after->problem.m, gs_curve_name(found->curve).text, 100 * found->weight,
-                    gs_figure(before->tflops).text, before->problem.m,
-                    gs_figure(after->tflops).text);
+                    after->problem.m, gs_curve_name(found->curve).text,
+                    100 * fall_at(found->curve, found->at), gs_figure(before->tflops).text,
+                    before->problem.m, gs_figure(after->tflops).text);
     size_t back = found->at + 1;
     while (back < found->curve.count &&
            found->curve.rows[back]->tflops <= cliff_share * before->tflops)

@@ -12,11 +12,11 @@ static const double noisy_spread = 0.05, launch_share = 0.5, drift_ratio = 1.15;
 typedef struct row_count {
     size_t count;
     const gs_result *worst;
-    double score;
+    double score, stake_us;
 } row_count;
 
 static void count_row(row_count *t, const gs_result *r, double score) {
-    if (t->count++ == 0 || score > t->score) *t = (row_count){t->count, r, score};
+    if (t->count++ == 0 || score > t->score) *t = (row_count){t->count, r, score, t->stake_us};
 }
 
 static void group_by_reason(const gs_report_model *model, gs_outcome status,
@@ -28,7 +28,7 @@ static void group_by_reason(const gs_report_model *model, gs_outcome status,
                       0);
     for (uint32_t id = 0; id < reasons.keys.count; id++) {
         const row_count *t = (const row_count *)reasons.values + id;
-        gs_string *f = gs_new_finding(list, (double)t->count);
+        gs_string *f = gs_new_finding(list, (double)t->count, t->worst);
         if (!f) continue;
         if (t->count > 1) GS_ADD_SENTENCE(f, "%zu rows, such as", t->count);
         GS_ADD_SENTENCE(f, "%s%s: %s.", gs_case_name(t->worst).text,
@@ -50,12 +50,16 @@ static void find_skipped(const gs_report_model *model, gs_finding_list *list) {
     group_by_reason(model, GS_OUTCOME_SKIPPED, list);
 }
 
-/* Counts in *t the timed rows that score above least. If there are any, begins their finding. */
+/* Counts in *t the timed rows that score above least. If there are any, begins their finding, whose
+ * weight is the time that the workloads spend in them. */
 static gs_string *count_rows(const gs_report_model *model, gs_finding_list *list,
                              double (*score_of)(const gs_result *), double least, row_count *t) {
-    for (const gs_result *r = model->all->rows; r < model->all->rows + model->all->count; r++)
-        if (r->time_us > 0 && score_of(r) > least) count_row(t, r, score_of(r));
-    gs_string *f = t->count ? gs_new_finding(list, 0) : NULL;
+    for (const gs_result *r = model->all->rows; r < model->all->rows + model->all->count; r++) {
+        if (!(r->time_us > 0 && score_of(r) > least)) continue;
+        count_row(t, r, score_of(r));
+        t->stake_us += r->time_us * (double)r->problem.count;
+    }
+    gs_string *f = t->count ? gs_new_finding(list, t->stake_us, t->worst) : NULL;
     if (f) GS_ADD_SENTENCE(f, "In %zu of %zu timed rows", t->count, model->counts[GS_OUTCOME_OK]);
     return f;
 }
@@ -92,7 +96,7 @@ static void find_throttling(const gs_report_model *model, gs_finding_list *list)
     double highest_mhz = 0;
     for (const gs_result *r = model->all->rows; r < model->all->rows + model->all->count; r++)
         if (r->device == t.worst->device) highest_mhz = fmax(highest_mhz, r->sm_clock_mhz);
-    GS_ADD_SENTENCE(f, "the device held its clock down, as in %s%s: %s.",
+    GS_ADD_SENTENCE(f, "the device lowered its clock, as in %s%s, and gave the reason %s.",
                     gs_case_name(t.worst).text, gs_setup_suffix(model, t.worst),
                     t.worst->throttle_reasons);
     if (highest_mhz > t.worst->sm_clock_mhz)
@@ -112,34 +116,37 @@ static void find_drift(const gs_report_model *model, gs_finding_list *list) {
         count_row(&widest, own[1].worst, own[1].score / -own[0].score);
     }
     free(ends);
-    gs_string *f = widest.worst && widest.score > drift_ratio ? gs_new_finding(list, 0) : NULL;
+    gs_string *f = widest.worst && widest.score > drift_ratio
+                       ? gs_new_finding(list, INFINITY, widest.worst)
+                       : NULL;
     if (f)
-        GS_ADD_SENTENCE(
-            f,
-            "A fixed reference loop took from %s to %s µs, the longest during %s%s. Other work "
-            "shared the cores, or their clock fell; "
-            "rows measured at different moments may differ by that factor of %.2f.",
-            gs_figure(widest.worst->reference_us / widest.score).text,
-            gs_figure(widest.worst->reference_us).text, gs_case_name(widest.worst).text,
-            gs_setup_suffix(model, widest.worst), widest.score);
+        GS_ADD_SENTENCE(f,
+                        "A fixed loop, which is timed beside every case, took from %s to %s µs, "
+                        "the longest during %s%s. Either other work "
+                        "shared the cores, or their clock fell. "
+                        "Rows measured at different moments may differ by that factor of %.2f.",
+                        gs_figure(widest.worst->reference_us / widest.score).text,
+                        gs_figure(widest.worst->reference_us).text, gs_case_name(widest.worst).text,
+                        gs_setup_suffix(model, widest.worst), widest.score);
 }
 
 static void find_noise(const gs_report_model *model, gs_finding_list *list) {
     row_count t = {0};
     gs_string *f = count_rows(model, list, gs_spread_of, noisy_spread, &t);
     if (f)
-        GS_ADD_SENTENCE(
-            f,
-            "the interval is wider than ±%g%%, up to ±%s for %s%s. A longer --max-time narrows it.",
-            100 * noisy_spread, gs_percent(100 * t.score).text, gs_case_name(t.worst).text,
-            gs_setup_suffix(model, t.worst));
+        GS_ADD_SENTENCE(f,
+                        "the time is uncertain by more than ±%g%%, and by up to ±%s for %s%s. A "
+                        "longer --max-time helps.",
+                        100 * noisy_spread, gs_percent(100 * t.score).text,
+                        gs_case_name(t.worst).text, gs_setup_suffix(model, t.worst));
 }
 
 static void find_unrepeatable(const gs_report_model *model, gs_finding_list *list) {
     const gs_result *const *ends = model->least_repeatable;
-    gs_string *f = ends[0] && ends[1]->time_us > drift_ratio * ends[0]->time_us
-                       ? gs_new_finding(list, 0)
-                       : NULL;
+    gs_string *f =
+        ends[0] && ends[1]->time_us > drift_ratio * ends[0]->time_us
+            ? gs_new_finding(list, ends[1]->time_us * (double)ends[1]->problem.count, ends[1])
+            : NULL;
     if (f)
         GS_ADD_SENTENCE(f, "%s%s took from %s to %s µs.", gs_case_name(ends[0]).text,
                         gs_setup_suffix(model, ends[0]), gs_figure(ends[0]->time_us).text,
@@ -203,30 +210,35 @@ static void find_warnings(const gs_report_model *model, gs_finding_list *list) {
                         gs_setup_suffix(model, t.worst), t.worst->warnings);
 }
 
-static const struct {
+/* A fault makes rows or figures unusable, a cost is time that could be saved, and a caution says
+ * how far the figures can be trusted. */
+typedef enum finding_class { FAULT, COST, CAUTION } finding_class;
+
+static const struct finding_kind {
     const char *lead;
-    bool alarming;
+    finding_class class;
     gs_finder_fn *find;
+    bool is_always_shown; /* However little time it concerns. */
 } kinds[] = {
-    {"Wrong", true, find_wrong},
-    {"Failed", true, find_failed},
-    {"Impossible", true, find_impossible},
-    {"Best", false, gs_find_best},
-    {"Slower than usual", false, gs_find_slower_than_usual},
-    {"Gap", false, gs_find_gaps},
-    {"Cliff", false, gs_find_cliffs},
-    {"Flat time at small M", false, gs_find_flat_time},
-    {"Launch floor", false, find_launch_floor},
-    {"A type underperforms", false, gs_find_weak_types},
-    {"Other math", false, gs_find_other_math},
-    {"A loop over the groups", false, find_loops},
-    {"Not packed", false, find_unpacked},
-    {"Throttling", false, find_throttling},
-    {"The machine drifted", false, find_drift},
-    {"Noise", false, find_noise},
-    {"Repeats disagree", false, find_unrepeatable},
-    {"Warnings", false, find_warnings},
-    {"Skipped", false, find_skipped},
+    {"Wrong", FAULT, find_wrong, true},
+    {"Failed", FAULT, find_failed, true},
+    {"Impossible", FAULT, find_impossible, true},
+    {"Slower than usual", COST, gs_find_slower_than_usual, false},
+    {"Gap", COST, gs_find_gaps, false},
+    {"Far below the limit", COST, gs_find_low_shares, false},
+    {"Cliff", COST, gs_find_cliffs, false},
+    {"Flat time at small M", COST, gs_find_flat_time, false},
+    {"Launch floor", COST, find_launch_floor, false},
+    {"A type underperforms", COST, gs_find_weak_types, false},
+    {"Skipped", CAUTION, find_skipped, true},
+    {"Warnings", CAUTION, find_warnings, true},
+    {"Multiplied in another type", CAUTION, gs_find_other_math, true},
+    {"A loop over the groups", CAUTION, find_loops, false},
+    {"Not packed", CAUTION, find_unpacked, false},
+    {"Throttling", CAUTION, find_throttling, false},
+    {"The machine's speed changed", CAUTION, find_drift, false},
+    {"Noise", CAUTION, find_noise, false},
+    {"Repeats disagree", CAUTION, find_unrepeatable, false},
 };
 
 static size_t kept_count(const gs_finding_list *list) {
@@ -234,7 +246,7 @@ static size_t kept_count(const gs_finding_list *list) {
                                                         : GS_MOST_FINDINGS_PER_KIND;
 }
 
-gs_string *gs_new_finding(gs_finding_list *list, double weight) {
+gs_string *gs_new_finding(gs_finding_list *list, double weight, const gs_result *example) {
     size_t place = kept_count(list);
     list->candidates++;
     while (place > 0 && list->findings[place - 1].weight < weight)
@@ -245,24 +257,83 @@ gs_string *gs_new_finding(gs_finding_list *list, double weight) {
                       *last = &list->findings[kept_count(list) - 1];
     gs_string_free(&last->text);
     memmove(finding + 1, finding, (size_t)(last - finding) * sizeof *finding);
-    *finding = (gs_report_finding){.weight = weight};
+    *finding = (gs_report_finding){.weight = weight, .example = example};
     return &finding->text;
 }
 
-void gs_write_findings(gs_page *page, const gs_report_model *model) {
-    gs_heading(page, "Findings");
-    gs_begin_list(page);
-    for (size_t kind = 0; kind < GS_COUNT(kinds); kind++) {
+typedef struct ranked_finding {
+    const struct finding_kind *kind;
+    gs_report_finding finding;
+    size_t place; /* In the order of finding. */
+    gs_finding_section section;
+} ranked_finding;
+
+struct gs_findings {
+    ranked_finding items[GS_COUNT(kinds) * GS_MOST_FINDINGS_PER_KIND];
+    size_t count;
+};
+
+static int by_rank(const void *left, const void *right) {
+    const ranked_finding *a = left, *b = right;
+    int order = GS_ORDER(a->kind->class, b->kind->class);
+    if (!order && a->kind->class == COST) order = GS_ORDER(b->finding.weight, a->finding.weight);
+    return order ? order : GS_ORDER(a->place, b->place);
+}
+
+static void assign_sections(const gs_report_model *model, gs_findings *all) {
+    enum { MOST_MAIN_COSTS = 4 };
+    const double least_share = 0.01;
+    int main_costs = 0;
+    for (ranked_finding *f = all->items; f < all->items + all->count; f++) {
+        bool matters =
+            f->kind->is_always_shown ||
+            f->finding.weight >= least_share * gs_setup_of(model, f->finding.example)->time_us;
+        if (matters && f->kind->class == COST) matters = main_costs++ < MOST_MAIN_COSTS;
+        f->section = !matters                    ? GS_OTHER_FINDINGS
+                     : f->kind->class == CAUTION ? GS_CAUTIONS
+                                                 : GS_MAIN_FINDINGS;
+    }
+}
+
+gs_findings *gs_find_all(const gs_report_model *model) {
+    gs_findings *all = gs_allocate(1, sizeof *all);
+    for (const struct finding_kind *kind = kinds; kind < kinds + GS_COUNT(kinds); kind++) {
         gs_finding_list list = {0};
-        kinds[kind].find(model, &list);
+        kind->find(model, &list);
         size_t count = kept_count(&list);
         if (list.candidates > count)
             GS_ADD_SENTENCE(&list.findings[count - 1].text, "Not listed: %zu more of this kind.",
                             list.candidates - count);
-        for (gs_report_finding *f = list.findings; f < list.findings + count; f++) {
-            gs_list_item(page, kinds[kind].lead, gs_text(&f->text), kinds[kind].alarming);
-            gs_string_free(&f->text);
-        }
+        for (size_t i = 0; i < count; i++, all->count++)
+            all->items[all->count] =
+                (ranked_finding){.kind = kind, .finding = list.findings[i], .place = all->count};
     }
-    gs_end_list(page);
+    qsort(all->items, all->count, sizeof *all->items, by_rank);
+    assign_sections(model, all);
+    return all;
+}
+
+void gs_findings_free(gs_findings *all) {
+    for (size_t i = 0; i < all->count; i++)
+        gs_string_free(&all->items[i].finding.text);
+    free(all);
+}
+
+void gs_write_findings(gs_page *page, const gs_findings *all, gs_finding_section section) {
+    static const gs_tone tones[] = {[FAULT] = GS_BAD, [COST] = GS_NEUTRAL, [CAUTION] = GS_DOUBTFUL};
+    size_t written = 0;
+    for (const ranked_finding *f = all->items; f < all->items + all->count; f++) {
+        if (f->section != section) continue;
+        if (written == 0 && section == GS_OTHER_FINDINGS)
+            gs_begin_fold(page, "Smaller findings", true);
+        else if (written == 0)
+            gs_heading(page, section == GS_CAUTIONS ? "Cautions" : "Findings");
+        if (written++ == 0) gs_begin_list(page);
+        gs_short_text stake;
+        GS_FORMAT(stake.text, "%s at stake", gs_time_text(f->finding.weight).text);
+        gs_list_item(page, tones[f->kind->class], f->kind->lead, gs_text(&f->finding.text),
+                     f->kind->class == COST && f->finding.weight > 0 ? stake.text : NULL);
+    }
+    if (written > 0) gs_end_list(page);
+    if (written > 0 && section == GS_OTHER_FINDINGS) gs_end_fold(page);
 }

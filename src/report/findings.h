@@ -7,7 +7,9 @@
 enum { GS_MOST_FINDINGS_PER_KIND = 8 };
 
 typedef struct gs_report_finding {
-    double weight;
+    double
+        weight; /* Its rank among its kind. For a cost or a caution, the microseconds at stake. */
+    const gs_result *example;
     gs_string text;
 } gs_report_finding;
 
@@ -18,7 +20,7 @@ typedef struct gs_finding_list {
 } gs_finding_list;
 
 /* Returns an empty text to write into, or NULL if the weight is too low to be shown. */
-gs_string *gs_new_finding(gs_finding_list *list, double weight);
+gs_string *gs_new_finding(gs_finding_list *list, double weight, const gs_result *example);
 
 #define GS_ADD_SENTENCE(text, ...) gs_add_item(text, " ", __VA_ARGS__)
 
@@ -26,9 +28,22 @@ typedef void gs_finder_fn(const gs_report_model *model, gs_finding_list *list);
 
 /* From curves over M. */
 gs_finder_fn gs_find_flat_time, gs_find_cliffs;
-/* From comparing types, and set-ups. */
-gs_finder_fn gs_find_best, gs_find_weak_types, gs_find_other_math, gs_find_gaps;
+/* From comparing set-ups, types, and times with their limits. */
+gs_finder_fn gs_find_gaps, gs_find_weak_types, gs_find_low_shares, gs_find_other_math;
 /* From what others measured on that model of GPU. */
 gs_finder_fn gs_find_slower_than_usual;
 
-void gs_write_findings(gs_page *page, const gs_report_model *model);
+/* All of a report's findings, ranked. */
+typedef struct gs_findings gs_findings;
+
+gs_findings *gs_find_all(const gs_report_model *model);
+void gs_findings_free(gs_findings *all);
+
+typedef enum gs_finding_section {
+    GS_MAIN_FINDINGS,
+    GS_CAUTIONS,
+    GS_OTHER_FINDINGS
+} gs_finding_section;
+
+/* Writes nothing if the section has no findings. */
+void gs_write_findings(gs_page *page, const gs_findings *all, gs_finding_section section);

@@ -1,30 +1,22 @@
 #include "report/fleet_page.h"
 
 #include "analysis/fleet/summary.h"
-#include "report/canvas.h"
 
 #include <math.h>
+#include <time.h>
 
 /* A browser takes seconds to lay out a table of more lines. */
-enum { MOST_SUSPECTS = 2000, MOST_TESTS = 500, MOST_DEVICES = 2048 };
-
-const int gs_fleet_verdict_colours[] = {[GS_FLEET_OK] = 0,
-                                        [GS_FLEET_MISSING] = GS_GREY,
-                                        [GS_FLEET_SLOW] = 1,
-                                        [GS_FLEET_FAILED] = 5,
-                                        [GS_FLEET_WRONG] = 7};
-
-static const char *const row_classes[GS_FLEET_VERDICTS] = {NULL, "doubt", "doubt", "bad", "bad"};
+enum { MOST_SUSPECTS = 2000, MOST_TESTS = 500, MOST_DEVICES = 16384 };
 
 /* Takes over items, an object of sentences by their headings. */
-static void write_items(gs_page *page, const char *heading, json_t *items) {
+static void write_items(gs_page *page, const char *heading, gs_tone tone, json_t *items) {
     if (json_object_size(items) > 0) {
         const char *lead = NULL;
         json_t *text = NULL;
         gs_heading(page, heading);
         gs_begin_list(page);
         json_object_foreach(items, lead, text) {
-            gs_list_item(page, lead, json_string_value(text), false);
+            gs_list_item(page, tone, lead, json_string_value(text), NULL);
         }
         gs_end_list(page);
     }
@@ -35,8 +27,6 @@ static void write_suspects(gs_page *page, const gs_fleet *fleet) {
     size_t count = fleet->entry_count - fleet->counts[GS_FLEET_OK], written = 0;
     if (count == 0) return;
     gs_heading(page, "Suspects");
-    /* A list and not a table: the reasons matter most, and a phone would hide a table's last
-     * column. */
     gs_begin_list(page);
     gs_suspect s = {0};
     for (int line = 0; line < GS_FEW_LINES && gs_next_suspect(fleet, &s); line++) {
@@ -48,7 +38,7 @@ static void write_suspects(gs_page *page, const gs_fleet *fleet) {
         if (entry->differences) gs_add(&text, " Differs in %s.", entry->differences);
         if (entry->note) gs_add(&text, " Note: %s.", entry->note);
         if (entry->kind == GS_ENTRY_DEVICE) gs_add(&text, " Rows: %s.", entry->file);
-        gs_list_item(page, gs_text(&lead), gs_text(&text), true);
+        gs_list_item(page, GS_BAD, gs_text(&lead), gs_text(&text), NULL);
         written += s.count;
     }
     gs_end_list(page);
@@ -84,13 +74,12 @@ static void write_tests(gs_page *page, const gs_fleet *fleet) {
         count += fleet->groups[i].devices > 0;
     if (count == 0) return;
     gs_heading(page, "Tests");
-    gs_paragraph(page,
-                 "Each line is one group of peers. Rates are in TFLOPS, and for a soak or a peak "
-                 "they are the sustained rates. Scatter is a standard deviation, estimated so that "
-                 "outliers do not affect it. Checked is the share of launches whose product was "
-                 "checked, on the device whose soak checked the smallest share. The driver and the "
-                 "library are the most common ones in the group.");
-    page->row_class = NULL;
+    gs_small_print(
+        page, "Each line is one group of peers. Rates are in TFLOPS, and for a soak or a peak "
+              "they are the sustained rates. Scatter is a standard deviation, estimated so that "
+              "outliers do not affect it. Checked is the share of launches whose product was "
+              "checked, on the device whose soak checked the smallest share. The driver and the "
+              "library are the most common ones in the group.");
     gs_begin_table(page,
                    "<test|<model|devices|median|lowest|highest|scatter|checked %|<math|<method|"
                    "<driver|<library",
@@ -108,7 +97,6 @@ static void write_device(gs_page *page, const gs_fleet_entry *entry) {
     const char *const parts[] = {entry->reason, entry->differences, entry->note};
     for (size_t i = 0; i < GS_COUNT(parts); i++)
         if (parts[i]) gs_add_item(&remarks, "; ", "%s", parts[i]);
-    page->row_class = row_classes[entry->verdict];
     gs_cell(page, "%s", entry->host);
     gs_cell(page, "%s", gs_text_or(entry->device_id, "-"));
     gs_cell(page, "%s", gs_fleet_verdict_names[entry->verdict]);
@@ -116,6 +104,7 @@ static void write_device(gs_page *page, const gs_fleet_entry *entry) {
     gs_cell(page, "%s", gs_figure(gs_entry_tflops(entry)).text);
     gs_cell(page, "%s", entry->shown ? entry->shown->peers->name : "");
     gs_cell(page, "%s", gs_text(&remarks));
+    gs_cell(page, "%s", gs_text_or(gs_entry_serial(entry), ""));
     gs_cell(page, "%s", gs_text_or(entry->uuid, ""));
 }
 
@@ -123,9 +112,10 @@ static void write_devices(gs_page *page, const gs_fleet *fleet) {
     const gs_fleet_entry *end = fleet->entries + fleet->entry_count;
     bool all = page->markup != GS_HTML || fleet->entry_count <= MOST_DEVICES;
     size_t written = 0;
-    gs_heading(page, "Devices");
-    gs_begin_table(page, "<host|<device|<verdict|of fleet|TFLOPS|<measured in|<remarks|<card",
-                   fleet->entry_count > GS_FEW_LINES);
+    gs_begin_fold(page, "Devices", true);
+    gs_begin_table(
+        page, "<host|<device|<!verdict|of median|TFLOPS|<measured in|<remarks|<serial number|<UUID",
+        fleet->entry_count > GS_FEW_LINES);
     for (int verdict = GS_FLEET_WRONG; verdict >= GS_FLEET_OK; verdict--)
         for (const gs_fleet_entry *e = fleet->entries; e < end; e++) {
             if ((int)e->verdict != verdict) continue;
@@ -140,6 +130,7 @@ static void write_devices(gs_page *page, const gs_fleet *fleet) {
                      "These are %zu of %zu lines: the suspects, and then the devices that have a "
                      "note. An --output of .csv, .jsonl or .md has them all.",
                      written, fleet->entry_count);
+    gs_end_fold(page);
 }
 
 static void write_passed_over(gs_page *page, const gs_fleet *fleet) {
@@ -147,7 +138,6 @@ static void write_passed_over(gs_page *page, const gs_fleet *fleet) {
     const char *path = NULL;
     json_t *why = NULL;
     gs_heading(page, "Files that were passed over");
-    page->row_class = NULL;
     gs_begin_table(page, "<file|<why", json_object_size(fleet->passed_over) > GS_FEW_LINES);
     json_object_foreach(fleet->passed_over, path, why) {
         gs_cell(page, "%s", path);
@@ -156,19 +146,107 @@ static void write_passed_over(gs_page *page, const gs_fleet *fleet) {
     gs_end_table(page);
 }
 
-void gs_write_fleet(gs_page *page, const gs_fleet *fleet) {
-    gs_begin_page(page, "Fleet acceptance");
-    gs_paragraph(page, "%s", gs_fleet_conclusion(fleet));
-    write_suspects(page, fleet);
-    write_items(page, "Criterion", gs_describe_criteria(fleet));
-    write_items(page, "Cautions", gs_list_cautions(fleet));
-    if (page->markup == GS_HTML) {
-        gs_draw_host_maps(page, fleet);
-        gs_draw_soaks(page, fleet);
-        gs_draw_distributions(page, fleet);
+static void write_title(gs_page *page, const gs_fleet *fleet) {
+    const char *model = NULL;
+    bool are_alike = true;
+    for (const gs_fleet_entry *e = fleet->entries; e < fleet->entries + fleet->entry_count; e++) {
+        are_alike &= !model || !e->model || e->model == model;
+        if (e->model) model = e->model;
     }
+    gs_begin_page(page, !model ? "Acceptance report"
+                               : gs_fleet_text(fleet, "Acceptance report: %s",
+                                               are_alike ? model : "several models of device"));
+}
+
+static gs_short_text date_of(double seconds) {
+    gs_short_text date = {"unknown"};
+    struct tm when;
+    if (seconds > 0 && gmtime_r(&(time_t){(time_t)seconds}, &when))
+        strftime(date.text, sizeof date.text, "%Y-%m-%d", &when);
+    return date;
+}
+
+static void write_form(gs_page *page, const gs_acceptance *a) {
+    const gs_fleet *fleet = a->fleet;
+    double began = NAN, ended = NAN;
+    for (const gs_test_result *r = fleet->results; r < fleet->results + fleet->result_count; r++) {
+        began = fmin(began, r->began);
+        ended = fmax(ended, r->ended);
+    }
+    gs_short_text dates = date_of(began), last = date_of(ended);
+    if (gs_order_texts(dates.text, last.text))
+        gs_append(dates.text, sizeof dates.text, " to ", "%s", last.text);
+    const char *const fields[][2] = {{"Customer", a->customer},
+                                     {"Supplier", a->supplier},
+                                     {"Order", a->order},
+                                     {"Tested (UTC)", dates.text}};
+    gs_form_row(page, fields, GS_COUNT(fields), false);
+}
+
+/* The test that most devices ran; on a tie, the one that says most about sustained speed. */
+static const gs_peer_group *main_test(const gs_fleet *fleet) {
+    const gs_peer_group *best = NULL;
+    for (const gs_peer_group *g = fleet->groups; g < fleet->groups + fleet->group_count; g++) {
+        if (g->devices < GS_FEWEST_FOR_MEDIAN || !(g->task->operations > 0)) continue;
+        int order = !best ? 1 : GS_ORDER(g->task->test, best->task->test);
+        if (!order) order = GS_ORDER(g->devices, best->devices);
+        if (order > 0 || (!order && g->reference > best->reference)) best = g;
+    }
+    return best;
+}
+
+static void write_figures(gs_page *page, const gs_fleet *fleet) {
+    gs_begin_figures(page);
+    for (gs_fleet_verdict verdict = 0; verdict < GS_FLEET_VERDICTS; verdict++) {
+        if (verdict != GS_FLEET_OK && fleet->counts[verdict] == 0) continue;
+        gs_headline_figure(page, verdict == GS_FLEET_OK ? GS_NEUTRAL : GS_BAD,
+                           gs_fleet_text(fleet, "%zu", fleet->counts[verdict]),
+                           gs_fleet_verdict_names[verdict], "of %zu", fleet->entry_count);
+    }
+    const gs_peer_group *test = main_test(fleet);
+    if (test)
+        gs_headline_figure(page, GS_NEUTRAL, gs_figure(test->reference).text, "TFLOPS",
+                           "is the median in %s", test->name);
+    gs_end_figures(page);
+}
+
+static void write_signatures(gs_page *page) {
+    static const char *const parties[][3][2] = {
+        {{"For the customer: name"}, {"Signature"}, {"Date"}},
+        {{"For the supplier: name"}, {"Signature"}, {"Date"}}};
+    gs_heading(page, "Signatures");
+    gs_small_print(page, "By signing, each party confirms the result above, under the criteria on "
+                         "this page and for the files whose hashes it lists.");
+    for (size_t i = 0; i < GS_COUNT(parties); i++)
+        gs_form_row(page, parties[i], GS_COUNT(parties[i]), true);
+}
+
+void gs_write_acceptance(gs_page *page, const gs_acceptance *acceptance) {
+    const gs_fleet *fleet = acceptance->fleet;
+    bool has_passed = gs_fleet_has_passed(fleet);
+    write_title(page, fleet);
+    gs_stamp(page, has_passed ? GS_GOOD : GS_BAD, has_passed ? "PASS" : "FAIL",
+             gs_fleet_conclusion(fleet));
+    write_form(page, acceptance);
+    write_figures(page, fleet);
+    gs_begin_panes(page);
+    gs_draw_gallery(page, GS_FIRST_CHART, gs_draw_host_maps, fleet);
+    gs_next_pane(page);
+    write_suspects(page, fleet);
+    if (has_passed) write_items(page, "Cautions", GS_DOUBTFUL, gs_list_cautions(fleet));
+    gs_end_panes(page);
+    if (!has_passed) write_items(page, "Cautions", GS_DOUBTFUL, gs_list_cautions(fleet));
+    gs_draw_gallery(page, GS_OTHER_CHARTS, gs_draw_host_maps, fleet);
+    gs_draw_gallery(page, GS_ALL_CHARTS, gs_draw_soaks, fleet);
+    gs_draw_gallery(page, GS_ALL_CHARTS, gs_draw_distributions, fleet);
     write_tests(page, fleet);
-    write_devices(page, fleet);
+    gs_write_error_counters(page, fleet);
+    write_items(page, "Criteria", GS_NEUTRAL, gs_describe_criteria(fleet));
+    gs_write_untested(page, fleet);
+    gs_write_commands(page, acceptance);
     write_passed_over(page, fleet);
+    write_signatures(page);
+    write_devices(page, fleet);
+    gs_write_hashes(page, fleet);
     gs_end_page(page);
 }

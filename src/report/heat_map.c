@@ -1,4 +1,4 @@
-/* The heat maps of MFU over M and the weights' shape. */
+/* The heat maps of the share of the limit, over M and the weights' shape. */
 #include "report/report.h"
 
 #include <inttypes.h>
@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_COLUMNS = 8, MOST_LINES = 16, CELL_HEIGHT = 22 };
+enum { MOST_COLUMNS = 8, MOST_LINES = 16, NARROWEST_CHART = 340 };
 
 typedef struct cell {
     const gs_result *best, *worst;
@@ -28,11 +28,7 @@ typedef struct heat_map {
 } heat_map;
 
 static double value_of(const heat_map *m, const gs_result *r) {
-    return m->in_tflops ? r->tflops : r->mfu_percent;
-}
-
-static int by_m(const void *a, const void *b) {
-    return GS_ORDER(gs_result_at(a)->problem.m, gs_result_at(b)->problem.m);
+    return m->in_tflops ? r->tflops : 100 * gs_share_of_limit(r);
 }
 
 /* list must not be empty. */
@@ -80,7 +76,7 @@ static void plan_lines(heat_map *m, gs_result_list points, size_t weights) {
 static void plan_columns(heat_map *m, gs_result_list sorted, size_t sizes) {
     gs_short_text widest;
     GS_FORMAT(widest.text, "%05" PRId64, sorted.rows[sorted.count - 1]->problem.m);
-    int fit = (int)((GS_CANVAS_WIDTH - m->left) / (gs_width_of(widest.text) + 5));
+    int fit = (int)((NARROWEST_CHART - m->left) / (gs_width_of(widest.text) + 5));
     m->columns = (int)gs_clamp(gs_min(fit, (int64_t)sizes), 1, MOST_COLUMNS);
     m->binned |= sizes > (size_t)m->columns;
     size_t index = 0;
@@ -94,7 +90,7 @@ static void plan_columns(heat_map *m, gs_result_list sorted, size_t sizes) {
 
 static void fill(heat_map *m, gs_result_list points, size_t weights) {
     for (size_t i = 0; i < points.count; i++)
-        m->in_tflops |= isnan(points.rows[i]->mfu_percent);
+        m->in_tflops |= isnan(gs_share_of_limit(points.rows[i]));
     m->full = m->in_tflops ? gs_fastest_of(points)->tflops : 100;
     size_t index = 0;
     for (gs_result_list group = {0}; gs_next_group(m->model, points, GS_BY_WEIGHTS, &group);
@@ -111,8 +107,11 @@ static void fill(heat_map *m, gs_result_list points, size_t weights) {
         }
 }
 
-static void draw_cell(gs_canvas *canvas, const heat_map *m, const cell *c, double x, double width) {
-    if (c->count == 0) return;
+static void draw_cell(FILE *out, const heat_map *m, const cell *c) {
+    if (c->count == 0) {
+        fputs("<b></b>", out);
+        return;
+    }
     double share = c->total / (double)c->count / m->full;
     GS_STRING(tooltip);
     if (c->count == 1)
@@ -125,63 +124,58 @@ static void draw_cell(gs_canvas *canvas, const heat_map *m, const cell *c, doubl
                gs_shape_text(&c->best->problem).text);
     gs_short_text figure;
     GS_FORMAT(figure.text, "%.*f", share < 0.0995, 100 * share);
-    gs_begin_group(canvas, GS_GREY, gs_text(&tooltip));
-    fprintf(canvas->out,
-            "<rect class=\"heat\" x=\"%.1f\" y=\"%.1f\" width=\"%.1f\" height=\"%d\" "
-            "fill-opacity=\"%.2f\"/>",
-            x, canvas->y, width - 1, CELL_HEIGHT - 1, fmin(1, 0.05 + 0.95 * share));
-    gs_draw_text(canvas, x + width / 2, canvas->y + CELL_HEIGHT / 2.0, "middle", "",
-                 share < 100 ? figure.text : "?");
-    gs_end_group(canvas);
+    gs_write_markup(out, "<span style=\"--share:%d%%\" title=\"%s\"><i>%s</i></span>",
+                    (int)(4 + 56 * fmin(share, 1)), gs_text(&tooltip),
+                    share < 100 ? figure.text : "?");
 }
 
-static void draw(gs_canvas *canvas, const heat_map *m) {
-    double width = (GS_CANVAS_WIDTH - m->left) / m->columns;
-    canvas->y += GS_LINE_HEIGHT / 4.0;
-    gs_draw_text(canvas, m->left - 6, canvas->y + CELL_HEIGHT / 2.0, "end", "tick", "NxK \\ M");
+static void draw(gs_gallery *gallery, const heat_map *m, int colour) {
+    FILE *out = gallery->page->out;
+    gs_write_markup(out,
+                    "<div class=\"heat c%d\" style=\"grid-template-columns:auto "
+                    "repeat(%d,1fr)\"><b class=\"side\">NxK \\ M</b>",
+                    colour, m->columns);
     for (int column = 0; column < m->columns; column++)
-        gs_draw_text(canvas, m->left + (column + 0.5) * width, canvas->y + CELL_HEIGHT / 2.0,
-                     "middle", "tick", m->column_labels[column].text);
+        gs_write_markup(out, "<b>%s</b>", m->column_labels[column].text);
     for (int line = 0; line < m->lines; line++) {
-        canvas->y += CELL_HEIGHT;
-        gs_draw_text(canvas, m->left - 6, canvas->y + CELL_HEIGHT / 2.0, "end", "tick",
-                     m->line_labels[line].text);
+        gs_write_markup(out, "\n<b class=\"side\">%s</b>", m->line_labels[line].text);
         for (int column = 0; column < m->columns; column++)
-            draw_cell(canvas, m, &m->cells[line][column], m->left + column * width, width);
+            draw_cell(out, m, &m->cells[line][column]);
     }
-    canvas->y += CELL_HEIGHT + 2;
+    fputs("</div>\n", out);
     for (int i = 0; i < m->footnote_count; i++)
-        gs_draw_note(canvas, "(%c) %s", 'a' + i, m->footnotes[i].text);
+        gs_chart_note(gallery, "(%c) %s", 'a' + i, m->footnotes[i].text);
     if (m->binned)
-        gs_draw_note(canvas,
-                     "Each cell is the mean of the cases from its labels up to the next labels.");
+        gs_chart_note(gallery,
+                      "Each cell is the mean of the cases from its labels up to the next labels.");
     if (m->in_tflops)
-        gs_draw_note(canvas, "No known peak: 100 is the best, %s TFLOPS.", gs_figure(m->full).text);
+        gs_chart_note(gallery, "No known peak: 100 is the best, %s TFLOPS.",
+                      gs_figure(m->full).text);
 }
 
-void gs_draw_heat_maps(gs_page *page, const gs_report_model *model) {
-    gs_gallery gallery = {page, "MFU over shapes",
-                          "Per cent of the peak, with M across and the weights' N and K down. An "
-                          "empty cell has no time.",
-                          0};
-    gs_result_list sorted = {gs_allocate(model->points.count + 1, sizeof(gs_result *)), 0};
+void gs_draw_heat_maps(gs_gallery *gallery, const void *subject) {
+    const gs_report_model *model = subject;
+    gallery->heading = "Share of the limit, shape by shape";
+    gallery->caption = "Per cent of the speed that the hardware allows, with M across and the "
+                       "weights' N and K down. An empty cell has no time.";
     for (gs_result_list points = {0}; gs_next_group(model, model->points, GS_BY_SERIES, &points);) {
-        if (points.count < 2) continue;
-        for (sorted.count = 0; sorted.count < points.count; sorted.count++)
-            sorted.rows[sorted.count] = points.rows[sorted.count];
-        qsort(sorted.rows, sorted.count, sizeof(gs_result *), by_m);
-        size_t weights = count_groups(model, points, GS_BY_WEIGHTS);
         const gs_result *first = points.rows[0];
-        const char *subtitle = gs_text(&gs_setup_of(model, first)->title);
-        gs_canvas canvas;
-        if (!gs_begin_chart(&gallery, &canvas, gs_series_name(first).text, subtitle)) continue;
+        size_t weights = count_groups(model, points, GS_BY_WEIGHTS);
+        bool are_cubes = true;
+        for (size_t i = 0; i < points.count; i++)
+            are_cubes &= gs_is_cube(&points.rows[i]->problem);
+        /* One curve says all that such a map would. */
+        if (weights < 2 || are_cubes) continue;
+        if (!gs_begin_chart(gallery, gs_series_name(first).text,
+                            gs_text(&gs_setup_of(model, first)->title)))
+            continue;
+        gs_result_list sorted = gs_sorted_by(model, points, (const unsigned[]){GS_BY_M, 0});
         heat_map m = {.model = model, .left = gs_width_of("NxK \\ M ")};
         plan_lines(&m, points, weights);
         plan_columns(&m, sorted, count_groups(model, sorted, GS_BY_M));
         fill(&m, points, weights);
-        draw(&canvas, &m);
-        gs_end_canvas(&canvas, page);
+        draw(gallery, &m, gs_colour_of(model, first));
+        gs_end_chart(gallery);
+        free(sorted.rows);
     }
-    free(sorted.rows);
-    gs_end_gallery(&gallery);
 }

@@ -102,7 +102,7 @@ void gs_write_losses(gs_page *page, const gs_report_model *model) {
     for (uint32_t i = 0; i < all.keys.count && ranges; i++)
         if (ranges[i].small[0] != ranges[i].large[0]) ranges[count++] = ranges[i];
     if (count > 0) {
-        gs_heading(page, "Launch cost and steady rate");
+        gs_begin_fold(page, "Launch cost and steady rate", true);
         gs_paragraph(
             page,
             "Each provider's time is modelled as a launch cost plus operations divided by a steady "
@@ -121,6 +121,7 @@ void gs_write_losses(gs_page *page, const gs_report_model *model) {
         gs_end_table(page);
         if (count > MOST_LINES)
             gs_paragraph(page, "These are the first %d of %zu.", MOST_LINES, count);
+        gs_end_fold(page);
     }
     gs_map_free(&all);
 }

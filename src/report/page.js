@@ -1,4 +1,5 @@
-// Sorting, filtering, and details for screens without a pointer. The page reads well without it.
+// Sorting, filtering, narrow screens, printing, and details for screens without a pointer. The page
+// reads well without it.
 "use strict";
 const collator = new Intl.Collator("en", { numeric: true });
 
@@ -38,11 +39,42 @@ for (const box of document.querySelectorAll(".table.long")) {
   box.before(filter);
 }
 
+const labels = document.head.appendChild(document.createElement("style")).sheet;
+function stackIfTooWide(box) {
+  box.classList.remove("stacked");
+  if (box.scrollWidth <= box.clientWidth) return;
+  for (const { cellIndex, textContent } of box.querySelectorAll("th")) {
+    const name = `--heading-${cellIndex}`;
+    box.style.setProperty(name, JSON.stringify(textContent));
+    if (cellIndex < labels.cssRules.length) continue;
+    labels.insertRule(`@media screen { .stacked td:nth-child(${cellIndex + 1})::before { content: var(${name}); } }`);
+  }
+  box.classList.add("stacked");
+}
+
+// Laying out a folded table would only make the page slow to open.
+function fitTables() {
+  for (const box of document.querySelectorAll(".table"))
+    if (!box.closest("details:not([open])")) stackIfTooWide(box);
+}
+fitTables();
+addEventListener("resize", fitTables);
+document.addEventListener("toggle", fitTables, true);
+
+let openedToPrint = [];
+addEventListener("beforeprint", () => {
+  openedToPrint = Array.from(document.querySelectorAll("details.prints:not([open])"));
+  for (const fold of openedToPrint) fold.open = true;
+});
+addEventListener("afterprint", () => openedToPrint.forEach((fold) => (fold.open = false)));
+
 const tip = document.body.appendChild(document.createElement("div"));
 tip.id = "tip";
 tip.hidden = true;
 document.addEventListener("pointerover", (event) => {
-  const details = event.target.closest("svg g")?.querySelector(":scope > title");
+  const details =
+    event.target.closest("svg g")?.querySelector(":scope > title")?.textContent ??
+    event.target.closest("figure [title]")?.title;
   tip.hidden = !details;
-  if (details) tip.textContent = details.textContent;
+  if (details) tip.textContent = details;
 });

@@ -4,62 +4,58 @@
 #include "report/findings.h"
 #include "results/summary.h"
 
-#include <string.h>
+/* In the order of the page. The first that has a chart also gives the page's main chart. */
+typedef struct chart_sections {
+    gs_drawer_fn *drawers[8];
+    size_t count, main;
+} chart_sections;
 
-static void write_opening(gs_page *page, const gs_report_model *model) {
-    const gs_collection *all = model->all;
-    uint32_t machines = 0;
-    for (size_t i = 0; i < model->setup_count; i++)
-        machines = (uint32_t)gs_max(machines, model->setups[i].machine + 1);
-    GS_STRING(title);
-    if (machines == 1)
-        gs_add(&title, "GEMM report: %s", gs_machine_name(model, all->rows));
-    else
-        gs_add(&title, "GEMM report: %zu set-ups", model->setup_count);
-    gs_begin_page(page, gs_text(&title));
-
-    enum { MOST_FILES = 6 };
-    GS_STRING(counts);
-    GS_STRING(files);
-    char dates[64] = "";
-    for (gs_outcome status = 0; status < GS_OUTCOMES; status++)
-        if (model->counts[status])
-            gs_add_item(&counts, ", ", "%zu %s", model->counts[status], gs_outcome_names[status]);
-    const char *first = "", *last = "";
-    size_t file_count = 0;
-    for (const gs_result *r = all->rows; r < all->rows + all->count; r++) {
-        if (r->date[0] && (!first[0] || strcmp(r->date, first) < 0)) first = r->date;
-        if (strcmp(r->date, last) > 0) last = r->date;
-        if (r->file && (r == all->rows || r->file != r[-1].file) && file_count++ < MOST_FILES)
-            gs_add_item(&files, ", ", "%s", basename(r->file));
-    }
-    if (file_count > MOST_FILES) gs_add(&files, " and %zu more", file_count - MOST_FILES);
-    if (first[0])
-        GS_FORMAT(dates, " Measured %s%s%s.", first, strcmp(first, last) != 0 ? " to " : "",
-                  strcmp(first, last) != 0 ? last : "");
-    gs_paragraph(page, "%zu row%s%s%s: %s.%s", all->count, gs_plural((int64_t)all->count),
-                 files.length ? " from " : "", gs_text(&files), gs_text(&counts), dates);
+static chart_sections choose_sections(const gs_report_model *model) {
+    chart_sections s = {.drawers = {gs_draw_lost_time, gs_draw_workloads, gs_draw_scaling},
+                        .count = 3};
+    bool is_sweep = gs_is_one_sweep(model);
+    if (is_sweep) s.drawers[s.count++] = gs_draw_curves;
+    s.drawers[s.count++] = gs_draw_relative_speeds;
+    s.drawers[s.count++] = gs_draw_rooflines;
+    if (!is_sweep) s.drawers[s.count++] = gs_draw_curves;
+    s.drawers[s.count++] = gs_draw_heat_maps;
+    s.drawers[s.count++] = gs_draw_side_by_side;
+    return s;
 }
 
 gs_status gs_write_report(gs_page *page, const gs_report_model *model, gs_error *err) {
-    if (page->markup == GS_SVG) return gs_draw_rooflines(page, model, err);
-    write_opening(page, model);
+    if (page->markup == GS_SVG) {
+        if (model->points.count == 0)
+            return gs_fail(err, GS_INVALID, "no GEMM has a time, so there is no roofline to draw");
+        gs_write_svg(page, gs_draw_rooflines, model);
+        return GS_OK;
+    }
+    gs_findings *findings = gs_find_all(model);
+    chart_sections charts = choose_sections(model);
+    gs_write_opening(page, model);
+    gs_begin_panes(page);
+    for (; charts.main < charts.count; charts.main++)
+        if (gs_draw_gallery(page, GS_FIRST_CHART, charts.drawers[charts.main], model)) break;
+    gs_next_pane(page);
+    gs_write_findings(page, findings, GS_MAIN_FINDINGS);
+    gs_write_savings(page, model->account);
+    gs_end_panes(page);
     gs_write_lost_time(page, model->account);
-    gs_write_findings(page, model);
-    gs_write_setups(page, model);
+    gs_write_findings(page, findings, GS_CAUTIONS);
     gs_write_workloads(page, model);
     gs_write_bests(page, model);
     gs_write_usual_times(page, model);
-    if (page->markup == GS_HTML) {
-        GS_TRY(gs_draw_rooflines(page, model, err));
-        gs_draw_curves(page, model);
-        gs_draw_heat_maps(page, model);
-    }
-    gs_draw_side_by_side(page, model);
+    for (size_t i = 0; i < charts.count; i++)
+        gs_draw_gallery(page, i == charts.main ? GS_OTHER_CHARTS : GS_ALL_CHARTS, charts.drawers[i],
+                        model);
+    if (page->markup == GS_MARKDOWN) gs_write_side_by_side(page, model);
+    gs_write_findings(page, findings, GS_OTHER_FINDINGS);
     gs_write_losses(page, model);
     gs_write_code_table(page, model);
+    gs_write_setups(page, model);
     gs_write_all_rows(page, model);
     gs_end_page(page);
+    gs_findings_free(findings);
     return GS_OK;
 }
 
@@ -83,7 +79,7 @@ static void write_peaks(gs_page *page, const json_t *device) {
 
 static void write_providers(gs_page *page, const json_t *providers) {
     static const char *const keys[] = {"status", "version", "isa", "reason"};
-    gs_begin_table(page, "<Provider|<Status|<Version|<ISA|<Reason", false);
+    gs_begin_table(page, "<Provider|<!Status|<Version|<ISA|<Reason", false);
     for (size_t i = 0; i < json_array_size(providers); i++) {
         const json_t *provider = json_array_get(providers, i);
         gs_provider_text name = gs_provider_with_handicap(gs_get_text(provider, "name"),
@@ -96,8 +92,13 @@ static void write_providers(gs_page *page, const json_t *providers) {
 }
 
 void gs_write_hardware_page(gs_page *page, const json_t *devices) {
-    gs_begin_page(page, "Hardware report");
-    gs_paragraph(page, "No GEMM was measured.");
+    GS_STRING(title);
+    const char *first = gs_get_text(json_array_get(devices, 0), "device");
+    gs_add(&title, "Hardware report%s%s", first[0] ? ": " : "", first);
+    gs_begin_page(page, gs_text(&title));
+    gs_verdict(page, GS_NEUTRAL,
+               "No GEMM was measured: these are each device's peaks, and the providers that can "
+               "run on it.");
     for (size_t i = 0; i < json_array_size(devices); i++) {
         const json_t *device = json_array_get(devices, i);
         const json_t *timers = json_object_get(device, "timers");

@@ -37,6 +37,28 @@ const gs_result *gs_fastest_of(gs_result_list list) {
     return best;
 }
 
+typedef struct sort_order {
+    const gs_report_model *model;
+    const unsigned *keys;
+} sort_order;
+
+static int by_keys(const void *a, const void *b, void *context) {
+    const sort_order *by = context;
+    int order = 0;
+    for (const unsigned *keys = by->keys; *keys && !order; keys++)
+        order = gs_order_by(by->model, *keys, gs_result_at(a), gs_result_at(b));
+    return order ? order : GS_ORDER(gs_result_at(a), gs_result_at(b));
+}
+
+gs_result_list gs_sorted_by(const gs_report_model *model, gs_result_list list,
+                            const unsigned *keys) {
+    gs_result_list sorted = {gs_allocate(list.count + 1, sizeof(gs_result *)), list.count};
+    for (size_t i = 0; i < list.count; i++)
+        sorted.rows[i] = list.rows[i];
+    qsort_r(sorted.rows, sorted.count, sizeof(gs_result *), by_keys, &(sort_order){model, keys});
+    return sorted;
+}
+
 static int by_every_key(const void *a, const void *b, void *model) {
     return gs_order_by(model, ~0U, gs_result_at(a), gs_result_at(b));
 }
@@ -88,6 +110,8 @@ static gs_status find_setups(gs_report_model *model, gs_error *err) {
         setup->wrong_rows += model->all->rows[i].status == GS_OUTCOME_WRONG;
     }
     gs_name_setups(model->setups, model->setup_count);
+    for (size_t i = 0; i < model->setup_count; i++)
+        model->machine_count = (uint32_t)gs_max(model->machine_count, model->setups[i].machine + 1);
     return GS_OK;
 }
 
@@ -122,11 +146,20 @@ static void choose_points(gs_report_model *model) {
             ends[1] = slowest;
         }
         model->calls[typical - model->all->rows] = count_calls(repeats);
+        model->setups[gs_setup_number(model, typical)].time_us += gs_weighted_us(model, typical);
         model->by_case.rows[model->by_case.count++] = typical;
         if (gs_is_gemm(&typical->problem)) model->points.rows[model->points.count++] = typical;
     }
     model->repeats = timed.count - model->by_case.count;
     qsort_r(model->points.rows, model->points.count, sizeof(gs_result *), by_every_key, model);
+}
+
+static void number_types(gs_report_model *model) {
+    uint32_t number = 0;
+    for (gs_result_list group = {0}; gs_next_group(model, model->by_case, GS_BY_TYPES, &group);
+         number++)
+        for (size_t i = 0; i < group.count; i++)
+            model->type_numbers[group.rows[i] - model->all->rows] = number;
 }
 
 static void add_curve(gs_report_model *model, gs_result_list curve) {
@@ -157,6 +190,7 @@ gs_status gs_build_report_model(const gs_collection *all, gs_report_model *model
     *model = (gs_report_model){.all = all,
                                .setup_numbers = gs_allocate(all->count, sizeof(uint32_t)),
                                .calls = gs_allocate(all->count, sizeof(double)),
+                               .type_numbers = gs_allocate(all->count, sizeof(uint32_t)),
                                .points.rows = gs_allocate(all->count, sizeof(gs_result *)),
                                .by_case.rows = gs_allocate(all->count, sizeof(gs_result *)),
                                .cubes = gs_allocate(all->count, sizeof(gs_result *))};
@@ -166,6 +200,7 @@ gs_status gs_build_report_model(const gs_collection *all, gs_report_model *model
     }
     GS_TRY(find_setups(model, err));
     choose_points(model);
+    number_types(model);
     find_curves(model);
     return GS_OK;
 }
@@ -181,6 +216,7 @@ void gs_report_model_free(gs_report_model *model) {
     free(model->setups);
     free(model->setup_numbers);
     free(model->calls);
+    free(model->type_numbers);
     free(model->points.rows);
     free(model->by_case.rows);
     free(model->curves);

@@ -3,6 +3,8 @@
 
 #include "results/result_order.h"
 
+#include <math.h>
+
 enum { GS_MOST_SETUPS = 20000 };
 
 /* The rows that share a device, host, provider, timing method and settings. */
@@ -14,6 +16,7 @@ typedef struct gs_setup {
     gs_string suffix; /* " (NAME)", to follow a case; empty for a lone set-up with no handicap. */
     uint32_t machine; /* Set-ups with the same machine_name have the same number. */
     size_t rows, wrong_rows;
+    double time_us; /* Of all its cases, each multiplied by its calls. */
 } gs_setup;
 
 typedef struct gs_result_list {
@@ -29,6 +32,8 @@ typedef struct gs_report_model {
     uint32_t *setup_numbers; /* For each row. */
     /* For each row of by_case, how often the workloads call its case; 1 outside any workload. */
     double *calls;
+    uint32_t *type_numbers; /* For each row of by_case. */
+    uint32_t machine_count;
     size_t counts[GS_OUTCOMES], repeats;
     /* The fastest and slowest repeat of the case whose repeats differ most, or NULL. */
     const gs_result *least_repeatable[2];
@@ -56,6 +61,34 @@ static inline const gs_setup *gs_setup_of(const gs_report_model *model, const gs
     return &model->setups[gs_setup_number(model, r)];
 }
 
+/* The time that the workloads spend in a row of by_case. */
+static inline double gs_weighted_us(const gs_report_model *model, const gs_result *r) {
+    return gs_calls_in_workloads(model, r) * r->time_us;
+}
+
+/* Colours stand for the set-ups of a report, or for the types if it has one set-up. */
+static inline size_t gs_series_number(const gs_report_model *model, const gs_result *r) {
+    return model->setup_count > 1 ? gs_setup_number(model, r)
+                                  : model->type_numbers[r - model->all->rows];
+}
+
+static inline bool gs_has_measured_peak(const gs_result *r) {
+    return gs_order_texts(r->peak_source, "measured") == 0;
+}
+
+static inline bool gs_is_memory_bound(const gs_result *r) {
+    return gs_order_texts(r->bound, "memory") == 0;
+}
+
+/* The share of its limit that a row reaches: that of the peak, the bandwidth or the launch,
+ * whichever allows least. NaN if unknown. */
+static inline double gs_share_of_limit(const gs_result *r) {
+    return isnan(r->floor_us) ? r->mfu_percent / 100 : r->floor_us / r->time_us;
+}
+
+/* Under this share of its limit, a case is worth looking into. */
+#define GS_LOW_SHARE_OF_LIMIT 0.6
+
 /* What the rows of a group have in common. */
 enum {
     GS_BY_MACHINE = 1,
@@ -76,6 +109,11 @@ int gs_order_by(const gs_report_model *model, unsigned keys, const gs_result *a,
  * false at the end. */
 bool gs_next_group(const gs_report_model *model, gs_result_list all, unsigned keys,
                    gs_result_list *group);
+
+/* A copy of the list, sorted by each set of keys in turn; the sets end with 0. The caller frees its
+ * rows. */
+gs_result_list gs_sorted_by(const gs_report_model *model, gs_result_list list,
+                            const unsigned *keys);
 
 /* The row with the most TFLOPS. The list must not be empty. */
 const gs_result *gs_fastest_of(gs_result_list list);

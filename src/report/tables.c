@@ -2,6 +2,7 @@
 #include "base/intern_table.h"
 #include "model/devices/device_spec.h"
 #include "report/report.h"
+#include "results/summary.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -34,12 +35,15 @@ static void write_method(gs_page *page, const gs_report_model *model) {
         has_peak |= json_object_get(s->first->settings, "peak") != NULL;
     }
     if (legacy < model->all->count)
-        gs_paragraph(page,
-                     "gemmscope times only products that it has proved right, on seeded random "
-                     "operands. A time is a median, and ± is the longer side of its 95%% interval "
-                     "within the run; separate runs differ by more. MFU is the rate divided by the "
-                     "dense peak of the type that the multiplication used. Roof is the least time "
-                     "that the peaks and the launch allow, divided by the time taken.");
+        gs_paragraph(
+            page,
+            "gemmscope times only products that it has proved right, on seeded random "
+            "operands. A time is a median, and ± is the longer side of its 95%% interval "
+            "within the run; separate runs differ by more. MFU is the rate divided by the "
+            "dense peak of the type that the multiplication used. A case's limit is the least time "
+            "that the peak, the memory's bandwidth and the launch allow. The time at stake in a "
+            "finding is what would be saved without it, with each case counted as often as its "
+            "workload calls it, or else once.");
     if (has_soak) gs_paragraph(page, "A soak's time is instead the mean of its second half.");
     if (has_peak)
         gs_paragraph(page,
@@ -61,7 +65,7 @@ void gs_write_setups(gs_page *page, const gs_report_model *model) {
     char headings[200] = "";
     unsigned known = 0;
     bool has_settings = false;
-    gs_heading(page, "Hardware and method");
+    gs_begin_fold(page, "Hardware and method", true);
     for (size_t i = 0; i < model->setup_count; i++) {
         has_settings |= json_object_size(model->setups[i].first->settings) > 0;
         for (size_t c = 0; c < GS_COUNT(setup_columns); c++)
@@ -77,7 +81,7 @@ void gs_write_setups(gs_page *page, const gs_report_model *model) {
         const gs_result *r = model->setups[i].first;
         GS_STRING(settings);
         gs_add_settings(&settings, r->settings, NULL);
-        if (model->setup_count > 1) gs_cell(page, "S%zu", i + 1);
+        if (model->setup_count > 1) gs_cell(page, "%s", gs_setup_name(model, r));
         gs_cell(page, "%s", gs_machine_name(model, r));
         for (size_t c = 0; c < GS_COUNT(setup_columns); c++)
             if (known >> c & 1) gs_cell(page, "%s", gs_text_or(text_in(r, &setup_columns[c]), "-"));
@@ -86,17 +90,11 @@ void gs_write_setups(gs_page *page, const gs_report_model *model) {
     }
     gs_end_table(page);
     write_method(page, model);
+    gs_end_fold(page);
 }
 
 void gs_add_setup_cell(gs_page *page, const gs_report_model *model, const gs_result *r) {
-    enum { LONGEST_NAME = 28 };
-    const char *name = gs_setup_name(model, r);
-    size_t length = strlen(name);
-    /* A long name loses its provider's path, and if still long, all but its number. A name with a
-     * handicap is kept whole. */
-    if (length > LONGEST_NAME && !r->handicap) length = strcspn(name, ":");
-    if (length > LONGEST_NAME && !r->handicap) length = strcspn(name, " ");
-    if (model->setup_count > 1) gs_cell(page, "%.*s", (int)length, name);
+    if (model->setup_count > 1) gs_cell(page, "%s", gs_setup_name(model, r));
 }
 
 static const gs_published *published_for(const gs_result *r) {
@@ -114,6 +112,7 @@ static void add_best(gs_page *page, const gs_report_model *model, const gs_resul
     gs_cell(page, "%s", gs_series_name(r).text);
     gs_cell(page, "%s", gs_figure(r->tflops).text);
     gs_cell(page, "%s", gs_percent(r->mfu_percent).text);
+    gs_cell(page, "%s", gs_limit_text(r->bound, 100 * gs_share_of_limit(r)).text);
     if (with_published) {
         gs_cell(page, "%s", gs_figure(published ? published->tflops : NAN).text);
         gs_cell(page, "%s", gs_percent(published ? 100 * r->tflops / published->tflops : NAN).text);
@@ -136,7 +135,7 @@ void gs_write_bests(gs_page *page, const gs_report_model *model) {
         if (published && cited_count < GS_FEW_LINES) cited[cited_count++] = best;
     }
     char headings[200];
-    GS_FORMAT(headings, "%s<Type|TFLOPS|MFU|%s<MxNxK|Peak|<Peak's source",
+    GS_FORMAT(headings, "%s<Type|TFLOPS|MFU|<Of its limit|%s<MxNxK|Peak|<Peak's source",
               model->setup_count > 1 ? "<Set-up|" : "",
               cited_count ? "Published best|Share of it|" : "");
     gs_heading(page, "Best points");
@@ -149,10 +148,10 @@ void gs_write_bests(gs_page *page, const gs_report_model *model) {
     if (lines > shown) gs_paragraph(page, "These are the first %zu of %zu.", shown, lines);
     for (size_t i = 0; i < cited_count; i++) {
         const gs_published *p = published_for(cited[i]);
-        gs_paragraph(page, "Published best for %s on %s: %g TFLOPS%s%s with %s; %s. Source: %s.",
-                     gs_dtype_name(p->type), cited[i]->spec->name, p->tflops,
-                     p->shape ? " at " : "", gs_text_or(p->shape, ""), p->software, p->method,
-                     p->source);
+        gs_small_print(page, "Published best for %s on %s: %g TFLOPS%s%s with %s; %s. Source: %s.",
+                       gs_dtype_name(p->type), cited[i]->spec->name, p->tflops,
+                       p->shape ? " at " : "", gs_text_or(p->shape, ""), p->software, p->method,
+                       p->source);
     }
 }
 
@@ -164,9 +163,6 @@ static void add_row(gs_page *page, const gs_report_model *model, const gs_result
         gs_add_item(&notes, "; ", "%" PRId64 " of the groups hit", gs_case_groups_hit(&r->problem));
     for (size_t i = 0; i < GS_COUNT(parts); i++)
         if (parts[i]) gs_add_item(&notes, "; ", "%s", parts[i]);
-    page->row_class = r->status == GS_OUTCOME_OK        ? NULL
-                      : r->status == GS_OUTCOME_SKIPPED ? "doubt"
-                                                        : "bad";
     gs_cell(page, "%s", gs_outcome_names[r->status]);
     gs_add_setup_cell(page, model, r);
     gs_cell(page, "%s", gs_arithmetic_name(r).text);
@@ -186,9 +182,10 @@ void gs_write_all_rows(gs_page *page, const gs_report_model *model) {
                                        GS_OUTCOME_OK};
     const gs_collection *all = model->all;
     char headings[200];
-    GS_FORMAT(headings, "<Status|%s<Type|<MxNxK|Time, µs|±|TFLOPS|GB/s|MFU|Roof|<Bound|<Notes",
+    GS_FORMAT(headings,
+              "<!Status|%s<Type|<MxNxK|Time, µs|±|TFLOPS|GB/s|MFU|Of the limit|<Bound|<Notes",
               model->setup_count > 1 ? "<Set-up|" : "");
-    gs_heading(page, "All rows");
+    gs_begin_fold(page, "All rows", false);
     if (all->count > MOST_LINES)
         gs_paragraph(page,
                      "The table stops at %d of the %zu rows, with those that are not ok first. The "
@@ -200,6 +197,7 @@ void gs_write_all_rows(gs_page *page, const gs_report_model *model) {
         for (const gs_result *r = all->rows; r < all->rows + all->count; r++)
             if (r->status == order[i] && shown++ < MOST_LINES) add_row(page, model, r);
     gs_end_table(page);
+    gs_end_fold(page);
 }
 
 static void add_kernel(const gs_report_model *model, gs_map *all, const gs_result *r) {
@@ -244,7 +242,7 @@ void gs_write_code_table(gs_page *page, const gs_report_model *model) {
         char headings[200];
         GS_FORMAT(headings, "%s<Kernel|<Its largest case|Time, µs|TFLOPS|<What it uses",
                   model->setup_count > 1 ? "<Set-up|" : "");
-        gs_heading(page, "Compiled code");
+        gs_begin_fold(page, "Compiled code", true);
         gs_paragraph(
             page,
             "The kernels whose code was available. Instructions are counted in the code, not as "
@@ -255,6 +253,7 @@ void gs_write_code_table(gs_page *page, const gs_report_model *model) {
         gs_end_table(page);
         if (count > MOST_KERNELS)
             gs_paragraph(page, "These are the first %d of %zu.", MOST_KERNELS, count);
+        gs_end_fold(page);
     }
     gs_map_free(&all);
 }

@@ -12,7 +12,7 @@ enum { FEWEST_CASES_FOR_FINDING = 3 };
 
 typedef struct usual_times {
     size_t cases, faster, slower; /* The last two lie outside the band. */
-    double median_ratio, slowest_ratio;
+    double median_ratio, slowest_ratio, stake_us;
     const gs_result *slowest;
     gs_expected slowest_expected;
 } usual_times;
@@ -36,7 +36,7 @@ static gs_expected usual_time_of(const gs_result *r) {
     return e;
 }
 
-static usual_times compare_with_usual(gs_result_list series) {
+static usual_times compare_with_usual(const gs_report_model *model, gs_result_list series) {
     usual_times t = {0};
     gs_series ratios = {0};
     for (size_t i = 0; i < series.count; i++) {
@@ -48,6 +48,8 @@ static usual_times compare_with_usual(gs_result_list series) {
         gs_series_add(&ratios, ratio);
         t.faster += r->time_us < e.low_us;
         t.slower += r->time_us > e.high_us;
+        if (r->time_us > e.high_us)
+            t.stake_us += gs_calls_in_workloads(model, r) * (r->time_us - e.us);
         if (ratio <= t.slowest_ratio) continue;
         t.slowest = r;
         t.slowest_ratio = ratio;
@@ -61,9 +63,9 @@ static usual_times compare_with_usual(gs_result_list series) {
 
 void gs_find_slower_than_usual(const gs_report_model *model, gs_finding_list *list) {
     for (gs_result_list series = {0}; gs_next_group(model, model->points, GS_BY_SERIES, &series);) {
-        usual_times t = compare_with_usual(series);
+        usual_times t = compare_with_usual(model, series);
         if (t.slower < FEWEST_CASES_FOR_FINDING || 2 * t.slower <= t.cases) continue;
-        gs_string *f = gs_new_finding(list, t.median_ratio);
+        gs_string *f = gs_new_finding(list, t.stake_us, t.slowest);
         if (f)
             GS_ADD_SENTENCE(f,
                             "%s%s takes %.2f times as long as is usual for the %s, in the median. "
@@ -75,11 +77,11 @@ void gs_find_slower_than_usual(const gs_report_model *model, gs_finding_list *li
 
 static void begin_section(gs_page *page, const gs_report_model *model) {
     gs_heading(page, "Against the usual times");
-    gs_paragraph(page,
-                 "Each measured time over the time expected of that model of GPU; above 1 is "
-                 "slower. The band holds 80%% of the times that others measured on it, as short "
-                 "bursts of linear layers (%s).",
-                 gs_fits_credit);
+    gs_small_print(page,
+                   "Each measured time over the time expected of that model of GPU; above 1 is "
+                   "slower. The band holds 80%% of the times that others measured on it, as short "
+                   "bursts of linear layers (%s).",
+                   gs_fits_credit);
     GS_STRING(headings);
     gs_add(&headings,
            "%s<Type|Median ratio|Cases|Faster|In the band|Slower|<Slowest case|"
@@ -91,7 +93,7 @@ static void begin_section(gs_page *page, const gs_report_model *model) {
 void gs_write_usual_times(gs_page *page, const gs_report_model *model) {
     size_t lines = 0;
     for (gs_result_list series = {0}; gs_next_group(model, model->points, GS_BY_SERIES, &series);) {
-        usual_times t = compare_with_usual(series);
+        usual_times t = compare_with_usual(model, series);
         if (!t.slowest) continue;
         if (lines++ == 0) begin_section(page, model);
         if (model->setup_count > 1) gs_cell(page, "%s", gs_setup_name(model, t.slowest));

@@ -1,9 +1,11 @@
 #include "report/verdicts.h"
 
+#include "report/chart.h"
 #include "results/output.h"
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 
 /* A step has its name in place of the types, and its number of cases in place of the shape. */
 enum { VERDICT, TYPES, SHAPE, RUN_BY, OLD_TIME, NEW_TIME, RATIO, INTERVAL, NOTES };
@@ -47,17 +49,108 @@ void gs_verdict_line_free(gs_verdict_line *line) {
 }
 
 static void write_line(gs_page *page, gs_verdict_line line) {
-    static const char *const classes[GS_VERDICTS] = {
-        [GS_SLOWER] = "bad", [GS_MISSING] = "bad", [GS_UNCLEAR] = "doubt", [GS_FASTER] = "good"};
-    page->row_class = classes[line.verdict];
     for (size_t cell = 0; cell < GS_COUNT(line.cells); cell++)
         gs_cell(page, "%s", gs_text(&line.cells[cell]));
     gs_verdict_line_free(&line);
 }
 
+/* The time that the new side adds, or saves, over all the calls of the case. */
+static double change_us(const gs_compared_case *entry) {
+    const gs_match *m = &entry->match;
+    return isnan(entry->result.ratio)
+               ? -1
+               : fabs(entry->result.ratio - 1) * m->old->time_us * (double)m->new->problem.count;
+}
+
+static int by_change(const void *left, const void *right) {
+    const gs_compared_case *a = *(const gs_compared_case *const *)left,
+                           *b = *(const gs_compared_case *const *)right;
+    int order = GS_ORDER(a->result.verdict == GS_SAME, b->result.verdict == GS_SAME);
+    if (!order) order = GS_ORDER(change_us(b), change_us(a));
+    return order ? order : GS_ORDER(a, b);
+}
+
+/* A ratio's place on a logarithmic scale that has 1 in the middle. */
+static double place_of(double ratio, double widest) {
+    return 0.5 + 0.5 * log(ratio) / log(widest);
+}
+
+static void draw_ratio(gs_gallery *gallery, const gs_run_comparison *c,
+                       const gs_compared_case *entry, double widest) {
+    static const int colours[GS_VERDICTS] = {[GS_SAME] = GS_GREY,
+                                             [GS_FASTER] = 0,
+                                             [GS_SLOWER] = GS_COLOUR_BAD,
+                                             [GS_UNCLEAR] = GS_COLOUR_DOUBTFUL};
+    const gs_ratio_verdict *r = &entry->result;
+    gs_verdict_line line = gs_case_line_of(c, entry);
+    double at = place_of(r->ratio, widest);
+    gs_bar bar = {colours[r->verdict],
+                  fmin(at, 0.5),
+                  fmax(at, 0.5),
+                  .low = place_of(r->low, widest),
+                  .high = place_of(r->high, widest),
+                  .rule = 0.5,
+                  .tooltip = gs_text(&line.cells[RUN_BY])};
+    gs_add(&line.cells[TYPES], " %s", gs_text(&line.cells[SHAPE]));
+    gs_bar_line(gallery, gs_text(&line.cells[TYPES]), &bar, 1, "%s, %s",
+                gs_times_text(r->ratio).text, gs_verdict_names[r->verdict]);
+    gs_verdict_line_free(&line);
+}
+
+static void draw_ratios(gs_gallery *gallery, const void *comparison) {
+    enum { MOST_BARS = 16 };
+    const gs_run_comparison *c = comparison;
+    const gs_compared_case **cases = gs_allocate(c->case_count + 1, sizeof(gs_compared_case *));
+    size_t count = 0;
+    for (const gs_compared_case *entry = c->cases; entry < c->cases + c->case_count; entry++)
+        if (entry->result.verdict != GS_MISSING && entry->result.ratio > 0) cases[count++] = entry;
+    qsort(cases, count, sizeof(gs_compared_case *), by_change);
+    size_t shown = (size_t)gs_min((int64_t)count, MOST_BARS);
+    double widest = 1 + 4 * fmax(c->threshold, 0.01);
+    for (size_t i = 0; i < shown; i++)
+        widest = fmax(widest, 1.1 * fmax(cases[i]->result.ratio, 1 / cases[i]->result.ratio));
+    gs_short_text subtitle = {""};
+    if (shown < count)
+        GS_FORMAT(subtitle.text, "the %zu of %zu cases whose time changes most", shown, count);
+    gallery->caption = "Right of the upright line is slower, and left is faster. A thin line is "
+                       "the interval of the ratio.";
+    if (count > 0 && gs_begin_chart(gallery, "The new time over the old", subtitle.text)) {
+        gs_begin_bars(gallery);
+        for (size_t i = 0; i < shown; i++)
+            draw_ratio(gallery, c, cases[i], widest);
+        gs_end_bars(gallery);
+        gs_end_chart(gallery);
+    }
+    free(cases);
+}
+
+static void write_opening(gs_page *page, const gs_run_comparison *c) {
+    const char *device = c->case_count ? gs_new_or_old(&c->cases->match)->device : NULL;
+    for (size_t i = 1; i < c->case_count; i++)
+        if (gs_new_or_old(&c->cases[i].match)->device != device) device = NULL;
+    GS_STRING(text);
+    gs_add(&text, "GEMM comparison%s%s", device ? ": " : "", gs_text_or(device, ""));
+    gs_begin_page(page, gs_text(&text));
+    gs_string_clear(&text);
+    gs_tone tone = gs_add_answer(&text, c).tone;
+    gs_verdict(page, tone, gs_text(&text));
+    if (page->markup != GS_HTML) return;
+    gs_begin_figures(page);
+    for (gs_verdict_kind v = 0; v < GS_VERDICTS; v++) {
+        gs_short_text count;
+        GS_FORMAT(count.text, "%zu", c->counts[v]);
+        if (c->counts[v])
+            gs_headline_figure(page, gs_tone_of(gs_verdict_names[v]), count.text,
+                               gs_verdict_names[v], "of %zu case%s", c->case_count,
+                               gs_plural((int64_t)c->case_count));
+    }
+    gs_end_figures(page);
+    gs_draw_gallery(page, GS_FIRST_CHART, draw_ratios, c);
+}
+
 static void write_document(gs_page *page, const gs_run_comparison *c) {
     static const gs_verdict_kind order[] = {GS_SLOWER, GS_MISSING, GS_UNCLEAR, GS_FASTER, GS_SAME};
-    gs_begin_page(page, "GEMM comparison");
+    write_opening(page, c);
     if (c->step_count > 0) {
         gs_begin_table(page, GS_STEP_VERDICT_HEADINGS, c->step_count > GS_FEW_LINES);
         for (size_t i = 0; i < c->step_count; i++)

@@ -102,6 +102,10 @@ json_t *gs_lost_verdict_row(const gs_run *run, const gs_case *problem, const gs_
 static void set_rates(json_t *row, const gs_case *problem, double burst_us,
                       const gs_soak_result *held) {
     GS_SET(row, complete, json_boolean(held && held->complete));
+    if (held) {
+        GS_SET(row, health_before, gs_health_json(&held->health_before));
+        GS_SET(row, health_after, gs_health_json(&held->health_after));
+    }
     if (strcmp(GS_GET(row, status), "ok") != 0) return;
     GS_SET(row, burst_tflops, gs_rates_of(problem, burst_us).tflops);
     if (!held) return;

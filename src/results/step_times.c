@@ -195,6 +195,7 @@ static void add_share(gs_share *share, const gs_result *r) {
     bool agree = share->time_us == 0 || gs_order_texts(share->bound, r->bound) == 0;
     share->bound = agree ? r->bound : "mixed";
     share->time_us += step_us(r, r->time_us);
+    share->floor_us += step_us(r, r->floor_us);
 }
 
 static void split_into_shares(entry *entries, size_t count, gs_step_times *out) {

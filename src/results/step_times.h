@@ -8,6 +8,7 @@ enum { GS_MOST_SHARES = 48 };
 /* The part of a step's time that goes to the cases with one label, or to one unlabelled case. */
 typedef struct gs_share {
     double time_us;    /* 0 if none of them has a time. */
+    double floor_us;   /* NaN if unknown. */
     const char *bound; /* NULL if unknown, and "mixed" if theirs differ. */
 } gs_share;
 
@@ -23,7 +24,8 @@ typedef struct gs_step_time {
     uint64_t cases_hash;             /* A hash of its cases and their counts, in any order. */
     bool cases_differ;               /* The contenders ran different cases, so none has a ratio. */
     double time_us, low_us, high_us; /* NaN if unknown. */
-    double floor_us, borrowed_us;    /* Of a prediction. */
+    double floor_us;                 /* NaN if unknown. */
+    double borrowed_us;              /* Of a prediction. */
     double memory_bound_us;          /* NaN if some case's bound is unknown. */
     double recorded_us;              /* NaN unless every case has a recorded time. */
     double over_best;                /* NaN unless this contender and another timed every case. */

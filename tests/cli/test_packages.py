@@ -12,7 +12,15 @@ from conftest import ROOT, Program
 from suites import cannot_run_here
 from test_cuda import SMALL, link
 
-NOTICES = {"libjansson4", "libhwloc15", "libcsv3", "libudev1", "libnanopb-dev", "LGPL-2.1"}
+NOTICES = {
+    "libjansson4",
+    "libhwloc15",
+    "libcsv3",
+    "libmd0",
+    "libudev1",
+    "libnanopb-dev",
+    "LGPL-2.1",
+}
 
 
 def output_of(*command, **options):
@@ -126,7 +134,9 @@ def test_the_deb(build, gemmscope, tmp_path):
     output_of(*cpack, "-B", tmp_path, umask=0o077)
     (deb,) = tmp_path.glob("gemmscope_*.deb")
     depends = output_of("dpkg-deb", "--field", deb, "Depends")
-    assert all(name in depends for name in ("libjansson4", "libhwloc15", "libcsv3", "zlib1g"))
+    assert all(
+        name in depends for name in ("libjansson4", "libhwloc15", "libcsv3", "libmd0", "zlib1g")
+    )
     for entry in output_of("dpkg-deb", "--contents", deb).splitlines():
         assert re.match(r"(-rw-r--r--|[-d]rwxr-xr-x) root/root", entry)
     output_of("dpkg-deb", "--extract", deb, tmp_path / "root")
@@ -153,5 +163,8 @@ def test_a_build_names_every_missing_package_at_once(tmp_path):
     )
     (packages,) = re.findall(r"apt-get install (.*)", done.stderr)
     assert done.returncode != 0 and done.stderr.count("CMake Error") == 1
-    assert packages == "libjansson-dev libhwloc-dev libcsv-dev zlib1g-dev libnanopb-dev nanopb"
+    assert (
+        packages
+        == "libjansson-dev libhwloc-dev libmd-dev libcsv-dev zlib1g-dev libnanopb-dev nanopb"
+    )
     assert all(name in (ROOT / "scripts/need").read_text() for name in packages.split())

@@ -68,6 +68,8 @@ TEST(structs_have_their_layouts) {
     SAME_FIELD(gs_nvml_field, nvmlFieldValue_t, valueType);
     SAME_FIELD(gs_nvml_field, nvmlFieldValue_t, nvmlReturn);
     SAME_FIELD(gs_nvml_field, nvmlFieldValue_t, value);
+    assert_int_equal(sizeof(gs_nvml_event), sizeof(nvmlEventData_t));
+    SAME_FIELD(gs_nvml_event, nvmlEventData_t, eventData);
     KERNEL_RECORD(CUpti_ActivityKernel9);
     KERNEL_RECORD(CUpti_ActivityKernel10);
 }

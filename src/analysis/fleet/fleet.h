@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/intern_table.h"
+#include "model/health.h"
 #include "model/row.h"
 
 /* In order of severity. */
@@ -99,6 +100,8 @@ typedef enum gs_result_role {
 /* The result of one task on one device in one run. */
 typedef struct gs_test_result {
     const char *host, *device_id, *uuid, *run, *model, *math, *reason, *warnings, *file;
+    const char *serial, *command;
+    gs_health health_before, health_after;
     const gs_task *task; /* NULL for a failure before any task. */
     const gs_peer_group *peers;
     size_t entry, order; /* The index of its device while grouping, and its place in the input. */

@@ -109,6 +109,13 @@ static void set_count(json_t *row, const char *key, double count) {
     json_object_set_new(row, key, isnan(count) ? json_null() : json_integer((json_int_t)count));
 }
 
+const char *gs_entry_serial(const gs_fleet_entry *entry) {
+    for (const gs_test_result *r = entry->results; r && r < entry->results + entry->result_count;
+         r++)
+        if (r->serial && r->uuid == entry->uuid) return r->serial;
+    return NULL;
+}
+
 json_t *gs_entry_row(const gs_fleet *fleet, const gs_fleet_entry *entry) {
     const gs_test_result *result = entry->shown;
     json_t *row = json_object();
@@ -136,6 +143,7 @@ json_t *gs_entry_row(const gs_fleet *fleet, const gs_fleet_entry *entry) {
                   fleet->criteria.min_tflops > 0 ? fleet->criteria.min_tflops : NAN);
     gs_set_text(row, "file", entry->file);
     gs_set_text(row, "kind", "fleet");
+    gs_set_text(row, "device_serial", gs_entry_serial(entry));
     return row;
 }
 

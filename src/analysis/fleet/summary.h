@@ -36,6 +36,9 @@ gs_short_text gs_duration_text(double seconds);
 double gs_entry_tflops(const gs_fleet_entry *entry);
 double gs_entry_peer_tflops(const gs_fleet_entry *entry);
 
+/* NULL if no row has it. */
+const char *gs_entry_serial(const gs_fleet_entry *entry);
+
 /* The entry's row, as a new object. docs/fleet.md describes the fields. */
 json_t *gs_entry_row(const gs_fleet *fleet, const gs_fleet_entry *entry);
 

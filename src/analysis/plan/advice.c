@@ -20,7 +20,7 @@ static const struct {
      "shorter prompts or a smaller batch would shorten them"}};
 
 /* An estimate deserves no more than three digits. */
-static gs_short_text rounded(double value) {
+gs_short_text gs_plan_figure(double value) {
     gs_short_text text = {"-"};
     if (!(value >= 0)) return text;
     int decimals = value > 0 ? 2 - (int)floor(log10(value * 1.0005)) : 0;
@@ -39,10 +39,11 @@ const char *gs_add_estimate_text(gs_string *text, const gs_serving_point *e) {
     gs_add(
         text,
         "%s ms per output token, which is %s tokens/s for a user, and %s tokens/s from each chip",
-        rounded(e->time.tpot_ms).text, rounded(1000 / e->time.tpot_ms).text,
-        rounded(e->tokens_per_s_per_chip).text);
+        gs_plan_figure(e->time.tpot_ms).text, gs_plan_figure(1000 / e->time.tpot_ms).text,
+        gs_plan_figure(e->tokens_per_s_per_chip).text);
     if (!isnan(e->usd_per_million))
-        gs_add(text, ", for $%s per million output tokens", rounded(e->usd_per_million).text);
+        gs_add(text, ", for $%s per million output tokens",
+               gs_plan_figure(e->usd_per_million).text);
     return gs_text(text);
 }
 
@@ -81,7 +82,7 @@ static void add_remarks(const gs_serving_plan *plan, const gs_serving_setup *set
     if (!e) gs_add(text, "%s", setup->reason);
     if (e && e == plan->best) gs_add(text, "recommended");
     if (e && !e->fits)
-        gs_add(text, "does not fit: %s GB with the cache, of %g", rounded(e->memory_gb).text,
+        gs_add(text, "does not fit: %s GB with the cache, of %g", gs_plan_figure(e->memory_gb).text,
                spec->memory_gb);
     if (e && e->fits && !e->meets_tpot) gs_add(text, "too slow");
     if (e && e->fits && setup->tp > gs_max(gs_domain_devices(spec), 1))
@@ -104,12 +105,12 @@ static void add_line(const gs_serving_plan *plan, gs_plan_table *table,
                               fits ? e->tokens_per_s_per_chip : NAN,
                               fits ? e->usd_per_million : NAN};
     GS_STRING(remarks);
-    add_cell(line, "%s", rounded(e ? setup->weights_gb : NAN).text);
+    add_cell(line, "%s", gs_plan_figure(e ? setup->weights_gb : NAN).text);
     add_cell(line, e ? "%" PRId64 : "-", setup->most_sequences);
     add_cell(line, fits || (e && plan->question->sequences) ? "%" PRId64 : "-",
              e ? e->sequences : 0);
     for (size_t i = 0; i < GS_COUNT(figures) - !plan->has_prices; i++)
-        add_cell(line, "%s", rounded(figures[i]).text);
+        add_cell(line, "%s", gs_plan_figure(figures[i]).text);
     add_remarks(plan, setup, e, &remarks);
     add_cell(line, "%s", gs_text(&remarks));
 }
@@ -135,13 +136,13 @@ static gs_plan_table list_targets(const gs_serving_plan *plan, const gs_serving_
         GS_STRING(remarks);
         add_remarks(plan, e->setup, e, &remarks);
         add_cell(line, "%s", e->setup->target->spec->short_name);
-        if (plan->has_prices) add_cell(line, "%s", rounded(e->usd_per_million).text);
-        add_cell(line, "%s", rounded(e->tokens_per_s_per_chip).text);
-        add_cell(line, "%s", rounded(1000 / e->time.tpot_ms).text);
+        if (plan->has_prices) add_cell(line, "%s", gs_plan_figure(e->usd_per_million).text);
+        add_cell(line, "%s", gs_plan_figure(e->tokens_per_s_per_chip).text);
+        add_cell(line, "%s", gs_plan_figure(1000 / e->time.tpot_ms).text);
         add_cell(line, "%g", e->setup->chips);
         add_cell(line, "%s", e->setup->weights);
         add_cell(line, "%" PRId64, e->sequences);
-        if (plan->has_prices) add_cell(line, "%s", rounded(usd_per_hour(e->setup)).text);
+        if (plan->has_prices) add_cell(line, "%s", gs_plan_figure(usd_per_hour(e->setup)).text);
         add_cell(line, "%s", gs_text(&remarks));
         json_array_append_new(table.lines, line);
     }
@@ -193,9 +194,10 @@ static gs_plan_table break_down(const gs_serving_point *const *best, size_t coun
         json_t *line = begin_line(&table, best[i]->setup);
         add_cell(line, "%" PRId64, best[i]->sequences);
         for (gs_time_part part = 0; part < GS_TIME_PARTS; part++)
-            if (is_shown[part]) add_cell(line, "%s", rounded(best[i]->time.parts_ms[part]).text);
-        add_cell(line, "%s", rounded(best[i]->time.tpot_ms).text);
-        add_cell(line, "%s", rounded(best[i]->setup->prefill_ms).text);
+            if (is_shown[part])
+                add_cell(line, "%s", gs_plan_figure(best[i]->time.parts_ms[part]).text);
+        add_cell(line, "%s", gs_plan_figure(best[i]->time.tpot_ms).text);
+        add_cell(line, "%s", gs_plan_figure(best[i]->setup->prefill_ms).text);
     }
     return table;
 }
@@ -219,8 +221,8 @@ static void add_limits(const gs_serving_plan *plan, gs_string *text) {
         gs_add(text,
                "Memory limits the batch: %" PRId64
                " sequences of %s GB each fit beside %s GB of weights on a device. ",
-               setup->most_sequences, rounded(setup->sequence_gb).text,
-               rounded(setup->weights_gb).text);
+               setup->most_sequences, gs_plan_figure(setup->sequence_gb).text,
+               gs_plan_figure(setup->weights_gb).text);
     else if (next && !next->meets_tpot)
         gs_add(text,
                "A larger batch would take over %g ms per token, though memory would hold %" PRId64
@@ -258,10 +260,10 @@ static void add_rival(const gs_serving_plan *plan, const gs_serving_point *rival
     add_choice(text, rival);
     if (isnan(rival->usd_per_million))
         gs_add(text, ", gives %s tokens/s from each chip",
-               rounded(rival->tokens_per_s_per_chip).text);
+               gs_plan_figure(rival->tokens_per_s_per_chip).text);
     else
         gs_add(text, ", costs $%s per million tokens, which is %.2f times as much",
-               rounded(rival->usd_per_million).text, ratio);
+               gs_plan_figure(rival->usd_per_million).text, ratio);
     bool is_comparable = isnan(rival->usd_per_million) == isnan(best->usd_per_million);
     gs_add(text, "%s.",
            is_comparable && ratio < 1 + error_of(plan).high
@@ -367,8 +369,9 @@ static void write_answer(const gs_serving_plan *plan, const gs_serving_point *ru
         gs_add_estimate_text(&text, best);
         if (!isnan(best->usd_per_million))
             gs_add(&text, ". The set-up costs $%s an hour",
-                   rounded(usd_per_hour(best->setup)).text);
-        gs_add(&text, ". A prompt takes %s ms to prefill.%s", rounded(best->setup->prefill_ms).text,
+                   gs_plan_figure(usd_per_hour(best->setup)).text);
+        gs_add(&text, ". A prompt takes %s ms to prefill.%s",
+               gs_plan_figure(best->setup->prefill_ms).text,
                limit > 0 ? "" : " No speed for a user was asked for; --max-tpot sets one.");
         if (!gs_is_checkpoint(best->setup))
             gs_add(&text, " Quantising can cost accuracy, which is not estimated here.");
@@ -401,7 +404,7 @@ static void write_premises(const gs_serving_plan *plan, gs_string *text) {
     gs_add(text,
            "%s billion weights. Each request has a prompt of %" PRId64
            " tokens and an output of %" PRId64 ". The KV cache is in %s.",
-           rounded(plan->billions).text, q->traffic.prompt_tokens, q->traffic.output_tokens,
+           gs_plan_figure(plan->billions).text, q->traffic.prompt_tokens, q->traffic.output_tokens,
            q->kv_dtype != GS_UNSPECIFIED
                ? gs_dtype_name((gs_dtype)q->kv_dtype)
                : "FP8 where the weights are quantised, and otherwise in the model's own type");

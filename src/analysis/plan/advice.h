@@ -25,6 +25,9 @@ void gs_plan_advice_free(gs_plan_advice *advice);
     "\"most fit\" is how many sequences its memory holds. TPOT is the time per output token: "     \
     "a step, and the wait for other requests' prefills. " GS_DATASHEET_LEGEND
 
+/* With no more digits than an estimate deserves. */
+gs_short_text gs_plan_figure(double value);
+
 /* "fp8, tp 4" */
 gs_short_text gs_setup_text(const gs_serving_setup *setup);
 

@@ -40,15 +40,15 @@ static gs_short_text which_cases(const gs_lost_time *lost, partial_total total) 
     return out;
 }
 
-static void say_what_is_lost(const gs_lost_time *lost, json_t *sentences) {
-    double recorded_us = 0;
+static void say_what_is_lost(const gs_lost_time *lost, gs_account *out) {
+    out->lost_us = NAN;
     for (size_t i = 0; i < lost->count; i++)
-        recorded_us += lost->cases[i].problem->recorded_total_us;
+        out->recorded_us += lost->cases[i].problem->recorded_total_us;
     partial_total floor = total_of(lost, -1);
     GS_STRING(text);
-    gs_add(&text, "The GEMMs below took %s as recorded.", gs_time_text(recorded_us).text);
+    gs_add(&text, "The GEMMs below took %s as recorded.", gs_time_text(out->recorded_us).text);
     if (floor.cases && lost->match != GS_OTHER_DEVICE) {
-        double lost_us = floor.recorded_us - floor.time_us;
+        double lost_us = out->lost_us = floor.recorded_us - floor.time_us;
         gs_add(&text, " The roof allows %s%s, so ", gs_time_text(floor.time_us).text,
                which_cases(lost, floor).text);
         if (lost_us >= 0)
@@ -60,7 +60,7 @@ static void say_what_is_lost(const gs_lost_time *lost, json_t *sentences) {
     } else if (lost->device.name && lost->match != GS_OTHER_DEVICE) {
         gs_add(&text, " The device's peaks for them are unknown.");
     }
-    add_text(sentences, "%s", gs_text(&text));
+    add_text(out->sentences, "%s", gs_text(&text));
 }
 
 /* The other GEMMs are given apart, since they include kernels that only may be GEMMs. */
@@ -182,18 +182,30 @@ static void write_table(const gs_lost_time *lost, gs_account *out) {
                MOST_LINES, lost->count);
 }
 
+static void list_bars(const gs_lost_time *lost, gs_account *out) {
+    for (; out->bar_count < lost->count && out->bar_count < GS_COUNT(out->bars); out->bar_count++) {
+        const gs_case_loss *loss = &lost->cases[out->bar_count];
+        const gs_case *c = loss->problem;
+        gs_account_bar *bar = &out->bars[out->bar_count];
+        gs_add(&bar->name, "%s %s", gs_case_types_text(c).text, gs_shape_text(c).text);
+        bar->recorded_us = c->recorded_total_us;
+        bar->floor_us = c->recorded_total_us - loss->lost_us;
+    }
+}
+
 gs_account gs_write_account(const gs_lost_time *lost) {
     gs_account out = {.sentences = json_array(), .cells = json_array(), .findings = json_array()};
     const char *workload = lost->cases->problem->step.workload;
     gs_add(&out.title, "Where %s loses time", gs_text_or(workload, "the recording"));
     if (lost->device.name && lost->match != GS_OTHER_DEVICE)
         gs_add(&out.title, " on %s", lost->device.name);
-    say_what_is_lost(lost, out.sentences);
+    say_what_is_lost(lost, &out);
     if (lost->profile->cases_us > 0) say_share(lost->profile, out.sentences);
     say_replays(lost, out.sentences);
     if (lost->provider_count) say_which_library(lost, out.sentences);
     say_which_device(lost, out.sentences);
     write_table(lost, &out);
+    list_bars(lost, &out);
     for (const gs_advice *a = lost->advice; a < lost->advice + lost->advice_count; a++) {
         GS_STRING(lead);
         gs_add(&lead, "Up to %s: %s", gs_time_text(a->saving_us).text, gs_cause_name(a->cause));
@@ -210,6 +222,8 @@ void gs_account_free(gs_account *account) {
     gs_string_free(&account->title);
     gs_string_free(&account->headings);
     gs_string_free(&account->legend);
+    for (size_t i = 0; i < account->bar_count; i++)
+        gs_string_free(&account->bars[i].name);
     json_decref(account->sentences);
     json_decref(account->cells);
     json_decref(account->findings);

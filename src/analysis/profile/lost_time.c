@@ -8,16 +8,6 @@
 #include <string.h>
 #include <strings.h>
 
-gs_short_text gs_time_text(double time_us) {
-    gs_short_text out;
-    double size = fabs(time_us), unit_us = size >= 1e6 ? 1e6 : size >= 1e3 ? 1e3 : 1;
-    GS_FORMAT(out.text, "%s %s", gs_figure(time_us / unit_us).text,
-              size >= 1e6   ? "s"
-              : size >= 1e3 ? "ms"
-                            : "us");
-    return out;
-}
-
 gs_compared_device gs_device_of_spec(const gs_catalog *catalog, const gs_device_spec *spec,
                                      int precision) {
     bool is_built_in = spec < catalog->parts + catalog->built_in;

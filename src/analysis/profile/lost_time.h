@@ -109,6 +109,3 @@ const char *gs_cause_name(gs_cause cause);
 
 /* Appends the names of a case's causes, and gives the whole text. */
 const char *gs_add_causes(gs_string *text, const gs_case_loss *loss);
-
-/* "41.28 us", "3.580 ms" or "1.200 s". */
-gs_short_text gs_time_text(double time_us);

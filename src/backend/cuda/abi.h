@@ -56,7 +56,10 @@
     X(CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE, 2)                                                   \
     X(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, 10) X(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED, 1)            \
     X(NVML_CLOCK_SM, 1) X(NVML_TEMPERATURE_GPU, 0) X(NVML_FI_DEV_POWER_INSTANT, 186)               \
-    X(NVML_VALUE_TYPE_UNSIGNED_INT, 1)
+    X(NVML_VALUE_TYPE_UNSIGNED_INT, 1) X(NVML_ERROR_INSUFFICIENT_SIZE, 7) X(NVML_ERROR_TIMEOUT, 10) \
+    X(NVML_MEMORY_ERROR_TYPE_CORRECTED, 0) X(NVML_MEMORY_ERROR_TYPE_UNCORRECTED, 1)                \
+    X(NVML_AGGREGATE_ECC, 1) X(NVML_PAGE_RETIREMENT_CAUSE_COUNT, 2)                                \
+    X(nvmlEventTypeXidCriticalError, 8)
 
 /* What came with cuBLAS 13.2 is listed apart, since older headers cannot check it. */
 #define GS_CUBLASLT_GROUPED_CONSTANTS(X)                                                           \
@@ -119,6 +122,12 @@ typedef struct gs_nvml_field {
         unsigned uiVal;
     } value;
 } gs_nvml_field;
+
+typedef struct gs_nvml_event {
+    void *device;
+    unsigned long long eventType, eventData;
+    unsigned gpuInstanceId, computeInstanceId;
+} gs_nvml_event;
 
 /* X(optional, result, name, parameters...). Optional functions are missing from some drivers of
  * CUDA 12, or from other vendors' drivers. */
@@ -241,7 +250,15 @@ typedef struct gs_nvml_field {
     X(1, int, nvmlDeviceGetFieldValues, void *, int, gs_nvml_field *)                              \
     X(1, int, nvmlDeviceGetTemperature, void *, int, unsigned *)                                   \
     X(1, int, nvmlDeviceGetCurrentClocksThrottleReasons, void *, unsigned long long *)             \
-    X(1, int, nvmlDeviceGetEnforcedPowerLimit, void *, unsigned *)
+    X(1, int, nvmlDeviceGetEnforcedPowerLimit, void *, unsigned *)                                 \
+    X(1, int, nvmlDeviceGetSerial, void *, char *, unsigned)                                       \
+    X(1, int, nvmlDeviceGetTotalEccErrors, void *, int, int, unsigned long long *)                 \
+    X(1, int, nvmlDeviceGetRetiredPages, void *, int, unsigned *, unsigned long long *)            \
+    X(1, int, nvmlDeviceGetRemappedRows, void *, unsigned *, unsigned *, unsigned *, unsigned *)   \
+    X(1, int, nvmlEventSetCreate, void **)                                                         \
+    X(1, int, nvmlDeviceRegisterEvents, void *, unsigned long long, void *)                        \
+    X(1, int, nvmlEventSetWait_v2, void *, gs_nvml_event *, unsigned)                              \
+    X(1, int, nvmlEventSetFree, void *)
 /* clang-format on */
 
 #define GS_CUDA_FIELD(optional, result, name, ...) result (*name)(__VA_ARGS__);

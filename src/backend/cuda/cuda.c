@@ -299,6 +299,7 @@ const gs_backend gs_cuda_backend = {
     .capture_begin = gs_cuda_capture_begin,
     .capture_end = gs_cuda_capture_end,
     .read_sensors = gs_cuda_read_sensors,
+    .read_health = gs_cuda_read_health,
     .peak_tflops = peak_tflops,
     .peak_gbps = peak_gbps,
 };

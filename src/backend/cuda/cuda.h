@@ -52,4 +52,5 @@ void gs_cuda_capture_end(gs_device *device, gs_captured *out);
  * driver's version and the power limit to info. */
 gs_status gs_sensors_open(gs_cuda *cuda, gs_device_info *info, gs_error *err);
 void gs_sensors_close(gs_cuda *cuda);
+gs_health gs_cuda_read_health(gs_device *device);
 bool gs_cuda_read_sensors(gs_device *device, gs_sensor_reading *out);

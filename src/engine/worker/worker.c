@@ -143,6 +143,9 @@ static gs_status serve(worker_state *self, const gs_request *request, gs_reply *
     case GS_CONTINUE_SOAK:
         return gs_soak_worker_run(&chosen->soak, request->soak.timer, request->soak.seconds,
                                   &reply->totals, err);
+    case GS_READ_HEALTH:
+        reply->health = worker->backend->read_health(worker->device);
+        return GS_OK;
     case GS_RELEASE:
         gs_soak_worker_end(&chosen->soak);
         gs_benchmark_release(bench);

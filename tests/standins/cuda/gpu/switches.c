@@ -33,7 +33,10 @@ static const char *const fault_names[FAULT_COUNT] = {"wrong_element",
                                                      "ignore_bias",
                                                      "ignore_lda",
                                                      "writes_padding",
-                                                     "skip_last_group"};
+                                                     "skip_last_group",
+                                                     "corrected_ecc",
+                                                     "uncorrected_ecc",
+                                                     "xid"};
 
 /* NAME, NAME:NTH or NAME:NTH+ */
 typedef struct trigger {

@@ -7,6 +7,7 @@
 #include <nvml.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 struct nvmlDevice_st {
@@ -139,5 +140,88 @@ nvmlReturn_t nvmlDeviceGetCurrentClocksThrottleReasons(nvmlDevice_t device,
     TRY(check_reading(device, clocksThrottleReasons));
     *clocksThrottleReasons = fault_is_on(FAULT_THROTTLED) ? nvmlClocksThrottleReasonSwPowerCap
                                                           : nvmlClocksThrottleReasonNone;
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetSerial(nvmlDevice_t device, char *serial, unsigned length) {
+    ENTER_NVML();
+    TRY(check_reading(device, serial));
+    if (length < NVML_DEVICE_SERIAL_BUFFER_SIZE) return NVML_ERROR_INSUFFICIENT_SIZE;
+    snprintf(serial, length, "165092300%04d", device->ordinal);
+    return NVML_SUCCESS;
+}
+
+/* Every GPU has had three corrected errors in its life. */
+nvmlReturn_t nvmlDeviceGetTotalEccErrors(nvmlDevice_t device, nvmlMemoryErrorType_t errorType,
+                                         nvmlEccCounterType_t counterType,
+                                         unsigned long long *eccCounts) {
+    static atomic_uint readings[MOST_GPUS][NVML_MEMORY_ERROR_TYPE_COUNT];
+    ENTER_NVML();
+    TRY(check_reading(device, eccCounts));
+    if (errorType >= NVML_MEMORY_ERROR_TYPE_COUNT) return NVML_ERROR_INVALID_ARGUMENT;
+    bool is_corrected = errorType == NVML_MEMORY_ERROR_TYPE_CORRECTED;
+    *eccCounts = is_corrected && counterType == NVML_AGGREGATE_ECC ? 3 : 0;
+    if (fault_is_on(is_corrected ? FAULT_CORRECTED_ECC : FAULT_UNCORRECTED_ECC))
+        *eccCounts += readings[device->ordinal][errorType]++;
+    return NVML_SUCCESS;
+}
+
+static bool remaps_rows(nvmlDevice_t device) {
+    return gpu_model(device->ordinal)->capability >= 80;
+}
+
+/* A GPU that retires pages has retired one for each cause. */
+nvmlReturn_t nvmlDeviceGetRetiredPages(nvmlDevice_t device, nvmlPageRetirementCause_t cause,
+                                       unsigned *pageCount, unsigned long long *addresses) {
+    ENTER_NVML();
+    TRY(check_reading(device, pageCount));
+    if (remaps_rows(device)) return NVML_ERROR_NOT_SUPPORTED;
+    if (cause >= NVML_PAGE_RETIREMENT_CAUSE_COUNT || !addresses) return NVML_ERROR_INVALID_ARGUMENT;
+    bool has_room = *pageCount >= 1;
+    *pageCount = 1;
+    if (has_room) *addresses = 0x1000;
+    return has_room ? NVML_SUCCESS : NVML_ERROR_INSUFFICIENT_SIZE;
+}
+
+nvmlReturn_t nvmlDeviceGetRemappedRows(nvmlDevice_t device, unsigned *corrRows, unsigned *uncRows,
+                                       unsigned *isPending, unsigned *failureOccurred) {
+    ENTER_NVML();
+    TRY(check_reading(device, corrRows));
+    if (!remaps_rows(device)) return NVML_ERROR_NOT_SUPPORTED;
+    *corrRows = *uncRows = *isPending = *failureOccurred = 0;
+    return NVML_SUCCESS;
+}
+
+struct nvmlEventSet_st {
+    nvmlDevice_t device; /* NULL until it asks for Xid errors. */
+    unsigned waits;
+};
+
+nvmlReturn_t nvmlEventSetCreate(nvmlEventSet_t *set) {
+    ENTER_NVML();
+    *set = allocate_zeroed(sizeof **set);
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceRegisterEvents(nvmlDevice_t device, unsigned long long eventTypes,
+                                      nvmlEventSet_t set) {
+    ENTER_NVML();
+    TRY(check_reading(device, set));
+    if (eventTypes & nvmlEventTypeXidCriticalError) set->device = device;
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlEventSetWait(nvmlEventSet_t set, nvmlEventData_t *data, unsigned timeoutms) {
+    (void)timeoutms;
+    ENTER_NVML();
+    if (!set->device || !fault_is_on(FAULT_XID) || set->waits++ % 2 == 0) return NVML_ERROR_TIMEOUT;
+    *data = (nvmlEventData_t){
+        .device = set->device, .eventType = nvmlEventTypeXidCriticalError, .eventData = 94};
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlEventSetFree(nvmlEventSet_t set) {
+    ENTER_NVML();
+    free(set);
     return NVML_SUCCESS;
 }
