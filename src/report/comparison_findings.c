@@ -175,11 +175,11 @@ static void describe_low_share(const gs_report_model *model, const gs_result *r,
                                gs_string *f) {
     GS_ADD_SENTENCE(f, "%s%s", gs_case_name(r).text, gs_setup_suffix(model, r));
     if (r->problem.label) gs_add(f, ", for %s,", r->problem.label);
-    GS_ADD_SENTENCE(f, "takes %s µs, where %s allows %s.", gs_figure(r->time_us).text,
+    GS_ADD_SENTENCE(f, "takes %s, where %s allows %s.", gs_time_text(r->time_us).text,
                     gs_is_memory_bound(r)                     ? "the memory's bandwidth"
                     : gs_order_texts(r->bound, "launch") == 0 ? "the launch"
                                                               : "the peak",
-                    gs_figure(r->time_us * gs_share_of_limit(r)).text);
+                    gs_time_text(r->time_us * gs_share_of_limit(r)).text);
     if (others)
         GS_ADD_SENTENCE(f, "%zu more case%s of this type %s under %.0f%% of the limit.", others,
                         gs_plural((int64_t)others), others == 1 ? "is" : "are",

@@ -165,13 +165,22 @@ static int by_chart(const void *left, const void *right, void *model) {
     return order ? order : gs_order_by(model, GS_BY_SERIES, a->rows[0], b->rows[0]);
 }
 
+/* A few curves, which differ in their weights or in their series, but not in both. */
+static bool fit_one_chart(const gs_report_model *model) {
+    unsigned varied = 0;
+    for (size_t i = 1; i < model->curve_count && i < FEW_CURVES; i++)
+        varied |= differences(model, model->curves[0], model->curves[i]);
+    return model->curve_count <= FEW_CURVES &&
+           (varied == GS_BY_WEIGHTS || !(varied & GS_BY_WEIGHTS));
+}
+
 bool gs_is_one_sweep(const gs_report_model *model) {
     size_t points = 0;
     for (size_t i = 0; i < model->curve_count; i++) {
         if (model->curves[i].count < 3) return false;
         points += model->curves[i].count;
     }
-    return model->curve_count <= FEW_CURVES && points >= model->points.count;
+    return fit_one_chart(model) && points >= model->points.count;
 }
 
 void gs_draw_curves(gs_gallery *gallery, const void *subject) {
@@ -180,7 +189,7 @@ void gs_draw_curves(gs_gallery *gallery, const void *subject) {
     if (count == 0) return;
     gallery->heading = "Rate against M";
     gallery->caption =
-        "Higher is faster, and all these charts have one scale. A band is a 95% interval.";
+        "Higher is faster. All charts against M have one scale. A band is a 95% interval.";
     gs_chart_axis axes[2];
     choose_axes(model, axes);
     gs_result_list *curves =
@@ -189,7 +198,7 @@ void gs_draw_curves(gs_gallery *gallery, const void *subject) {
     bool is_one_series = gs_order_by(model, GS_BY_SERIES, model->curves[0].rows[0],
                                      model->curves[count - 1].rows[0]) == 0;
     for (size_t first = 0, end = 0; first < count; first = end) {
-        if (count <= FEW_CURVES || is_one_series)
+        if (is_one_series || fit_one_chart(model))
             end = (size_t)gs_min((int64_t)count, (int64_t)first + FEW_CURVES);
         else
             while (end < count && order_charts(model, curves[first], curves[end]) == 0)
@@ -204,8 +213,13 @@ static gs_point speedup_of(gs_result_list series, size_t i) {
                       series.rows[0]->time_us / series.rows[i]->time_us};
 }
 
+/* What a label must name, besides the shape. */
+typedef struct varied_traits {
+    bool provider, types, cache;
+} varied_traits;
+
 static void draw_speedup(gs_plot *plot, const gs_report_model *model, gs_result_list series,
-                         int number, bool names_provider) {
+                         int number, const varied_traits *varied) {
     const gs_result *last = series.rows[series.count - 1];
     gs_point *line = gs_allocate(series.count, sizeof *line);
     for (size_t i = 0; i < series.count; i++)
@@ -216,9 +230,11 @@ static void draw_speedup(gs_plot *plot, const gs_report_model *model, gs_result_
     for (size_t i = 0; i < series.count; i++)
         gs_plot_result(plot, model, series.rows[i], line[i], number);
     GS_STRING(label);
-    gs_add(&label, "%s%s%s: %.0f%%", names_provider ? gs_text_or(last->contender, "") : "",
-           names_provider ? ", " : "", gs_case_name(last).text,
-           100 * gs_scaling_efficiency(series.rows[0], last));
+    if (varied->provider) gs_add(&label, "%s", gs_text_or(last->contender, ""));
+    if (varied->types) gs_add_item(&label, ", ", "%s", gs_arithmetic_name(last).text);
+    gs_add_item(&label, ", ", "%s", gs_shape_as_run(last).text);
+    if (varied->cache) gs_add(&label, ", %s", gs_text_or(last->cache, ""));
+    gs_add(&label, ": %.0f%%", 100 * gs_scaling_efficiency(series.rows[0], last));
     gs_label_line(plot, line[series.count - 1], GS_INK, gs_text(&label));
     free(line);
 }
@@ -232,10 +248,13 @@ void gs_draw_scaling(gs_gallery *gallery, const void *subject) {
                        "efficiency: the share of the ideal speedup that the most threads reach.";
     gs_chart_axis x = {.label = "threads", .spacing = GS_POWERS_OF_2},
                   y = {.label = "speedup", .spacing = GS_POWERS_OF_2, .suffix = "x"};
-    bool names_provider = false;
+    varied_traits varied = {0};
     for (const gs_result_list *s = all.series; s < all.series + all.count; s++)
         for (size_t i = 0; i < s->count; i++) {
-            names_provider |= s->rows[0]->contender != all.series->rows[0]->contender;
+            const gs_result *r = s->rows[i], *first = all.series->rows[0];
+            varied.provider |= r->contender != first->contender;
+            varied.types |= gs_order_by(model, GS_BY_TYPES | GS_BY_MATH, r, first) != 0;
+            varied.cache |= r->cache != first->cache;
             gs_extend_axis(&x, speedup_of(*s, i).x);
             gs_extend_axis(&y, speedup_of(*s, i).y);
         }
@@ -243,7 +262,7 @@ void gs_draw_scaling(gs_gallery *gallery, const void *subject) {
     gs_extend_axis(&y, ideal[1].y);
     for (size_t first = 0; first < all.count; first += LINES) {
         if (!gs_begin_chart(gallery, gallery->heading,
-                            gs_text_or(all.series[first].rows[0]->device, "")))
+                            varied.types ? "" : gs_arithmetic_name(all.series[first].rows[0]).text))
             continue;
         gs_plot plot;
         gs_begin_plot(&plot, gallery, x, y);
@@ -252,7 +271,7 @@ void gs_draw_scaling(gs_gallery *gallery, const void *subject) {
         gs_end_group(&plot);
         gs_label_line(&plot, ideal[1], GS_GREY, "ideal");
         for (size_t i = first; i < all.count && i < first + LINES; i++)
-            draw_speedup(&plot, model, all.series[i], (int)(i - first), names_provider);
+            draw_speedup(&plot, model, all.series[i], (int)(i - first), &varied);
         gs_end_plot(&plot);
         gs_end_chart(gallery);
     }

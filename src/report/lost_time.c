@@ -1,12 +1,8 @@
 /* The parts of a page that say where a recording loses time. */
 #include "report/report.h"
 
-static bool is_empty(const gs_account *account) {
-    return !account || !account->cells;
-}
-
 bool gs_write_account_answer(gs_page *page, const gs_account *account) {
-    if (is_empty(account)) return false;
+    if (!gs_is_account(account)) return false;
     gs_verdict(page, GS_NEUTRAL, json_string_value(json_array_get(account->sentences, 0)));
     gs_begin_figures(page);
     gs_headline_figure(page, GS_NEUTRAL, gs_time_text(account->recorded_us).text, "",
@@ -21,7 +17,7 @@ bool gs_write_account_answer(gs_page *page, const gs_account *account) {
 void gs_draw_account(gs_gallery *gallery, const gs_account *account) {
     gallery->caption = "The time of all the recorded calls of each case. The pale part of a bar is "
                        "the time beyond the hardware's limit.";
-    if (is_empty(account) || !gs_begin_chart(gallery, "The GEMMs that lose most", "")) return;
+    if (!gs_is_account(account) || !gs_begin_chart(gallery, "The GEMMs that lose most", "")) return;
     const gs_account_bar *end = account->bars + account->bar_count;
     double longest_us = 0;
     for (const gs_account_bar *b = account->bars; b < end; b++)
@@ -44,10 +40,10 @@ void gs_draw_lost_time(gs_gallery *gallery, const void *model) {
     gs_draw_account(gallery, ((const gs_report_model *)model)->account);
 }
 
-void gs_write_savings(gs_page *page, const gs_account *account) {
-    if (is_empty(account) || json_array_size(account->findings) == 0) return;
+static void write_savings(gs_page *page, const gs_account *account) {
+    if (json_array_size(account->findings) == 0) return;
     gs_heading(page, "What to try");
-    gs_small_print(page, GS_SAVINGS_LEAD);
+    gs_small_print(page, GS_SAVINGS_OVERLAP);
     gs_begin_list(page);
     for (size_t i = 0; i < json_array_size(account->findings); i++) {
         const json_t *finding = json_array_get(account->findings, i);
@@ -60,7 +56,8 @@ void gs_write_savings(gs_page *page, const gs_account *account) {
 }
 
 void gs_write_lost_time(gs_page *page, const gs_account *account) {
-    if (is_empty(account)) return;
+    if (!gs_is_account(account)) return;
+    write_savings(page, account);
     gs_heading(page, gs_text(&account->title));
     for (size_t i = 1; i < json_array_size(account->sentences); i++)
         gs_paragraph(page, "%s", json_string_value(json_array_get(account->sentences, i)));

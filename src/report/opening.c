@@ -9,22 +9,27 @@
 
 enum { MOST_FIGURES = 5 };
 
-/* The names that the rows have, as "A", "A and B", or "5 things". */
-static void add_names(gs_string *text, const gs_collection *all,
-                      const char *(*name_of)(const gs_result *), const char *things) {
+/* The names that the rows have, as "A", "A and B", or "5 things". Of a name, only what comes before
+ * `end` counts. Gives their number. */
+static uint32_t add_names(gs_string *text, const gs_result *rows, size_t count,
+                          const char *(*name_of)(const gs_result *), const char *end,
+                          const char *things) {
     gs_intern_table met = {0};
     GS_STRING(names);
-    for (const gs_result *r = all->rows; r < all->rows + all->count; r++) {
-        const char *name = name_of(r);
+    for (const gs_result *r = rows; r < rows + count; r++) {
+        const char *name = name_of(r), *cut = name && end ? strstr(name, end) : NULL;
+        size_t length = cut ? (size_t)(cut - name) : name ? strlen(name) : 0;
         uint32_t known = met.count;
-        if (name && gs_add_key(&met, name, strlen(name)) == known && known < 2)
-            gs_add_item(&names, " and ", "%s", name);
+        if (name && gs_add_key(&met, name, length) == known && known < 2)
+            gs_add_item(&names, " and ", "%.*s", (int)length, name);
     }
-    if (met.count > 2)
-        gs_add(text, "%u %s", met.count, things);
+    uint32_t distinct = met.count;
+    if (distinct > 2)
+        gs_add(text, "%u %s", distinct, things);
     else
         gs_add(text, "%s", gs_text(&names));
     gs_intern_table_free(&met);
+    return distinct;
 }
 
 static const char *workload_of(const gs_result *r) {
@@ -35,15 +40,19 @@ static const char *device_of(const gs_result *r) {
     return gs_text_or(r->device, "an unnamed device");
 }
 
+bool gs_add_workload_names(gs_string *text, const gs_result *rows, size_t count) {
+    return add_names(text, rows, count, workload_of, ", as ", "workloads") > 0;
+}
+
 static void write_title(gs_page *page, const gs_report_model *model) {
+    const gs_collection *all = model->all;
     GS_STRING(title);
-    GS_STRING(workloads);
-    add_names(&workloads, model->all, workload_of, "workloads");
-    gs_add(&title, "GEMM report: %s%s", gs_text(&workloads), workloads.length ? " on " : "");
+    gs_add(&title, "GEMM report: ");
+    if (gs_add_workload_names(&title, all->rows, all->count)) gs_add(&title, " on ");
     if (model->machine_count == 1)
-        gs_add(&title, "%s", gs_machine_name(model, model->all->rows));
+        gs_add(&title, "%s", gs_machine_name(model, all->rows));
     else
-        add_names(&title, model->all, device_of, "models of device");
+        add_names(&title, all->rows, all->count, device_of, NULL, "models of device");
     gs_begin_page(page, gs_text(&title));
 }
 
@@ -97,7 +106,27 @@ static bool has_one_contender(const gs_report_model *model) {
     return true;
 }
 
+/* Different kinds of device have different timers, but one device should keep to one. */
+static bool has_mixed_timers(const gs_report_model *model) {
+    gs_map timers = {0};
+    bool is_mixed = false;
+    for (const gs_setup *s = model->setups; s < model->setups + model->setup_count; s++) {
+        const gs_result *r = s->first, **known = gs_map_value(&timers, &r->device, sizeof r->device,
+                                                              sizeof(gs_result *));
+        if (!(s->time_us > 0)) continue;
+        is_mixed |= *known && (*known)->timer != r->timer;
+        *known = r;
+    }
+    gs_map_free(&timers);
+    return is_mixed;
+}
+
 static void add_comparison(gs_string *text, const gs_report_model *model) {
+    if (has_mixed_timers(model)) {
+        gs_add(text, "No ranking: one device was measured with different timers, so a shorter time "
+                     "may not be a faster GEMM.");
+        return;
+    }
     for (gs_varied varied = 0; varied <= GS_OVER_CACHE_MODES && has_one_contender(model);
          varied++) {
         gs_scaling_series all = gs_find_scaling(model, varied);
@@ -163,13 +192,13 @@ static gs_tone add_grade(gs_string *text, const gs_report_model *model) {
 static void write_rate(gs_page *page, const gs_report_model *model, const gs_result *r) {
     bool by_memory = gs_is_memory_bound(r);
     double percent = by_memory ? 100 * gs_share_of_limit(r) : r->mfu_percent;
-    gs_short_text share = {""};
+    GS_STRING(text);
+    if (gs_setup_suffix(model, r)[0]) gs_add(&text, "%s: ", gs_setup_name(model, r));
     if (percent > 0)
-        GS_FORMAT(share.text, "%.*f%% of the %s, in ", percent < 9.95, percent,
-                  by_memory ? "bandwidth" : "peak");
+        gs_add(&text, "%.*f%% of the %s, in ", percent < 9.95, percent,
+               by_memory ? "bandwidth" : "peak");
     gs_headline_figure(page, GS_NEUTRAL, gs_figure(by_memory ? r->gbps : r->tflops).text,
-                       by_memory ? "GB/s" : "TFLOPS", "%s%s%s", share.text, gs_case_name(r).text,
-                       gs_setup_suffix(model, r));
+                       by_memory ? "GB/s" : "TFLOPS", "%s%s", gs_text(&text), gs_case_name(r).text);
 }
 
 static int fastest_first(const void *a, const void *b) {
@@ -196,7 +225,7 @@ static void write_rates(gs_page *page, const gs_report_model *model) {
         write_rate(page, model, bests[i]);
         if (gs_is_memory_bound(bests[i])) streaming = NULL;
     }
-    if (streaming) write_rate(page, model, streaming);
+    if (streaming && model->setup_count == 1) write_rate(page, model, streaming);
     gs_end_figures(page);
 }
 

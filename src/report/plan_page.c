@@ -212,10 +212,12 @@ void gs_write_plan_page(gs_page *page, const gs_serving_plan *plan, const gs_pla
     gs_draw_gallery(page, GS_FIRST_CHART, draw_charts, plan);
     gs_next_pane(page);
     gs_begin_list(page);
-    for (size_t i = 1; i < json_array_size(advice->answer); i++)
+    size_t last = json_array_size(advice->answer) - 1; /* It says how sure the rest is. */
+    for (size_t i = 1; i < last; i++)
         gs_list_item(page, GS_NEUTRAL, answer_text(advice, i, 0), answer_text(advice, i, 1), NULL);
     gs_end_list(page);
     gs_end_panes(page);
+    gs_paragraph(page, "%s. %s", answer_text(advice, last, 0), answer_text(advice, last, 1));
     if (plan->best) {
         gs_heading(page, "The best of each device");
         write_table(page, &advice->targets);

@@ -38,7 +38,6 @@ gs_status gs_write_report(gs_page *page, const gs_report_model *model, gs_error 
         if (gs_draw_gallery(page, GS_FIRST_CHART, charts.drawers[charts.main], model)) break;
     gs_next_pane(page);
     gs_write_findings(page, findings, GS_MAIN_FINDINGS);
-    gs_write_savings(page, model->account);
     gs_end_panes(page);
     gs_write_lost_time(page, model->account);
     gs_write_findings(page, findings, GS_CAUTIONS);

@@ -17,15 +17,17 @@ void gs_write_hardware_page(gs_page *page, const json_t *devices);
 /* Begins the page, with its title, its verdict and its headline figures. */
 void gs_write_opening(gs_page *page, const gs_report_model *model);
 
+/* Adds "A", "A and B" or "3 workloads", without their types. Gives false if there are none. */
+bool gs_add_workload_names(gs_string *text, const gs_result *rows, size_t count);
+
 /* Headline figures for the steps of the workloads. Gives false, and writes nothing, if no step has
  * a time. */
 bool gs_write_step_figures(gs_page *page, const gs_report_model *model);
 
-/* These four are about a recording, and do nothing if the account is NULL or zeroed. The first
+/* These three are about a recording, and do nothing if the account is NULL or zeroed. The first
  * gives whether it wrote a verdict and figures. */
 bool gs_write_account_answer(gs_page *page, const gs_account *account);
 void gs_draw_account(gs_gallery *gallery, const gs_account *account);
-void gs_write_savings(gs_page *page, const gs_account *account);
 void gs_write_lost_time(gs_page *page, const gs_account *account);
 
 /* The sections of a report that are tables. Each writes nothing if no row applies to it. */

@@ -92,8 +92,10 @@ static void draw_ratio(gs_gallery *gallery, const gs_run_comparison *c,
                   .rule = 0.5,
                   .tooltip = gs_text(&line.cells[RUN_BY])};
     gs_add(&line.cells[TYPES], " %s", gs_text(&line.cells[SHAPE]));
-    gs_bar_line(gallery, gs_text(&line.cells[TYPES]), &bar, 1, "%s, %s",
-                gs_times_text(r->ratio).text, gs_verdict_names[r->verdict]);
+    gs_bar_line(
+        gallery, gs_text(&line.cells[TYPES]), &bar, 1, "%s, %s", gs_times_text(r->ratio).text,
+        r->verdict == GS_SAME && r->ratio < 1 - c->threshold ? "not slower"
+                                                             : gs_verdict_names[r->verdict]);
     gs_verdict_line_free(&line);
 }
 
@@ -108,7 +110,8 @@ static void draw_ratios(gs_gallery *gallery, const void *comparison) {
     size_t shown = (size_t)gs_min((int64_t)count, MOST_BARS);
     double widest = 1 + 4 * fmax(c->threshold, 0.01);
     for (size_t i = 0; i < shown; i++)
-        widest = fmax(widest, 1.1 * fmax(cases[i]->result.ratio, 1 / cases[i]->result.ratio));
+        widest = fmax(widest, 1.1 * fmax(fmax(cases[i]->result.ratio, cases[i]->result.high),
+                                         1 / fmin(cases[i]->result.ratio, cases[i]->result.low)));
     gs_short_text subtitle = {""};
     if (shown < count)
         GS_FORMAT(subtitle.text, "the %zu of %zu cases whose time changes most", shown, count);

@@ -218,9 +218,11 @@ void gs_draw_steps(gs_gallery *gallery, const void *workloads) {
     gallery->caption = gallery->part == GS_FIRST_CHART ? "Higher is faster." : about_bars;
     draw_token_sweep(gallery, w);
     gallery->caption = about_bars;
-    draw_totals(gallery, w);
+    /* The totals of a single step are already the page's headline figures. */
+    if (w->count > 1) draw_totals(gallery, w);
     for (size_t i = 0; i < w->count; i++)
         draw_layers(gallery, w, &w->steps[i]);
+    if (w->count == 1) draw_totals(gallery, w);
 }
 
 void gs_draw_workloads(gs_gallery *gallery, const void *model) {

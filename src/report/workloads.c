@@ -131,10 +131,10 @@ static const gs_step_time *best_of(const gs_step_times *s) {
 static void write_step_figure(gs_page *page, const gs_workloads *w, const gs_step_times *s,
                               const gs_step_time *t) {
     GS_STRING(text);
-    gs_add(&text, "of GEMMs in ");
+    if (w->contenders.count > 1) gs_add(&text, "%s: ", t->contender);
+    gs_add(&text, "the GEMMs of ");
     gs_add_step_name(&text, &s->step);
-    if (w->contenders.count > 1) gs_add(&text, " (%s)", t->contender);
-    if (s->step.tokens > 0) gs_add(&text, ": %s tokens/s", gs_tokens_per_s(&s->step, t).text);
+    if (s->step.tokens > 0) gs_add(&text, "; %s tokens/s", gs_tokens_per_s(&s->step, t).text);
     gs_headline_figure(page, GS_NEUTRAL, gs_ms_per_step(&s->step, t).text, "ms", "%s",
                        gs_text(&text));
 }
@@ -194,19 +194,14 @@ void gs_write_predicted_workloads(gs_page *page, const gs_result *rows, size_t c
     gs_workloads w = {0};
     add_up(&w, rows, count);
     GS_STRING(title);
-    gs_add(&title, "Expected GEMM time");
-    if (w.count && w.steps->step.workload == w.steps[w.count - 1].step.workload)
-        gs_add(&title, " of %s", w.steps->step.workload);
+    gs_add(&title, "Expected GEMM time of ");
+    if (!gs_add_workload_names(&title, rows, count)) gs_add(&title, "these cases");
     if (w.contenders.count == 1) gs_add(&title, " on %s", w.steps->times->contender);
     gs_add(&title, ": a prediction");
-    gs_begin_page(page, gs_text(&title));
+    gs_begin_page(page, gs_text(gs_is_account(account) ? &account->title : &title));
     if (!gs_write_account_answer(page, account)) write_expectation(page, &w);
-    gs_begin_panes(page);
     bool has_account = gs_draw_gallery(page, GS_FIRST_CHART, draw_account, account);
     if (!has_account) gs_draw_gallery(page, GS_FIRST_CHART, gs_draw_steps, &w);
-    gs_next_pane(page);
-    gs_write_savings(page, account);
-    gs_end_panes(page);
     gs_write_lost_time(page, account);
     write_table(
         page, &w,

@@ -18,26 +18,38 @@ FLAGS = (
     "--remote-debugging-pipe",
 )
 
-# Labels that overlap each other or leave their picture, and a page wider than its window.
+# A phone, a laptop, a large screen, and the printed width of an A4 page.
+VIEWS = [(390, "dark", "screen"), (1280, "light", "screen"), (1920, "light", "screen")]
+VIEWS += [(688, "dark", "print")]
+
+# With every fold open: text that overlaps other text, or leaves its chart, its cell or the window.
 LAYOUT_FAULTS = """(() => {
-  const faults = [], slack = 0.5;
-  for (const svg of document.querySelectorAll("svg")) {
-    const frame = svg.getBoundingClientRect();
-    const labels = Array.from(svg.querySelectorAll("text"), (text) => (
+  const faults = [], slack = 0.5, root = document.documentElement;
+  for (const fold of document.querySelectorAll("details")) fold.open = true;
+  dispatchEvent(new Event("resize"));
+  const check = (labels, frame) => labels.forEach(({text, box: a}, i) => {
+    if (a.left < frame.left - slack || a.right > frame.right + slack ||
+        a.top < frame.top - slack || a.bottom > frame.bottom + slack) faults.push(`cut: ${text}`);
+    for (const {text: other, box: b} of labels.slice(0, i))
+      if (Math.min(a.right, b.right) - Math.max(a.left, b.left) > slack &&
+          Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > slack)
+        faults.push(`overlap: ${text} / ${other}`);
+  });
+  for (const chart of document.querySelectorAll("figure, svg:not(figure *, svg *)")) {
+    const labels = Array.from(chart.querySelectorAll("text"), (text) => (
       {text: text.textContent, box: text.getBoundingClientRect()}));
-    labels.forEach(({text, box: a}, i) => {
-      if (a.left < frame.left - slack || a.right > frame.right + slack ||
-          a.top < frame.top - slack || a.bottom > frame.bottom + slack) faults.push(`cut: ${text}`);
-      for (const {text: other, box: b} of labels.slice(0, i))
-        if (Math.min(a.right, b.right) - Math.max(a.left, b.left) > slack &&
-            Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > slack)
-          faults.push(`overlap: ${text} / ${other}`);
-    });
+    check(labels.filter(({box}) => box.width > 0), chart.getBoundingClientRect());
   }
-  const root = document.documentElement;
+  const boxes = "figure, .table, .figures > *, .heat > *, .hosts i, .bars > * > :not(.track), li, pre";
+  for (const box of document.querySelectorAll(boxes))
+    if (box.scrollWidth > box.clientWidth + 1) faults.push(`clipped: ${box.textContent.slice(0, 60)}`);
   if (document.body && root.scrollWidth > root.clientWidth) faults.push("too wide");
   return faults;
 })()"""
+
+FIRST_SCREEN = """Array.from(document.querySelectorAll("h1, .verdict, .figures > *, figcaption"))
+  .filter((part) => part.getBoundingClientRect().bottom <= innerHeight)
+  .map((part) => part.textContent).join("\\n")"""
 
 
 class Browser:
@@ -77,7 +89,7 @@ class Browser:
         assert "error" not in reply, reply
         return reply["result"]
 
-    def open(self, path, width=1200, scheme="light", media="screen"):
+    def open(self, path, width=1280, scheme="light", media="screen"):
         size = {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": False}
         self.call("Emulation.setDeviceMetricsOverride", **size)
         features = [{"name": "prefers-color-scheme", "value": scheme}]
@@ -101,6 +113,15 @@ class Browser:
         console = self.seen("Runtime.exceptionThrown", "Runtime.consoleAPICalled", "Log.entryAdded")
         urls = [sent["request"]["url"] for sent in self.seen("Network.requestWillBeSent")]
         return layout + console + [url for url in urls[1:] if not url.startswith("data:")]
+
+    def look_at(self, path):
+        """Checks the page in every view. Gives the main text of a laptop's first screen."""
+        for view in VIEWS:
+            self.open(path, *view)
+            if view[0] == 1280:
+                first_screen = self.evaluate(FIRST_SCREEN)
+            assert self.faults() == [], view
+        return first_screen
 
     def close(self):
         os.close(self.commands)

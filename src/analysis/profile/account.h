@@ -3,8 +3,8 @@
 
 #include "analysis/profile/lost_time.h"
 
-#define GS_SAVINGS_LEAD                                                                            \
-    "What to try, by the most that it could save. The savings overlap, and do not add up."
+#define GS_SAVINGS_OVERLAP "The savings overlap, and do not add up."
+#define GS_SAVINGS_LEAD "What to try, by the most that it could save. " GS_SAVINGS_OVERLAP
 
 /* All the recorded calls of one case. */
 typedef struct gs_account_bar {
@@ -26,6 +26,11 @@ typedef struct gs_account {
 
 /* lost must have at least one case. */
 gs_account gs_write_account(const gs_lost_time *lost);
+
+/* False for NULL or a zeroed account. */
+static inline bool gs_is_account(const gs_account *account) {
+    return account && account->cells;
+}
 
 /* Accepts a zeroed account. */
 void gs_account_free(gs_account *account);
