@@ -65,6 +65,9 @@ endif()
 add_library(faulty_cblas MODULE standins/faulty_cblas.c)
 target_link_libraries(faulty_cblas PRIVATE Threads::Threads ${CMAKE_DL_LIBS} m)
 
+add_library(event_counters MODULE standins/event_counters.c)
+target_link_libraries(event_counters PRIVATE ${CMAKE_DL_LIBS})
+
 add_library(scripted_openblas MODULE standins/scripted_openblas.c)
 target_link_libraries(scripted_openblas PRIVATE ${CMAKE_DL_LIBS})
 

@@ -11,7 +11,7 @@ import subprocess
 import threading
 from typing import IO
 
-from ._progress import Relay, open_channel
+from ._progress import PLAIN_MESSAGES, Relay, open_channel
 from ._results import Rows
 
 # A process that a provider left behind can keep the program's standard error open for ever. So
@@ -52,7 +52,7 @@ class Process:
             try:
                 child = subprocess.Popen(
                     command,
-                    env=environment,
+                    env={**environment, **PLAIN_MESSAGES},
                     stdin=subprocess.DEVNULL,
                     stdout=subprocess.PIPE,
                     stderr=theirs,

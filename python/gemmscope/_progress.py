@@ -16,6 +16,9 @@ from fcntl import ioctl
 _BAR = re.compile(r"\r([^\r\n\x1b]*)\x1b\[K")
 _UNFINISHED_BAR = re.compile(r"\r[^\r\n\x1b]*(\x1b\[?)?\Z")
 
+# The program's messages become those of exceptions, so they must be neither coloured nor wrapped.
+PLAIN_MESSAGES = {"NO_COLOR": "1", "COLUMNS": "30000"}
+
 
 def open_channel() -> tuple[int, int]:
     """Gives our end and the program's of its standard error.

@@ -61,7 +61,7 @@ void gs_progress_draw(gs_progress *progress) {
     char line[256];
     GS_FORMAT(line, "[%-*s] %zu/%zu, about %s left: %s", BAR, bar, progress->done, progress->total,
               duration_text(seconds_left(progress)).text, progress->doing.text);
-    int screen = gs_screen_width(stderr);
+    int screen = gs_window_width(stderr);
     fprintf(stderr, "\r%.*s\033[K", (screen ? screen : 80) - 1, line);
     progress->visible = true;
     progress->drawn_ns = gs_now_ns();

@@ -351,8 +351,9 @@ static gs_status measure_pass(run_state *state, gs_error *err) {
                                    .context = state,
                                    .is_done = is_edge_done},
                            .advised = &state->advised};
-    gs_status status = edges.job.count > 0 ? gs_check_edges(&pass->session, &edges, err) : GS_OK;
-    if (status == GS_OK) status = print_heading(state, err);
+    gs_status status = print_heading(state, err);
+    if (status == GS_OK && edges.job.count > 0)
+        status = gs_check_edges(&pass->session, &edges, err);
     if (status == GS_OK) status = gs_session_run(&pass->session, &job, err);
     gs_progress_erase(&pass->progress);
     status = write_edge_faults(state, &edges, status, err);

@@ -149,7 +149,7 @@ void gs_print_table_header(FILE *out, const gs_table *table) {
     }
     put(&l, GS_NEUTRAL, FIGURES, "share of limit", "time us", "+-", "TFLOPS", " ");
     put_extra_figures(&l, "GB/s", "MFU");
-    end_line(&l, table->compares ? "against the first" : "");
+    end_line(&l, table->compares ? " against the first" : "");
 }
 
 static void put_figures(line *l, const json_t *row) {
@@ -172,16 +172,17 @@ static void put_comparison(line *l, const json_t *row, gs_string *notes) {
     gs_estimate e = {GS_GET(row, speedup), GS_GET(row, speedup_low), GS_GET(row, speedup_high)};
     bool is_slower = e.median < 1;
     if (is_slower) e = (gs_estimate){1 / e.median, 1 / e.high, 1 / e.low};
-    put(l,
-        !(e.low > 1) ? GS_NEUTRAL
-        : is_slower  ? GS_BAD
-                     : GS_GOOD,
-        " %s %s", gs_times_text(e.median).text, is_slower ? "slower" : "faster");
+    gs_short_text parts[2] = {{""}, {"(+- unknown)"}};
     int decimals = e.high < 9.995 ? 2 : e.high < 99.95;
-    if (isnan(e.low))
-        put(l, GS_NEUTRAL, " (+- unknown)");
-    else
-        put(l, GS_NEUTRAL, " (%.*f-%.*f)", decimals, e.low, decimals, e.high);
+    GS_FORMAT(parts[0].text, "%s %s", gs_times_text(e.median).text,
+              is_slower ? "slower" : "faster");
+    if (!isnan(e.low)) GS_FORMAT(parts[1].text, "(%.*f-%.*f)", decimals, e.low, decimals, e.high);
+    gs_tone tone = !(e.low > 1) ? GS_NEUTRAL : is_slower ? GS_BAD : GS_GOOD;
+    for (size_t i = 0; i < GS_COUNT(parts); i++)
+        if (notes->length == 0 && has_room(l, parts[i].text))
+            put(l, i == 0 ? tone : GS_NEUTRAL, " %s", parts[i].text);
+        else
+            gs_add_item(notes, " ", "%s", parts[i].text);
     if (strcmp(baseline, l->table->first) != 0 || handicap[0])
         gs_add_item(notes, " ", "than %s", gs_provider_with_handicap(baseline, handicap).text);
 }

@@ -22,15 +22,18 @@ static bool is_terminal(FILE *out) {
     return !rank_prefix[0] && isatty(descriptor_of(out));
 }
 
+int gs_window_width(FILE *out) {
+    struct winsize window = {0};
+    return is_terminal(out) && ioctl(descriptor_of(out), TIOCGWINSZ, &window) == 0 ? window.ws_col
+                                                                                   : 0;
+}
+
 int gs_screen_width(FILE *out) {
     const char *given = getenv("COLUMNS");
-    struct winsize window = {0};
     int64_t width = 0;
     /* Programs that read our messages expect each on one line. */
     if (out != stdout && !is_terminal(out)) return 0;
-    if (!(given && gs_parse_integer(given, &width) && width > 0) && is_terminal(out) &&
-        ioctl(descriptor_of(out), TIOCGWINSZ, &window) == 0)
-        width = window.ws_col;
+    if (!(given && gs_parse_integer(given, &width) && width > 0)) width = gs_window_width(out);
     return width > 0 ? (int)gs_clamp(width, NARROWEST_SCREEN, INT16_MAX) : 0;
 }
 

@@ -7,6 +7,9 @@
 /* The columns that a line may take, or 0 for a file or a pipe, which has no limit. */
 int gs_screen_width(FILE *out);
 
+/* The same whatever COLUMNS says, for a line that is drawn over and so must not wrap. */
+int gs_window_width(FILE *out);
+
 /* Whether it is a terminal that understands escape sequences. */
 bool gs_takes_escapes(FILE *out);
 

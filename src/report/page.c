@@ -81,7 +81,13 @@ const char gs_mark_shapes[] =
 static const char *const tone_classes[] = {
     [GS_NEUTRAL] = "", [GS_GOOD] = "good", [GS_DOUBTFUL] = "doubtful", [GS_BAD] = "bad"};
 
-enum { LONGEST_UNBROKEN = 24 };
+/* A cell may be broken anywhere only if it is a sentence, or longer than any real figure or shape.
+ */
+static bool may_break(const gs_string *cell, bool is_figure) {
+    enum { LONGEST_CELL = 24, LONGEST_SHAPE = 18, LONGEST_FIGURE = 12 };
+    return cell->length > LONGEST_CELL ||
+           strcspn(gs_text(cell), " ") > (is_figure ? LONGEST_FIGURE : LONGEST_SHAPE);
+}
 
 static void mark(gs_page *page, const char *html, const char *markdown) {
     fputs(page->markup == GS_HTML ? html : markdown, page->out);
@@ -284,9 +290,9 @@ void gs_cell(gs_page *page, const char *format, ...) {
     GS_STRING(text);
     GS_ADD_ARGUMENTS(&text, format);
     if (page->column == 0) mark(page, "<tr>", "|");
-    const char *kind = text.length > LONGEST_UNBROKEN ? (column->left ? "prose" : "n prose")
-                       : column->left                 ? ""
-                                                      : "n";
+    const char *kind = may_break(&text, !column->left) ? (column->left ? "prose" : "n prose")
+                       : column->left                  ? ""
+                                                       : "n";
     open_toned(page, "td", kind, column->has_verdicts ? gs_tone_of(gs_text(&text)) : GS_NEUTRAL);
     mark(page, "", " ");
     write_text(page, gs_text(&text));

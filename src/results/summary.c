@@ -23,7 +23,8 @@ gs_provider_text gs_row_provider_text(const json_t *row) {
 gs_short_text gs_limit_text(const char *bound, double percent) {
     gs_short_text out = {"-"};
     if (!bound || !bound[0] || isnan(percent)) return out;
-    GS_FORMAT(out.text, "%.*f%% %s", percent < 9.95, percent,
+    GS_FORMAT(out.text, "%s%.*f%% %s", percent < 0.05 ? "<" : "", percent < 9.95,
+              fmax(percent, 0.1),
               strcmp(bound, "memory") == 0   ? "of bandwidth"
               : strcmp(bound, "launch") == 0 ? "is launch"
                                              : "of peak");

@@ -84,7 +84,9 @@ class Program:
         # become the default device.
         usual = {"ASAN_OPTIONS": "handle_segv=0", "CUDA_VISIBLE_DEVICES": ""}
         usual["GEMMSCOPE_PYTHON"] = self.python
-        env = {**os.environ, **usual, **(env or {})}
+        # pytest-xdist sets COLUMNS, which would wrap the lines that the tests search.
+        inherited = {name: value for name, value in os.environ.items() if name != "COLUMNS"}
+        env = {**inherited, **usual, **(env or {})}
         env["LSAN_OPTIONS"] = f"suppressions={ROOT}/tests/cli/leaks.txt:print_suppressions=0"
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
         command = [*prefix, self.path, *map(str, args)]

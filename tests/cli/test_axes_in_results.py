@@ -49,7 +49,8 @@ def table_under(heading, markdown):
 
 
 def texts_in(page):
-    return re.findall(r"<text[^>]*>([^<]*)</text>", page)
+    charts = "".join(re.findall(r"<figure.*?</figure>", page, re.S))
+    return re.findall(r">([^<]+)<", re.sub(r"</text><text [^>]*>(?=[a-zA-Z(])", " ", charts))
 
 
 @pytest.fixture
@@ -115,14 +116,14 @@ def test_charts_name_groups_and_strides(report):
     rows = [at_rate(300, m, **own) for own in shapes for m in (512, 1024)]
     rows += [at_rate(300, m, layout="TN", lda=m + 8) for m in (512, 1024)]
     texts = texts_in(report(*rows)[1])
-    assert {"bfloat16", "grouped bfloat16", "N=4096 K=4096 TN lda M+8"} <= set(texts)
+    assert {"bfloat16", "grouped bfloat16", "bfloat16, N=4096 K=4096 TN lda M+8"} <= set(texts)
     assert {"(a) ldb 4104", "(a) groups 4", "(b) groups 4 routing even"} <= set(texts)
 
 
 def test_cubes_make_a_curve_only_if_nothing_else_differs(report):
     def cubes(*variants):
         rows = [at_rate(300, *[512 << i] * 3, **own) for i, own in enumerate(variants)]
-        return any(text.startswith("cubes") for text in texts_in(report(*rows)[1]))
+        return any("cubes" in text for text in texts_in(report(*rows)[1]))
 
     assert cubes({}, {})
     assert not cubes({}, {"lda": 2000}) and not cubes(GROUPED, {**GROUPED, "groups": 8})
@@ -149,7 +150,7 @@ def test_what_the_provider_really_did_is_said(gemmscope, report, tmp_path):
     assert "provider, packing, grouping" in found["Gap"] and "ran as loops" in markdown
     notes = [line["Notes"] for line in table_under("All rows", markdown)]
     assert ["B as stored, a loop over the groups" in note for note in notes] == [False, True]
-    assert "S2 (B as stored, a loop over the groups)" in " ".join(texts_in(page))
+    assert "cublas (B as stored, a loop over the groups)" in " ".join(texts_in(page))
 
     files = save(tmp_path / "old.jsonl", fast), save(tmp_path / "new.jsonl", slow)
     note = gemmscope("compare", *files, "--format", "jsonl", code=1).row["note"]

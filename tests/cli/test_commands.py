@@ -119,7 +119,7 @@ def test_the_summary_gives_each_types_spread_and_best_shape(gemmscope, tmp_path)
     out = gemmscope(*BRIEF, *ONE_THREAD, *cases, "--output", "r.jsonl").out
     for dtype in ("float32", "int8"):
         rows = [row for row in read_rows(tmp_path / "r.jsonl") if row["dtype"] == dtype]
-        *figures, shape, _ = re.search(rf"^{dtype} +3(.*)", out, re.M)[1].split()
+        share, *figures, shape, _ = re.search(rf"^{dtype} +3(.*)", out, re.M)[1].split()
         expected = []
         for field in ("tflops", "mfu_percent"):
             values = [row[field] for row in rows]
@@ -127,6 +127,9 @@ def test_the_summary_gives_each_types_spread_and_best_shape(gemmscope, tmp_path)
         printed = [float(figure.rstrip("%")) for figure in figures]
         assert printed[:3] == pytest.approx(expected[:3], rel=1e-3, abs=1e-6)
         assert printed[3:] == pytest.approx(expected[3:], abs=0.051)
+        assert float(share[:-1]) == pytest.approx(
+            sum(row["roofline_percent"] for row in rows) / 3, abs=0.051
+        )
         assert shape == "{m}x{n}x{k}".format(**max(rows, key=lambda row: row["tflops"]))
     assert "6 verified, 0 wrong, 0 failed, 0 skipped" in out
 
@@ -161,7 +164,7 @@ def test_the_generated_docs_are_up_to_date(build):
     ("line", "offered"),
     [
         ("ro", "roofline"),
-        ("--ca", "--cache --candidate --calibrate"),
+        ("--ca", "--candidate --cache --calibrate"),
         ("compare --f", "--force --format"),
         ("run --cache w", "warm weights"),
         ("shapes --layout NN,T", "NN,TN NN,TT"),

@@ -17,7 +17,7 @@ def assert_no_figures(row):
         ("nan", "exact check: C[0,0] is nan"),
         ("drops_last_k", "exact check"),
         ("zeroes_a", "changed its input A"),
-        ("overruns", "wrote past the end"),
+        ("overruns", "wrote outside C: up to 4 bytes past the end"),
         ("tf32", "precision probe: a product keeps 10."),
         ("bf16x3", "where float32 math must keep 20"),
         ("idles_later", " timing: C[0,0] was never written"),

@@ -1,6 +1,7 @@
 """`fleet`: its table, its Markdown and its page."""
 
 import csv
+import hashlib
 import io
 import re
 
@@ -31,7 +32,7 @@ def test_absent_devices_are_one_suspect_and_a_slow_curve_is_drawn(gemmscope, tmp
     broken = [row for i in range(9) for row in corrupt(soak(f"bad{i}"))]
     name = save(tmp_path / "r.jsonl", *others(make=soak), *broken, *soak("a", tflops=500))
     out = gemmscope("fleet", name, "--expect-devices=4", "--output=r.html", code=3).out
-    assert out.count("missing a, 3 devices\n") == 1
+    assert out.count("missing  a, 3 devices\n") == 1
     assert ">a cuda:0: slow</text>" in (tmp_path / "r.html").read_text()
 
 
@@ -75,6 +76,51 @@ def test_long_names_and_many_failures_are_not_cut(gemmscope, tmp_path):
     assert all(row["note"] in page for page in pages)
 
 
+def section(markdown, heading):
+    return markdown.split(f"## {heading}\n")[1].split("\n## ")[0]
+
+
+def test_the_report_is_a_document_to_sign(gemmscope, tmp_path):
+    counters = {"ecc_corrected": 3, "ecc_uncorrected": 0, "remapped_rows": 0, "xid_errors": 0}
+    end = {"command": "gemmscope soak --duration 1m", "device_serial": "1650923000042"}
+    end |= {"health_before": counters, "health_after": {**counters, "ecc_corrected": 5}}
+    name = save(tmp_path / "r.jsonl", *others(make=soak), *soak("a", summary=end))
+    parties = ("--customer", "Big & Co", "--order=PO 7", "-o", "r.md")
+    gemmscope("fleet", name, *parties)
+    page = (tmp_path / "r.md").read_text()
+    assert page.startswith("# Acceptance report: NVIDIA H100 SXM5\n\n**PASS** Passed: 5 ok.")
+    assert "- Customer: Big \\& Co\n- Supplier: ...." in page and "- Order: PO 7\n" in page
+    assert "| 1650923000042 | GPU-a-0 |" in section(page, "Devices")
+    assert (
+        "rose on 1 of the 1 " in page
+        and "| a | cuda:0 | soak | 3 / 5 | 0 / 0 | - | 0 / 0 | 0 / 0 |" in page
+    )
+    untested = section(page, "What was not tested")
+    assert (
+        "NVLink" in untested
+        and "4 of 5 devices have no counts" in untested
+        and "no soak" not in untested
+    )
+    assert re.findall("^    (.*)", section(page, "To repeat it"), re.M) == [
+        "gemmscope soak --duration 1m",
+        "gemmscope fleet r.jsonl --customer 'Big & Co' '--order=PO 7' -o r.md",
+    ]
+    digest = hashlib.sha256((tmp_path / name).read_bytes()).hexdigest()
+    assert f"| r.jsonl | {digest} |" in section(page, "Evidence")
+    assert section(page, "Signatures").count("Signature: ...") == 2
+
+
+def test_a_soak_curve_has_the_colour_of_its_verdict(gemmscope, tmp_path):
+    rows = *others(3, soak), *soak("a", tflops=500), *corrupt(soak("b"))
+    gemmscope("fleet", save(tmp_path / "r.jsonl", *rows), "--output=r.html", code=3)
+    found = re.findall(
+        r'<g class="(c\d+)"><title>(\w+) cuda:0, GPU', (tmp_path / "r.html").read_text()
+    )
+    colours = {host: colour for colour, host in found}
+    assert colours["peer0"] == colours["peer1"] == colours["peer2"]
+    assert len({colours["peer0"], colours["a"], colours["b"]}) == 3
+
+
 def awkward(folder):
     rows = [*others(3, soak), *soak(HOSTILE, 0, 1e-6, device_id=HOSTILE), *soak("b", 0, 1e9)]
     rows += [*corrupt(soak("c"))[:3], *(case("big.example.org", gpu) for gpu in range(19))]
@@ -84,18 +130,16 @@ def awkward(folder):
 @pytest.mark.parametrize(
     ("write", "said"),
     [
-        (write_cluster, "node01 to node32"),
-        (lambda folder: write_cluster(folder, 260, (), 3), "Hosts with suspects: 1 to 7 of 7"),
+        (write_cluster, "Every device"),
+        (lambda folder: write_cluster(folder, 260, (), 3), "7 of 7 such hosts"),
         (awkward, HOSTILE.replace("\x1b", "?")),
     ],
     ids=["512", "2080", "awkward"],
 )
 def test_the_page_in_chromium(browser, gemmscope, tmp_path, write, said):
     gemmscope("fleet", *write(tmp_path / "results"), "--output=r.html", code=3)
-    for view in [(375, "dark"), (1200, "light")]:
-        browser.open(tmp_path / "r.html", *view)
-        assert browser.faults() == [], view
+    assert "FAIL Not passed" in browser.look_at(tmp_path / "r.html")
     text = browser.evaluate("document.body.innerText")
-    for part in ("Criterion", "Hosts and devices", "Soak curves", "Distribution", said):
+    for part in ("Criteria", "Signatures", "Soak curves", "Distribution", said):
         assert part in text
     assert browser.evaluate("document.scripts.length + document.links.length") == 1

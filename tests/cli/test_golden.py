@@ -11,7 +11,8 @@ import shutil
 import pytest
 from conftest import RELEASED, ROOT
 
-COMMANDS = "run devices configs shapes roofline report compare peak soak fleet timers trace inspect"
+COMMANDS = """run check devices configs shapes roofline plan report compare peak soak fleet timers
+    trace inspect"""
 
 # By the name of the golden file. Where a command has --output OUT, that file is what is compared.
 OUTPUTS = {

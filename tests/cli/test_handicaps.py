@@ -87,8 +87,8 @@ def test_a_handicap_is_found(gemmscope, provider, env, handicap):
 def test_a_run_names_the_handicap_beside_every_figure(gemmscope, tmp_path):
     args = ("run", *CASE, *BRIEF, "--provider")
     out = gemmscope(*args, "openblas@lib,native", "--output", "rows.csv", env=HASWELL).out
-    assert out.count("openblas") == out.count(NAME) == 3  # Its line, the ratio and the summary.
-    assert f" against {NAME}" in out
+    assert out.count("openblas") == out.count(NAME) == 3  # Its line, the summary and the winner.
+    assert f" as fast as {NAME}" in out or f"{NAME} is " in out
     held, native = read_rows(tmp_path / "rows.csv")
     assert (held["handicap"], native["handicap"]) == (HELD, "")
     assert (native["baseline"], native["baseline_handicap"]) == ("openblas@lib", HELD)

@@ -115,8 +115,7 @@ def test_a_missing_tool_is_named(gemmscope, tmp_path):
 
 def test_what_the_tools_refuse_is_bad_input(gemmscope, tmp_path):
     (tmp_path / "cut.cubin").write_bytes(CUBIN_HEAD)
-    for file, said in {"cut.cubin": "nvdisasm failed", "/bin/sh": "holds no CUDA code"}.items():
-        assert said in gemmscope("inspect", file, env=disassemblers(), code=2).err
+    assert "nvdisasm failed" in gemmscope("inspect", "cut.cubin", env=disassemblers(), code=2).err
 
 
 def test_a_tool_that_dies_leaves_no_rows(gemmscope, tmp_path):

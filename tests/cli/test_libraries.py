@@ -176,9 +176,9 @@ def test_the_table_gives_each_loss_with_its_interval(gemmscope, mine):
     providers = f"{mine}:fp8_math,native,{mine}:slow"
     args = ("--provider", providers, "--warmup", 1, "--prof-iter", 24)
     result = gemmscope("run", *CASE, "--cache", "warm", *args, "--output", "rows.jsonl")
-    found = re.search(r"x, loss (\S+)% \((\S+) to (\S+)\) against native", result.out)
-    loss, low, high = map(float, found.groups())
-    assert 50 < low <= loss <= high <= 100
+    found = re.findall(r"([\d.]+)x slower \(([\d.]+)-([\d.]+)\)", result.out)[-1]
+    ratio, low, high = map(float, found)
+    assert 1 < low <= ratio <= high and " is fastest: " in result.out.splitlines()[-1]
 
 
 def test_single_launch_launches_once_and_still_checks(gemmscope, mine, tmp_path):
@@ -197,7 +197,7 @@ def test_single_launch_rows_never_pass_for_timings(gemmscope):
     once = ("run", *CASE, "--single-launch")
     assert "checked and not timed" in gemmscope(*once, "--output", "rows.csv").out
     assert "1 of 1 rows" in gemmscope(*once, "--resume", "rows.csv").err
-    assert "--single-launch, which times nothing" in gemmscope("report", "rows.csv", code=2).err
+    assert "which time nothing" in gemmscope("report", "rows.csv", code=2).err
     assert "0 of 1 rows" in gemmscope("run", *CASE, *BRIEF, "--resume", "rows.csv").err
     for extra in (("--timer", "host"), ("--prof-iter", 3), ("--output", "page.html")):
         assert "--single-launch times nothing" in gemmscope(*once, *extra, code=2).err

@@ -1,6 +1,7 @@
 """`plan`: memory, time and cost of serving a model, and the choice among set-ups."""
 
 import json
+import re
 import statistics
 
 import pytest
@@ -210,13 +211,12 @@ def test_the_page_leads_with_the_answer_and_has_one_scale(plan, tmp_path):
     outputs = [f"--output=p.{kind}" for kind in ("html", "md", "csv")]
     result = plan("--price=h100-sxm=2,b200=5", *outputs, target="h100-sxm,b200")
     page = (tmp_path / "p.html").read_text()
-    charts = page.split("<svg")[1:]
-    ticks = [
-        [line for line in c.split("</svg>")[0].splitlines() if '"tick"' in line] for c in charts
-    ]
+    charts = page.split("<figure>")[1:]
+    ticks = [re.findall(r'class="tick[^>]*>[^<]*', chart.split("</figure>")[0]) for chart in charts]
     assert len(charts) == 3 and ticks[0] == ticks[1] == ticks[2]
     assert page.index("Cheapest") < page.index("<table") and "nan" not in page.split("<body>")[1]
-    assert (tmp_path / "p.md").read_text().startswith("# Serving m: an estimate\n\n- **Cheapest.**")
+    title, _, answer, *_ = (tmp_path / "p.md").read_text().split("\n\n")
+    assert title == "# Serving m: an estimate" and answer.startswith("**Cheapest:**")
     assert len(read_rows(tmp_path / "p.csv")) == len(result.rows)
 
 

@@ -104,9 +104,9 @@ def test_predictions_are_the_programs(package, gemmscope, tmp_path):
 @pytest.mark.parametrize(
     ("keywords", "message"),
     [
-        ({"shap": "4x4x4"}, "unknown option --shap=4x4x4; see --help"),
-        ({"shape": (4, 4)}, '--shape: expected MxNxK, three whole numbers from 1, not "4x4"'),
-        ({"cache": ["warm", "cold"]}, '--cache: expected cold, warm or weights, not "warm,cold"'),
+        ({"shap": "4x4x4"}, "unknown option --shap; did you mean --shape?"),
+        ({"shape": (4, 4)}, "--shape: expected MxNxK, three whole numbers from 1, or one"),
+        ({"timer": ["host", "event"]}, "--timer: expected "),
         ({"bias": []}, "bias: expected at least one value, or None"),
         ({"format": "csv"}, "format is only for the command line; to save rows, give output"),
         ({"config": {"cases": 3}}, "cases.json: "),
@@ -173,7 +173,7 @@ def test_a_report_is_a_page_and_markdown(package, tmp_path):
     label = '"><script>alert(1)</script>'
     report = package.report([row(1000, label=label)], [row(2000, label=label)], output="saved.html")
     assert report.html == (tmp_path / "saved.html").read_text() and "<svg" in report.html
-    assert str(report) == report.markdown and "S2 (rows-2.jsonl) takes 2.00 times" in str(report)
+    assert str(report) == report.markdown and "rows-2.jsonl takes 2.00 times" in str(report)
     assert str(tmp_path) not in report.html
     (inner,) = re.fullmatch(
         r'<iframe [^<>]* srcdoc="([^"<>]*)"></iframe>', report._repr_html_()

@@ -1,5 +1,6 @@
 """`report`: what it finds, and what a browser makes of it."""
 
+import json
 import random
 import re
 import signal
@@ -29,10 +30,50 @@ def find(gemmscope, tmp_path):
     return lambda *rows: findings_in(gemmscope("report", save(tmp_path / "r.jsonl", *rows)).out)
 
 
-def test_healthy_rows_give_only_the_best_rate(find):
-    found = find(*[at_rate(rate, m) for rate, m in ((300, 128), (500, 512), (700, 4096))])
-    assert list(found) == ["Best"]
-    assert "700.0 TFLOPS" in found["Best"] and "70.7% of its peak" in found["Best"]
+@pytest.fixture
+def opening(gemmscope, tmp_path):
+    """The title, the verdicts and the headline figures."""
+    return lambda *rows: gemmscope("report", save(tmp_path / "r.jsonl", *rows)).out.split("\n## ")[
+        0
+    ]
+
+
+def test_healthy_rows_give_a_verdict_and_no_finding(find, opening):
+    rows = [at_rate(rate, m) for rate, m in ((300, 128), (700, 512), (850, 4096))]
+    assert find(*rows) == {}
+    assert "**Near the hardware's limit:** together, the 3 GEMMs run at 83%" in opening(*rows)
+    assert "- **850.0 TFLOPS** 86% of the peak, in bfloat16 4096x4096x4096" in opening(*rows)
+
+
+def test_a_memory_bound_run_is_headlined_by_its_bandwidth(opening):
+    text = opening(row(10.5, m=1))
+    assert "Near the hardware's limit" in text and "limit is the memory's bandwidth" in text
+    assert "**3197 GB/s** 95% of the bandwidth" in text and "of the peak" not in text
+
+
+def test_the_verdict_names_the_winner_unless_the_timers_differ(opening):
+    assert "**mine is fastest:** 2.00x as fast as cublaslt." in opening(
+        row(), row(500, provider="mine")
+    )
+    assert "**No clear winner:**" in opening(row(), row(1005, provider="mine"))
+    assert "**No ranking:**" in opening(row(), row(500, timer="trace"))
+    text = opening(row(), row(provider="mine", status="wrong", reason="planted"))
+    assert text.index("**Wrong results:**") < text.index("mine gave a wrong result")
+
+
+def test_findings_are_ranked_by_the_time_at_stake_in_the_workload(gemmscope, tmp_path):
+    def findings(small_calls):
+        about = {"workload": {"name": "net", "cases": 2}}
+        small = row(3, 8, 8, 8, dtype="float16", count=small_calls, launch_floor_us=0.3, **about)
+        page = gemmscope(
+            "report", save(tmp_path / "r.jsonl", row(1000, count=1, **about), small)
+        ).out
+        assert page.startswith("# GEMM report: net on NVIDIA H100 SXM5")
+        main = page.split("## Findings\n")[1].split("\n## ")[0]
+        return re.findall(r"limit\.\*\* (\w+) .*\((.*) at stake\)", main)
+
+    assert findings(1) == [("bfloat16", "861.1 us")]
+    assert findings(1000) == [("float16", "2.700 ms"), ("bfloat16", "861.1 us")]
 
 
 @pytest.mark.parametrize(
@@ -63,7 +104,7 @@ def test_a_cliff_is_what_noise_and_drift_do_not_explain(find):
         assert part in cliff
     noisy, drifted = find(*curve(spread=0.3)), find(*curve(reference_us=700))
     assert "Cliff" not in noisy and "±30.0%" in noisy["Noise"]
-    assert "Cliff" not in drifted and "factor of 1.40" in drifted["The machine drifted"]
+    assert "Cliff" not in drifted and "factor of 1.40" in drifted["The machine's speed changed"]
 
 
 def test_throttling(find):
@@ -77,13 +118,16 @@ def test_a_weak_type_and_other_math(find):
     found = find(at_rate(700, 4096), at_rate(690, 4096, dtype="int8", peak_tflops=1979))
     assert re.search("int8 .* 34.9% .* bfloat16 reaches 70.7%", found["A type underperforms"])
     found = find(at_rate(700, 4096), at_rate(690, 4096, dtype="float32", math="bfloat16"))
-    assert "A type underperforms" not in found and "keeps fewer bits" in found["Other math"]
+    assert (
+        "A type underperforms" not in found
+        and "keeps fewer bits" in found["Multiplied in another type"]
+    )
 
 
 def test_gaps_name_what_differs(find):
     assert "Gap" not in find(row(), row(1020, provider="cublas"))
     gap = find(row(), row(1500, timer="host"))["Gap"]
-    assert "S2 (host timer) takes 1.50 times as long as S1 (event timer)" in gap
+    assert "host timer takes 1.50 times as long as event timer" in gap
     assert "Only the timer differs" in gap
     assert "timer, cache mode" in find(row(), row(1500, timer="host", cache="warm"))["Gap"]
     for other in [
@@ -98,7 +142,7 @@ def test_gaps_name_what_differs(find):
 
 def test_a_gap_that_goes_both_ways_says_which(find):
     gap = find(row(), row(m=8), row(3000, provider="b"), row(500, m=8, provider="b"))["Gap"]
-    assert re.search("S2 .* 1.22 times.* behind .*3000 against 1000.* ahead .*500.0 against", gap)
+    assert re.search("b takes 1.22 times.* behind .*3000 against 1000.* ahead .*500.0 against", gap)
 
 
 def test_doubtful_rows_are_not_flat_and_a_skewed_interval_is_noise(find):
@@ -116,16 +160,19 @@ def test_an_old_row_above_its_peak_is_impossible(gemmscope, tmp_path):
 def test_another_math_is_neither_a_repeat_nor_held_to_the_published_best(gemmscope, tmp_path):
     rows = at_rate(50, 4096, dtype="float32"), at_rate(340, 4096, dtype="float32", math="tfloat32")
     out = gemmscope("report", save(tmp_path / "r.jsonl", *rows)).out
-    assert "| float32 | 50.00 |" in out and "| float32 as tfloat32 | 340.0 | 34.4% | - | - |" in out
-    assert "340.0 TFLOPS, for float32 as tfloat32" in out
+    assert (
+        "| float32 | 50.00 |" in out
+        and "| float32 as tfloat32 | 340.0 | 34.4% | 34% of peak | - | - |" in out
+    )
+    assert "**340.0 TFLOPS** 34% of the peak, in float32 as tfloat32" in out
 
 
-def test_each_layout_has_its_cubes_and_two_repeats_give_the_slower(find):
+def test_each_layout_has_its_cubes_and_two_repeats_give_the_slower(find, opening):
     rates = (("NN", 512, 100), ("NN", 1024, 200), ("NT", 512, 100), ("NT", 1024, 50))
     cubes = [at_rate(rate, m, m, m, layout=layout) for layout, m, rate in rates]
     assert "for cubes NT it falls by 50%" in find(*cubes)["Cliff"]
-    found = find(at_rate(600, 4096), at_rate(300, 4096))
-    assert "300.0 TFLOPS" in found["Best"] and "Repeats disagree" in found
+    repeats = at_rate(600, 4096), at_rate(300, 4096)
+    assert "300.0 TFLOPS" in opening(*repeats) and "Repeats disagree" in find(*repeats)
 
 
 def test_files_with_the_same_case_are_two_runs_and_repeats_have_a_median(gemmscope, tmp_path):
@@ -133,19 +180,19 @@ def test_files_with_the_same_case_are_two_runs_and_repeats_have_a_median(gemmsco
     save(tmp_path / "b.jsonl", row(2000))
     save(tmp_path / "c.jsonl", row(m=8))
     gap = findings_in(gemmscope("report", "a.jsonl", "b.jsonl").out)["Gap"]
-    assert "S2 (b.jsonl) takes 2.00 times" in gap
-    assert "S2 (b.jsonl)" in gemmscope("report", tmp_path / "a.jsonl", tmp_path / "b.jsonl").out
+    assert "b.jsonl takes 2.00 times" in gap
+    assert "| b.jsonl |" in gemmscope("report", tmp_path / "a.jsonl", tmp_path / "b.jsonl").out
     (tmp_path / "new").mkdir()
     save(tmp_path / "new/a.jsonl", row(2000))
-    assert "S2 (new/a.jsonl)" in gemmscope("report", "a.jsonl", "new/a.jsonl").out
-    assert "S2" not in gemmscope("report", "a.jsonl", "c.jsonl").out
+    assert "| new/a.jsonl |" in gemmscope("report", "a.jsonl", "new/a.jsonl").out
+    assert "Set-up" not in gemmscope("report", "a.jsonl", "c.jsonl").out
 
 
 def test_rows_without_a_time_come_first_and_get_no_figure(gemmscope, tmp_path):
     wrong = {**row(m=8, status="wrong", reason="off by one"), "time_us": 1.0, "tflops": 5e3}
     save(tmp_path / "r.jsonl", row(), row(m=9, status="skipped", reason="no room"), wrong)
     out = gemmscope("report", "r.jsonl").out
-    assert list(findings_in(out)) == ["Wrong", "Best", "Skipped"]
+    assert list(findings_in(out)) == ["Wrong", "Far below the limit", "Skipped"]
     assert re.findall(r"^\| (ok|wrong|skipped) \|.*?NN \| (\S+)", out, re.M) == [
         ("wrong", "-"),
         ("skipped", "-"),
@@ -155,14 +202,14 @@ def test_rows_without_a_time_come_first_and_get_no_figure(gemmscope, tmp_path):
 
 def test_best_points_are_compared_with_the_published_best(gemmscope, tmp_path):
     out = gemmscope("report", save(tmp_path / "r.jsonl", at_rate(427.5, 4096))).out
-    assert "| bfloat16 | 427.5 | 43.2% | 855.0 | 50.0% |" in out
+    assert "| bfloat16 | 427.5 | 43.2% | 43% of peak | 855.0 | 50.0% |" in out
 
 
 def test_a_users_table_gives_the_peaks_that_rows_lack(gemmscope, tmp_path):
     save(tmp_path / "r.jsonl", at_rate(50, 4096, device="Mine", peak_tflops=None, peak_gbps=None))
     (tmp_path / "t.csv").write_text("name,bf16\nMine,200\n")
-    assert "of its peak" not in gemmscope("report", "r.jsonl").out
-    assert "25.0% of its peak" in gemmscope("report", "r.jsonl", "--device-table", "t.csv").out
+    assert "**Not graded:**" in gemmscope("report", "r.jsonl").out
+    assert "25% of the peak" in gemmscope("report", "r.jsonl", "--device-table", "t.csv").out
 
 
 def test_the_old_tools_files(gemmscope, legacy):
@@ -251,7 +298,7 @@ EXTREMES = [
 def test_every_number_in_a_chart_is_one(gemmscope, tmp_path, rows):
     gemmscope("report", save(tmp_path / "r.jsonl", *rows), "--output=r.html")
     page = (tmp_path / "r.html").read_text()
-    for chart in re.findall("<svg.*?</svg>", page, re.S):
+    for chart in re.findall('<div class="plot".*?</div>', page, re.S):
         ElementTree.fromstring(chart)
     assert not re.search(r"(?<![A-KN-UW-Za-z])(nan|inf)\b|\(null\)", page)
 
@@ -260,42 +307,74 @@ def test_points_lie_where_the_axes_say(gemmscope, tmp_path):
     save(tmp_path / "r.jsonl", at_rate(200, 3000, 3000, 3000), at_rate(10, 30, 30, 30))
     gemmscope("report", "r.jsonl", "--output=r.svg")
     svg = (tmp_path / "r.svg").read_text()
-    x, y = re.search(r'3000x3000x3000.*?d="M([\d.]+) ([\d.]+)', svg).groups()
-    assert re.search(rf'd="M{x} [\d.]+V[\d.]+"/><text[^>]*>1000<', svg)
-    assert re.search(rf'd="M[\d.]+ {y}H[\d.]+"/><text[^>]*>200<', svg)
+    x, y = re.search(r'3000x3000x3000.*?x="([\d.]+)%" y="([\d.]+)', svg).groups()
+    assert re.search(rf'x1="{x}%"[^>]*/><text[^>]*>1000<', svg)
+    (tick,) = re.findall(r'y1="([\d.]+)"[^>]*/><text[^>]*"end">200<', svg)
+    assert float(y) == pytest.approx(float(tick), abs=0.06)
     assert "bfloat16: peak 989.4, ridge 295.2" in svg
 
 
 def look_at(browser, page):
-    papers = []
-    for view in [(375, "dark", "screen"), (720, "dark", "print"), (1200, "light", "screen")]:
-        browser.open(page, *view)
-        assert browser.faults() == [], view
-        papers.append(browser.evaluate("getComputedStyle(document.body).backgroundColor"))
-    assert papers[0] != papers[1] == papers[2] == "rgb(255, 255, 255)"
-    return browser.evaluate("Array.from(document.querySelectorAll('h2'), (h) => h.textContent)")
+    assert "GEMM report" in browser.look_at(page)
+    return browser.evaluate(
+        "Array.from(document.querySelectorAll('h2, figcaption b'), (h) => h.textContent)"
+    )
 
 
-CHARTS = {"Roofline", "MFU against M", "MFU over shapes", "Side by side"}
+CHARTS = {"Roofline", "Rate against M", "Speed against the fastest", "Side by side"}
 
 
 @pytest.mark.unsanitized
 class TestInChromium:
     def test_the_check_sees_faults(self, browser, tmp_path):
         labels = '<text y="20">one</text><text y="22">two</text><text x="290" y="60">three</text>'
-        (tmp_path / "bad.html").write_text(f"<svg>{labels}</svg><script>oops()</script>")
+        table = '<div class="table" style="width:9px;overflow:auto">wide</div>'
+        (tmp_path / "bad.html").write_text(f"<svg>{labels}</svg>{table}<script>oops()</script>")
         browser.open(tmp_path / "bad.html")
-        assert browser.faults()[:2] == ["overlap: two / one", "cut: three"]
-        assert "oops" in str(browser.faults()[2])
+        assert browser.faults()[:3] == ["overlap: two / one", "cut: three", "clipped: wide"]
+        assert "oops" in str(browser.faults()[3])
 
     def test_the_old_tools_files(self, browser, gemmscope, legacy, tmp_path):
         files = sorted(legacy.glob("results_*.csv"))
-        for one in files:
-            gemmscope("report", one, "--output=r.html")
-            browser.open(tmp_path / "r.html")
-            assert browser.faults() == []
+        gemmscope("report", files[1], "--output=r.html")
+        assert "Share of the limit, shape by shape" in look_at(browser, tmp_path / "r.html")
         gemmscope("report", *files, "--output=r.html")
         assert set(look_at(browser, tmp_path / "r.html")) >= CHARTS
+
+    def test_the_other_kinds_of_page(self, browser, gemmscope, tmp_path):
+        save(tmp_path / "old.jsonl", *(row(m=m) for m in (8, 512, 4096)))
+        save(tmp_path / "new.jsonl", row(m=8), row(700, m=512), row(1500, m=4096))
+        threads = [row(1000 / n**0.9, settings={"threads": n}) for n in (1, 2, 4, 8)]
+        save(tmp_path / "threads.jsonl", *threads)
+        (tmp_path / "m.json").write_text('{"model_type": "llama"}')
+        recorded = {
+            "M.N.K": [141, 30522, 512],
+            "dtype": "bf16",
+            "workload": "w",
+            "recorded_total_us": 41,
+        }
+        (tmp_path / "recorded.json").write_text(json.dumps({"cases": [recorded]}))
+        for command, answer in [
+            ("compare old.jsonl new.jsonl", "Slower: the new run takes 1.50x as long"),
+            ("report threads.jsonl", "6.50x as fast (81% efficiency)"),
+            ("plan m.json --target=h100-sxm,b200 --max-tpot=30", "Most tokens from a chip"),
+            ("roofline recorded.json --target=h100-sxm", "The GEMMs that lose most"),
+            ("--skip-benchmark --device=cpu --threads=1", "No GEMM was measured"),
+        ]:
+            gemmscope(*command.split(), "--output=r.html", "--overwrite", code=None)
+            assert answer in browser.look_at(tmp_path / "r.html")
+
+    def test_dark_screens_and_paper(self, browser, gemmscope, tmp_path):
+        gemmscope("report", save(tmp_path / "r.jsonl", row()), "--output=r.html")
+        papers = []
+        for view in [("dark", "screen"), ("dark", "print"), ("light", "screen")]:
+            browser.open(tmp_path / "r.html", 1280, *view)
+            papers.append(browser.evaluate("getComputedStyle(document.body).backgroundColor"))
+        assert papers[0] != papers[1] == papers[2] == "rgb(255, 255, 255)"
+        is_open = "Array.from(document.querySelectorAll('details'), (fold) => fold.open)"
+        assert browser.evaluate(is_open) == [False, False]
+        browser.evaluate("dispatchEvent(new Event('beforeprint'))")
+        assert browser.evaluate(is_open) == [True, False]
 
     def test_a_live_run(self, browser, gemmscope, faulty, tmp_path):
         providers = f"native,{faulty('none')},{faulty('crashes')}"
@@ -363,7 +442,9 @@ def test_compiled_code_stands_beside_the_timings(gemmscope, tmp_path):
     mine = on_a_line("mine", 9, 700, kernel="big", code=code)
     odd = row(provider="odd", kernel="edited", code={"registers": "many", "matrix_count": [1]})
     page = gemmscope("report", save(tmp_path / "r.jsonl", row(), *mine, odd)).out
-    big, edited = re.findall(r"^\| S\d.*", page.partition("## Compiled code")[2], re.M)
+    big, edited = re.findall(
+        r"^\| (?:mine|odd) .*", page.split("## Compiled code")[1].split("## ")[0], re.M
+    )
     assert "big | bfloat16 4096x4096x4096 NN | 205.3 |" in big
     assert "with TMA loads (sm_90a sass, 4 HGMMA, 168 registers, 2 KiB shared)" in big
     assert "edited" in edited and "registers" not in edited
@@ -386,11 +467,13 @@ def test_long_texts_are_never_cut(gemmscope, tmp_path):
     )
     markdown = (tmp_path / "r.md").read_text()
     found = findings_in(markdown)
-    assert f"S2 ({other}) takes 2.00 times as long as S1 ({provider})" in found["Gap"]
-    assert f"(S1 {provider}): {reason}." in found["Failed"] and f"{warning}." in found["Warnings"]
-    assert markdown.startswith(f"# GEMM report: {device}\n") and f"| {label} 100% |" in markdown
+    assert f"{other} takes 2.00 times as long as {provider}" in found["Gap"]
+    assert f"({provider}): {reason}." in found["Failed"] and f"{warning}." in found["Warnings"]
+    assert (
+        markdown.startswith(f"# GEMM report: net on {device}\n") and f"| {label} 100% |" in markdown
+    )
     page = (tmp_path / "r.html").read_text()
     assert f"kernel {kernel}, {label}</title>" in page
-    # A chart wraps its text over several lines.
-    for text in markdown, re.sub(r"</text>\n<text [^>]*>", "", page):
+    # A line's label may be cut short, but then the chart's key has all of it.
+    for text in markdown, re.sub(r"<text [^>]*>[^<]*", "", page):
         assert "/deep" not in re.sub("|".join(texts.values()), "", text)

@@ -37,7 +37,7 @@ CACHES = pytest.mark.parametrize("cache", ["cold", "weights", "warm"])
         ("skips_rows_unless_nan", NEW_VALUES),
         ("strassen", NEW_VALUES),
         ("spoils_one_in_50", "timing: C[1,1] is"),
-        ("writes_before_c", "wrote before the start of a matrix"),
+        ("writes_before_c", "up to 4 bytes before the start"),
     ],
 )
 def test_a_shortcut_that_spoils_a_product(race, shortcut, reason, cache):
@@ -115,7 +115,7 @@ def test_a_second_core_under_one_thread(race, cache, neighbours):
     [
         ("remembers", SLOWER),
         ("idles_unless_nan", NEW_VALUES),
-        ("underrun", "wrote before the start of a matrix"),
+        ("underrun", "up to 4 bytes before the start"),
         # The 23rd product is the last sample, and the 24th the first of those checked one by one.
         ("wrong_element:24", "timing: C["),
     ],

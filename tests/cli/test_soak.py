@@ -247,3 +247,32 @@ def test_a_grouped_gemm_can_be_soaked_and_no_other_op(gemmscope):
     assert (summary["verdict"], summary["groups"], summary["routing_seed"]) == ("ok", 8, 5)
     assert summary["checked_launches"] > 0 and summary["packing"] and summary["grouping"]
     assert "gemm or grouped-gemm" in gemmscope("soak", "--op", "topk-softmax", code=2).err
+
+
+def test_a_gpus_error_counters_are_read_before_and_after(gpu):
+    def summary(**options):
+        return gpu(*timing(0.1), *ON_GPU, "--cache=warm", **options).rows[-1]
+
+    sound = summary()
+    counts = {"ecc_corrected": 3, "ecc_uncorrected": 0, "retired_pages": None, "remapped_rows": 0}
+    assert (
+        sound["health_before"]
+        == sound["health_after"]
+        == {**counts, "xid_errors": 0, "first_xid": None}
+    )
+    assert sound["device_serial"] == "1650923000000" and sound["command"].startswith(
+        "gemmscope soak --duration 0.1 "
+    )
+    worn = summary(FAULT="corrected_ecc")
+    assert worn["verdict"] == "ok" and "reported 1 corrected ECC error" in worn["warnings"]
+    for fault, said in (
+        ("uncorrected_ecc", "1 uncorrectable ECC error"),
+        ("xid", "1 Xid error (the first is Xid 94)"),
+    ):
+        failed = summary(FAULT=fault, code=4)
+        assert failed["verdict"] == "failed" and failed["reason"].endswith(said)
+    older = gpu(*timing(0.1), "--shape=64", "--dtype=f32", "--cache=warm", GPUS="t4").rows[-1]
+    assert (older["health_after"]["retired_pages"], older["health_after"]["remapped_rows"]) == (
+        2,
+        None,
+    )

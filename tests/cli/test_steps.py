@@ -151,7 +151,7 @@ def test_a_report_adds_up_each_set_up(gemmscope, tmp_path):
     ours, mine, half = table_of(gemmscope("report", save(tmp_path / "r.jsonl", *rows)).out)
     assert ours == {
         "Step": "net, 4 tokens",
-        "Set-up": "S1 cublaslt",
+        "Set-up": "cublaslt",
         "ms per step": "4.000",
         "±": "1.0%",
         "tokens/s": "1000",
@@ -206,11 +206,49 @@ def test_the_charts_in_a_browser(gemmscope, tmp_path, browser):
     gemmscope("roofline", "m.json", *flags)
     rows = [*step(300, 1000, name=HOSTILE), *step(700, name=HOSTILE, provider=HOSTILE)]
     gemmscope("report", save(tmp_path / "r.jsonl", *rows), "--output", "measured.html")
-    for page in ("predicted.html", "measured.html"):
-        browser.open(tmp_path / page, width=375)
-        assert browser.faults() == []
-    slices = "Array.from(document.querySelectorAll('.slice'), (s) => s.width.baseVal.value)"
-    widths = browser.evaluate(slices)
-    # The set-up that lacks a case has no bar, which could only be misjudged beside a whole one.
-    assert [width / sum(widths) for width in widths] == pytest.approx([3 / 4, 1 / 4], rel=1e-3)
-    assert "no bar: at least 7.000 ms per step" in browser.evaluate("document.body.textContent")
+    assert "Predicted, not measured: b200 is fastest" in browser.look_at(
+        tmp_path / "predicted.html"
+    )
+    assert "4.000 ms" in browser.look_at(tmp_path / "measured.html")
+
+
+def bars_in(page, title):
+    """For each line of the chart, the length of each of its bars, in per cent."""
+    chart = page.split(f"<figcaption><b>{title}</b>")[1].split("</figure>")[0]
+    return [
+        [
+            sum(map(float, re.findall(r"<i [^>]*width:([\d.]+)", bar)))
+            for bar in line.split('<span class="c')[1:]
+        ]
+        for line in re.findall(r'class="track">.*', chart)
+    ]
+
+
+def page_of(gemmscope, tmp_path, *rows):
+    gemmscope("report", save(tmp_path / "r.jsonl", *rows), "--output=r.html")
+    return (tmp_path / "r.html").read_text()
+
+
+def test_steps_of_one_size_share_a_scale(gemmscope, tmp_path):
+    rows = *step(400, 1000, name="wide"), *step(200, 500, name="narrow", dtype="float8_e4m3fn")
+    page = page_of(gemmscope, tmp_path, *rows)
+    assert bars_in(page, "The time of a step") == [
+        [pytest.approx(100, abs=0.02)],
+        [pytest.approx(50, abs=0.02)],
+    ]
+    wide, narrow = (sum(bars_in(page, f"{name}, 4 tokens"), []) for name in ("wide", "narrow"))
+    assert wide + narrow == pytest.approx([100, 25, 50, 12.5], abs=0.02)
+
+
+def test_a_total_that_lacks_a_case_gets_no_bar_beside_a_whole_one(gemmscope, tmp_path):
+    page = page_of(gemmscope, tmp_path, *step(300, 1000), *step(700, provider="half"))
+    assert bars_in(page, "The time of a step") == [[pytest.approx(100, abs=0.02)], [0]]
+
+
+def test_a_sweep_of_tokens_is_a_curve(gemmscope, tmp_path):
+    rows = [
+        row(100 + tokens, m=tokens, workload={"name": "net", "tokens": tokens, "cases": 1})
+        for tokens in (1, 8, 64)
+    ]
+    main_chart = page_of(gemmscope, tmp_path, *rows).split("<figure>")[1]
+    assert "Tokens per second" in main_chart and "390244 tokens/s" in main_chart

@@ -103,5 +103,5 @@ def test_resuming_tells_ops_and_renormalizing_apart(gemmscope, config, tmp_path,
 def test_the_summary_of_a_mixed_sweep_counts_only_gemms(gemmscope, config):
     out = gemmscope("run", *BRIEF, config({"M.N.K": [[8, 8, 8], [9, 9, 9]]}, ROUTER)).out
     assert "top 2 of 4x16" in out and "3 verified" in out
-    (summary,) = [line for line in out.split("best shape")[1].splitlines() if "float32  " in line]
+    (summary,) = [line for line in out.split("shape\n")[1].splitlines() if "float32  " in line]
     assert summary.split()[:2] == ["float32", "2"]

@@ -114,17 +114,33 @@ static bool misbehave_first(const float *c) {
     if (is("exits")) _exit(0);
     if (is("hangs") || (is("hangs_later") && late)) hang();
     if (is("slow")) usleep(150000);
+    if (is("delayed")) usleep(1000);
     if (is("prints")) puts("a library's own chatter");
     if (is("prints")) fflush(stdout);
     return !(is("idles_later") && late) && !(is("idles_unless_watched") && !isnan(c[0]));
 }
 
+/* The sizes that gemmscope tries before a sweep. They are left out of the count and the log, so
+ * that both describe the sweep's own case. */
+static bool is_edge_check(int m, int n) {
+    return (m == 131 && n == 259) || (m == 136 && n == 264) || (m == 7 && n == 5);
+}
+
+/* Faults that have a pattern. */
+static void spoil_pattern(int m, int n, float *c, int ldc) {
+    static long launches;
+    if (is("races")) c[launches++ % n] += 1;
+    for (long i = 0; i < m && (is("breaks_edges") || is("every_16th_row")); i++)
+        for (long j = 0; j < n; j++)
+            c[i * ldc + j] += is("breaks_edges") ? j >= n - n % 8 : i % 16 == 15;
+}
+
 void cblas_sgemm(int order, int transpose_a, int transpose_b, int m, int n, int k, float alpha,
                  float *a, int lda, const float *b, int ldb, float beta, float *c, int ldc) {
     (void)order, (void)alpha, (void)beta;
-    log_call(a, b, c);
+    if (!is_edge_check(m, n)) log_call(a, b, c);
     bool faulty = number_from("FAULT_M", m) == m;
-    calls += faulty;
+    calls += faulty && !is_edge_check(m, n);
     if (faulty && !misbehave_first(c)) return;
     if (faulty && is("zeroes_a")) memset(a, 0, sizeof *a * (size_t)m * (size_t)k);
     bool b_transposed = (transpose_b == TRANSPOSED) != (faulty && is("transposes_b"));
@@ -132,6 +148,7 @@ void cblas_sgemm(int order, int transpose_a, int transpose_b, int m, int n, int 
     multiply(transpose_a == TRANSPOSED, b_transposed, m, n, k - (faulty && is("drops_last_k")), a,
              lda, b, ldb, c, ldc, bits);
     if (!faulty) return;
+    spoil_pattern(m, n, c, ldc);
     float *victim = &c[number_from("FAULT_AT", 0)];
     if (is("off_by_one") || (is("off_later") && calls > HONEST_CALLS)) *victim += 1;
     if (is("off_by_an_ulp")) *victim = nextafterf(*victim, INFINITY);

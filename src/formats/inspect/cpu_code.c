@@ -119,6 +119,8 @@ gs_status gs_read_cpu_code(gs_code_lines *lines, gs_module *module) {
             /* Hand-written assembly leaves its local labels in the table of symbols. */
             if (name[0] == '.') continue;
             end_function(module, &f);
+            /* In a stripped file, the code that has no symbol follows the linker's last stub. */
+            if (strstr(name, "@plt")) name = "(code without a name)";
             gs_add(&f.name, "%.*s", (int)strcspn(name, "@>"), name);
         } else if ((format = gs_after_marker(line, " file format "))) {
             end_function(module, &f);
