@@ -101,7 +101,7 @@ install(FILES completions/gemmscope.fish DESTINATION ${for_shells}/fish/vendor_c
 install(DIRECTORY configs DESTINATION ${CMAKE_INSTALL_DATADIR}/gemmscope)
 install(DIRECTORY skills DESTINATION ${CMAKE_INSTALL_DATADIR}/gemmscope)
 install(FILES README.md CHANGELOG.md CONTRIBUTING.md TYPE DOC)
-install(DIRECTORY docs TYPE DOC FILES_MATCHING PATTERN "*.md" PATTERN "*.svg")
+install(DIRECTORY docs TYPE DOC FILES_MATCHING PATTERN "*.md" PATTERN "*.png")
 include(cmake/deb.cmake)
 
 if(GS_TESTS)
