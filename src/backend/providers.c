@@ -44,7 +44,8 @@ gs_status gs_check_claims(const gs_gemm *gemm, gs_plan_info *info, gs_error *err
     if (info->narrow_partial_sums > 0 && gs_dtypes[gemm->c_type].bits > 16)
         return gs_fail(err, GS_UNSUPPORTED, "16-bit partial sums of a wider C cannot be verified");
     if (info->accumulator == GS_SUM_14_BITS && !gemm->fast_accum)
-        return gs_fail(err, GS_UNSUPPORTED,
-                       "the kernel never promotes its sums, so it needs --fast-accum");
+        return gs_fail(
+            err, GS_UNSUPPORTED,
+            "the kernel never promotes its sums to full float32, so it needs --fast-accum");
     return GS_OK;
 }

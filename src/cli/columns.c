@@ -101,7 +101,8 @@ static int count_lines(const char *text, int width) {
 
 static void break_heading(layout *l, int column) {
     int narrowest = (int)gs_max(l->cell_widths[column], l->word_widths[column]);
-    while (narrowest < l->widths[column] && count_lines(l->headings[column], narrowest) > 2)
+    while (narrowest < l->widths[column] &&
+           count_lines(gs_text_or(l->headings[column], ""), narrowest) > 2)
         narrowest++;
     l->widths[column] = (int)gs_min(l->widths[column], narrowest);
 }

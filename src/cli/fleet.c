@@ -24,8 +24,8 @@ static const char *device_label(const gs_fleet *fleet, size_t index) {
 }
 
 static void print_table(const gs_fleet *fleet) {
-    gs_columns table =
-        gs_start_columns("<host|<device|<!verdict|of median|TFLOPS|?median|<?measured in|<note");
+    gs_columns table = gs_start_columns(
+        "<host|<device|<!verdict|of median|TFLOPS|?peers' TFLOPS|<?measured in|<note");
     for (size_t i = 0; i < fleet->entry_count; i++) {
         const gs_fleet_entry *entry = &fleet->entries[i];
         gs_add_cell(&table, "%s", entry->host);

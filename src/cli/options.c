@@ -54,7 +54,9 @@ gs_status gs_counts_option(const gs_option *option, const char *text, void *list
     return gs_parse_ranges(option, text, add_count, list, err);
 }
 
-#define SHAPE_FORMS "MxNxK, three whole numbers from 1, or one number for a cube"
+#define SHAPE_FORMS                                                                                \
+    "MxNxK, three whole numbers from 1, or one number for a cube; a size may be a range such as "  \
+    "64..256"
 
 /* `expected` is the whole shape, for the message. */
 static gs_status add_size(const gs_option *option, const char *item, void *list, gs_error *err) {
@@ -184,6 +186,9 @@ static gs_status parse_rank(const gs_option *option, const char *text, void *mem
 static gs_status resolve_config(gs_case_options *cases, const gs_io_options *io, gs_error *err) {
     const char *name = cases->config;
     if (!name || strpbrk(name, "./") || access(name, F_OK) == 0) return GS_OK;
+    if (isdigit((unsigned char)name[0]) && !name[strspn(name, "0123456789x")])
+        return gs_fail(err, GS_INVALID, "%.200s: No such file; did you mean --shape %.200s?", name,
+                       name);
     if (!gs_find_bundled_config(name, cases->bundled_config))
         return gs_fail(err, GS_INVALID,
                        "%.200s: No such file, folder or bundled config; `gemmscope configs` lists "

@@ -74,7 +74,8 @@ static gs_status run_search(peak_state *state, const gs_load_test_options *optio
     GS_TRY(gs_load_test_open(test, options, err));
     if (options->min_tflops > 0 && test->sweep.count > 1)
         return gs_fail(err, GS_INVALID,
-                       "--min-tflops: one floor cannot suit several types or layouts");
+                       "--min-tflops: one floor cannot suit several types or layouts; choose one "
+                       "with --dtype and --layout");
     GS_TRY(gs_load_test_begin(test, err));
     print_plan(test, duration_s);
     int64_t start_ns = gs_now_ns();

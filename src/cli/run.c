@@ -141,8 +141,8 @@ static gs_status begin_outputs(run_state *state, gs_error *err) {
     if (job.other_seeds > 0)
         gs_warn("%" PRId64 " of the rows kept had another --seed", job.other_seeds);
     if (job.foreign > 0 && gs_count_passes(options) == 1)
-        gs_warn("the output has %" PRId64
-                " row%s of other cases, settings or hosts, which will stay but not count",
+        gs_warn("the output has %" PRId64 " row%s of other cases, settings or hosts, which will "
+                "stay in the file but not count in this run",
                 job.foreign, gs_plural(job.foreign));
     gs_tell("resuming: %" PRId64 " of %zu rows are already there", job.found,
             state->sweep.count * (size_t)first_run(pass)->workers->listed_count *
@@ -160,7 +160,9 @@ static gs_status finish_sweep(run_state *state, const gs_device_info *device, gs
     gs_choose_layouts(device, &state->sweep);
     gs_seed_routing(&state->sweep, options->method.seed);
     if (json_array_size(options->cache_modes) > 1 && device->cache_bytes == 0)
-        return gs_fail(err, GS_INVALID, "--cache: %s has no cache for the modes to differ in",
+        return gs_fail(err, GS_INVALID,
+                       "--cache: %s has no cache that gemmscope can control, so the modes would "
+                       "all be the same",
                        device->id);
     size_t rows = state->sweep.count * json_array_size(options->devices.providers);
     if (options->gate) state->gates = gs_allocate(rows, sizeof *state->gates);

@@ -52,7 +52,7 @@ static void add_warnings(const gs_worker_group *workers, const gs_method *method
              workers->backend->library ? "" : " (see --precision)");
 
     if (found->plan.narrow_partial_sums > 0 && workers->options.shards <= 1)
-        WARN(result, "the kernel may split K, and add the parts in 16 bits");
+        WARN(result, "the kernel may split K, and add the parts in 16 bits, which loses precision");
 
     if (result->sampler.settling.over && !result->sampler.settling.settled)
         WARN(result,
@@ -110,7 +110,7 @@ static void reject_if_impossible(double tflops, gs_measurement *result) {
                      "impossible: %.4g TFLOPS, where the observed %.0f MHz allow %.4g in %s",
                      tflops, seen.clock_mhz, peak->per_mhz * seen.clock_mhz, math);
     else if (tflops > peak->rate)
-        WARN(result, "above the peak, but by less than a clock can vary");
+        WARN(result, "the rate is above the peak, but by less than a clock can vary");
 }
 
 /* Other work interrupts the roof's long read more often than it does a short launch. */
@@ -126,7 +126,7 @@ static void check_memory_rate(const gs_worker_group *workers, const gs_method *m
     bool has_cache = workers->device.cache_bytes > 0;
     if (has_cache && method->cache == GS_CACHE_WARM) return;
     if (rotated < 2 * workers->device.cache_bytes) {
-        WARN(result, "only %s were rotated, so the cache may hold them",
+        WARN(result, "only %s were rotated, so the operands may have come from the cache",
              gs_bytes_text((double)rotated).text);
         return;
     }

@@ -123,7 +123,9 @@ static void explain(const loss *l) {
     const gs_benchmark_details *other = &l->winner->details;
     const char *kernel = other->algorithm[0] ? other->algorithm : other->plan.kernel;
     if (kernel[0] && strcmp(other->plan.kernel, l->loser->details.plan.kernel) != 0)
-        ADD_REASON(l, "%.60s runs %s", l->winner_name, kernel);
+        ADD_REASON(l, "%s%.60s runs %s",
+                   l->loser->loss_reason[0] ? "" : "nothing stands out but the kernel, where ",
+                   l->winner_name, kernel);
 }
 
 static double speed_of(const gs_measurement *result) {

@@ -35,7 +35,8 @@ static gs_status list_devices(const gs_device_options *options, const gs_watchdo
         return gs_fail(err, GS_INVALID, "there are %d devices, and the limit is %d", found,
                        GS_MAX_DEVICES);
     if (found > 0) return GS_OK;
-    return status != GS_OK ? status : gs_fail(err, GS_ABSENT, "these devices cannot be counted");
+    return status != GS_OK ? status
+                           : gs_fail(err, GS_ABSENT, "the number of these devices cannot be found");
 }
 
 static void run_task(gs_device_context *dev, gs_device_task_fn *task, void *context) {

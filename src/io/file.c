@@ -77,7 +77,7 @@ static gs_status copy_as_strict(const char *text, gs_string *out, gs_error *err)
         objects += *at == '{';
         lists += *at == '[';
         if (objects > MOST_OBJECTS || lists > MOST_LISTS)
-            return gs_fail(err, GS_INVALID, "it passes the limit of %d objects and %d lists",
+            return gs_fail(err, GS_INVALID, "it exceeds the limit of %d objects and %d lists",
                            MOST_OBJECTS, MOST_LISTS);
         at = *at == '"' ? gs_skip_string(at) : at + (word ? word : 1);
     }

@@ -24,7 +24,7 @@ static gs_status extend_line(gs_line_reader *lines, size_t max_bytes, gs_error *
     unsigned char ending = source->buffer[end];
     GS_TRY(gs_keep_up_to(source, ending ? end + 1 : end, err));
     if (source->value_size > max_bytes && !(lines->flags & GS_LINES_IN_PIECES))
-        return gs_fail(err, GS_INVALID, "a line passes the limit of %s",
+        return gs_fail(err, GS_INVALID, "a line exceeds the limit of %s",
                        gs_bytes_text((double)max_bytes).text);
     GS_TRY(gs_refill(source, err));
     lines->end = ending ? GS_LINE_ENDS_LF : source->size ? GS_LINE_CONTINUES : GS_LINE_UNFINISHED;

@@ -87,7 +87,7 @@ void gs_pass_bom(gs_source *source) {
 
 gs_status gs_keep_up_to(gs_source *source, size_t end, gs_error *err) {
     size_t size = source->value_size + end - source->at;
-    if (size > INT32_MAX) return gs_fail(err, GS_INVALID, "it passes the limit of 2 GiB");
+    if (size > INT32_MAX) return gs_fail(err, GS_INVALID, "it exceeds the limit of 2 GiB");
     GS_TRY(check_expansion(source, size, MOST_HELD_EXPANSION, err));
     if (!gs_try_reserve(&source->value, &source->value_capacity, size + 1, 1))
         return gs_out_of_memory(err);
@@ -165,8 +165,8 @@ gs_status gs_cut_value(gs_source *source, bool keep, gs_error *err) {
         size_t size = source->value_size + source->at - from;
         if (size > LARGEST_VALUE_MIB * GS_MIB)
             return gs_fail(err, GS_INVALID,
-                           "the value at byte %zu is corrupt, or passes the limit of %d MiB", start,
-                           LARGEST_VALUE_MIB);
+                           "the value at byte %zu is corrupt, or exceeds the limit of %d MiB",
+                           start, LARGEST_VALUE_MIB);
         GS_RESERVE(source->value, source->value_capacity, size + 1);
         memcpy(source->value + source->value_size, source->buffer + from, source->at - from);
         source->value_size = size;

@@ -2,6 +2,7 @@
  */
 #include "base/intern_table.h"
 #include "report/findings.h"
+#include "report/standings.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -14,7 +15,7 @@ typedef struct result_pair {
 } result_pair;
 
 static double ratio_of(result_pair pair) {
-    return pair.a->time_us / pair.b->time_us;
+    return gs_time_ratio(pair.b, pair.a).median;
 }
 
 typedef struct setup_gap {
@@ -120,7 +121,9 @@ static void describe_gap(const gs_report_model *model, setup_gap gap, gs_string 
     GS_ADD_SENTENCE(f, "%s: %s against %s µs%s.", gs_case_name(slow).text,
                     gs_figure(slow->time_us).text, gs_figure(fast->time_us).text,
                     overlap ? ", with intervals that overlap" : "");
-    if (slow->loss_reason && slow->run_id == fast->run_id)
+    /* A row's reason is about the fastest provider, which may be a third one. */
+    if (slow->loss_reason && slow->run_id == fast->run_id && fast->provider &&
+        (model->setup_count == 2 || strstr(slow->loss_reason, fast->provider)))
         GS_ADD_SENTENCE(f, "The likely reason: %s.", slow->loss_reason);
     name_causes(slow, fast, f);
     if (1 / ratio_of(gap.least) > notable_in_one_case)
@@ -175,11 +178,11 @@ static void describe_low_share(const gs_report_model *model, const gs_result *r,
                                gs_string *f) {
     GS_ADD_SENTENCE(f, "%s%s", gs_case_name(r).text, gs_setup_suffix(model, r));
     if (r->problem.label) gs_add(f, ", for %s,", r->problem.label);
-    GS_ADD_SENTENCE(f, "takes %s, where %s allows %s.", gs_time_text(r->time_us).text,
+    GS_ADD_SENTENCE(f, "takes %s, where %s allows %s.", gs_page_time(r->time_us).text,
                     gs_is_memory_bound(r)                     ? "the memory's bandwidth"
                     : gs_order_texts(r->bound, "launch") == 0 ? "the launch"
                                                               : "the peak",
-                    gs_time_text(r->time_us * gs_share_of_limit(r)).text);
+                    gs_page_time(r->time_us * gs_share_of_limit(r)).text);
     if (others)
         GS_ADD_SENTENCE(f, "%zu more case%s of this type %s under %.0f%% of the limit.", others,
                         gs_plural((int64_t)others), others == 1 ? "is" : "are",

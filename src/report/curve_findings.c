@@ -157,13 +157,12 @@ static void describe_cliff(const gs_report_model *model, const curve_feature *fo
                            gs_string *f) {
     const gs_result *before = found->curve.rows[found->at - 1],
                     *after = found->curve.rows[found->at];
-    GS_ADD_SENTENCE(f,
-                    "%s%s drops from M=%" PRId64
-                    ": for %s it falls by %.0f%%, from %s TFLOPS at M=%" PRId64 " to %s.",
-                    gs_case_types_text(&after->problem).text, gs_setup_suffix(model, after),
-                    after->problem.m, gs_curve_name(found->curve).text,
-                    100 * fall_at(found->curve, found->at), gs_figure(before->tflops).text,
-                    before->problem.m, gs_figure(after->tflops).text);
+    GS_ADD_SENTENCE(
+        f, "%s%s falls by %.0f%% for %s: from %s TFLOPS at M=%" PRId64 " to %s at M=%" PRId64 ".",
+        gs_case_types_text(&after->problem).text, gs_setup_suffix(model, after),
+        100 * fall_at(found->curve, found->at), gs_curve_name(found->curve).text,
+        gs_figure(before->tflops).text, before->problem.m, gs_figure(after->tflops).text,
+        after->problem.m);
     size_t back = found->at + 1;
     while (back < found->curve.count &&
            found->curve.rows[back]->tflops <= cliff_share * before->tflops)

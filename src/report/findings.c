@@ -9,6 +9,12 @@
 
 static const double noisy_spread = 0.05, launch_share = 0.5, drift_ratio = 1.15;
 
+gs_short_text gs_page_time(double time_us) {
+    gs_short_text text = gs_time_text(time_us);
+    if (time_us < 1e3) GS_FORMAT(text.text, "%s µs", gs_figure(time_us).text);
+    return text;
+}
+
 typedef struct row_count {
     size_t count;
     const gs_result *worst;
@@ -130,6 +136,34 @@ static void find_drift(const gs_report_model *model, gs_finding_list *list) {
                         gs_setup_suffix(model, widest.worst), widest.score);
 }
 
+/* On a CPU the bandwidth is measured beside each case, and each row is graded against its own. */
+static void find_varied_bandwidth(const gs_report_model *model, gs_finding_list *list) {
+    row_count(*ends)[2] = gs_allocate(model->setup_count, sizeof *ends);
+    row_count widest = {0};
+    for (size_t i = 0; i < model->by_case.count; i++) {
+        const gs_result *r = model->by_case.rows[i];
+        if (!gs_is_memory_bound(r)) continue;
+        row_count *own = ends[gs_setup_number(model, r)];
+        count_row(&own[0], r, -r->peak_gbps);
+        count_row(&own[1], r, r->peak_gbps);
+        count_row(&widest, own[0].worst, own[1].score / -own[0].score);
+        widest.stake_us += gs_weighted_us(model, r);
+    }
+    free(ends);
+    gs_string *f = widest.worst && widest.score > drift_ratio
+                       ? gs_new_finding(list, widest.stake_us, widest.worst)
+                       : NULL;
+    if (f)
+        GS_ADD_SENTENCE(
+            f,
+            "It was measured beside each case, and gave from %s to %s GB/s, the least beside %s%s. "
+            "Each share of the bandwidth is of the case's own measurement, so those shares do not "
+            "compare well.",
+            gs_figure(widest.worst->peak_gbps).text,
+            gs_figure(widest.worst->peak_gbps * widest.score).text, gs_case_name(widest.worst).text,
+            gs_setup_suffix(model, widest.worst));
+}
+
 static void find_noise(const gs_report_model *model, gs_finding_list *list) {
     row_count t = {0};
     gs_string *f = count_rows(model, list, gs_spread_of, noisy_spread, &t);
@@ -206,8 +240,9 @@ static void find_warnings(const gs_report_model *model, gs_finding_list *list) {
     row_count t = {0};
     gs_string *f = count_rows(model, list, has_warnings, 0, &t);
     if (f)
-        GS_ADD_SENTENCE(f, "there is a warning, as for %s%s: %s.", gs_case_name(t.worst).text,
-                        gs_setup_suffix(model, t.worst), t.worst->warnings);
+        GS_ADD_SENTENCE(f, "gemmscope gave a warning. That of %s%s is: %s.",
+                        gs_case_name(t.worst).text, gs_setup_suffix(model, t.worst),
+                        t.worst->warnings);
 }
 
 /* A fault makes rows or figures unusable, a cost is time that could be saved, and a caution says
@@ -216,29 +251,30 @@ typedef enum finding_class { FAULT, COST, CAUTION } finding_class;
 
 static const struct finding_kind {
     const char *lead;
-    finding_class class;
     gs_finder_fn *find;
+    finding_class class;
     bool is_always_shown; /* However little time it concerns. */
 } kinds[] = {
-    {"Wrong", FAULT, find_wrong, true},
-    {"Failed", FAULT, find_failed, true},
-    {"Impossible", FAULT, find_impossible, true},
-    {"Slower than usual", COST, gs_find_slower_than_usual, false},
-    {"Gap", COST, gs_find_gaps, false},
-    {"Far below the limit", COST, gs_find_low_shares, false},
-    {"Cliff", COST, gs_find_cliffs, false},
-    {"Flat time at small M", COST, gs_find_flat_time, false},
-    {"Launch floor", COST, find_launch_floor, false},
-    {"A type underperforms", COST, gs_find_weak_types, false},
-    {"Skipped", CAUTION, find_skipped, true},
-    {"Warnings", CAUTION, find_warnings, true},
-    {"Multiplied in another type", CAUTION, gs_find_other_math, true},
-    {"A loop over the groups", CAUTION, find_loops, false},
-    {"Not packed", CAUTION, find_unpacked, false},
-    {"Throttling", CAUTION, find_throttling, false},
-    {"The machine's speed changed", CAUTION, find_drift, false},
-    {"Noise", CAUTION, find_noise, false},
-    {"Repeats disagree", CAUTION, find_unrepeatable, false},
+    {"Wrong", find_wrong, FAULT, true},
+    {"Failed", find_failed, FAULT, true},
+    {"Impossible", find_impossible, FAULT, true},
+    {"Slower than usual", gs_find_slower_than_usual, COST, false},
+    {"Gap", gs_find_gaps, COST, false},
+    {"Far below the limit", gs_find_low_shares, COST, false},
+    {"Cliff", gs_find_cliffs, COST, false},
+    {"Flat time at small M", gs_find_flat_time, COST, false},
+    {"Launch floor", find_launch_floor, COST, false},
+    {"A type underperforms", gs_find_weak_types, COST, false},
+    {"Skipped", find_skipped, CAUTION, true},
+    {"Warnings", find_warnings, CAUTION, true},
+    {"Multiplied in another type", gs_find_other_math, CAUTION, true},
+    {"A loop over the groups", find_loops, CAUTION, false},
+    {"Not packed", find_unpacked, CAUTION, false},
+    {"Throttling", find_throttling, CAUTION, false},
+    {"The machine's speed changed", find_drift, CAUTION, false},
+    {"The memory's bandwidth changed", find_varied_bandwidth, CAUTION, false},
+    {"Noise", find_noise, CAUTION, false},
+    {"Repeats disagree", find_unrepeatable, CAUTION, false},
 };
 
 static size_t kept_count(const gs_finding_list *list) {
@@ -330,7 +366,7 @@ void gs_write_findings(gs_page *page, const gs_findings *all, gs_finding_section
             gs_heading(page, section == GS_CAUTIONS ? "Cautions" : "Findings");
         if (written++ == 0) gs_begin_list(page);
         gs_short_text stake;
-        GS_FORMAT(stake.text, "%s at stake", gs_time_text(f->finding.weight).text);
+        GS_FORMAT(stake.text, "%s at stake", gs_page_time(f->finding.weight).text);
         gs_list_item(page, tones[f->kind->class], f->kind->lead, gs_text(&f->finding.text),
                      f->kind->class == COST && f->finding.weight > 0 ? stake.text : NULL);
     }

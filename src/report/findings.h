@@ -22,6 +22,9 @@ typedef struct gs_finding_list {
 /* Returns an empty text to write into, or NULL if the weight is too low to be shown. */
 gs_string *gs_new_finding(gs_finding_list *list, double weight, const gs_result *example);
 
+/* gs_time_text, with the micro sign that pages use. */
+gs_short_text gs_page_time(double time_us);
+
 #define GS_ADD_SENTENCE(text, ...) gs_add_item(text, " ", __VA_ARGS__)
 
 typedef void gs_finder_fn(const gs_report_model *model, gs_finding_list *list);

@@ -225,8 +225,18 @@ void gs_write_acceptance(gs_page *page, const gs_acceptance *acceptance) {
     const gs_fleet *fleet = acceptance->fleet;
     bool has_passed = gs_fleet_has_passed(fleet);
     write_title(page, fleet);
+    size_t unjudged = 0;
+    for (const gs_fleet_entry *e = fleet->entries; e < fleet->entries + fleet->entry_count; e++)
+        unjudged +=
+            e->verdict == GS_FLEET_OK && !e->compared_count && !(fleet->criteria.min_tflops > 0);
+    GS_STRING(conclusion);
+    gs_add(&conclusion, "%s", gs_fleet_conclusion(fleet));
+    if (unjudged)
+        gs_add(&conclusion,
+               " The speed of %zu device%s was not judged, for lack of peers or a floor.", unjudged,
+               gs_plural((int64_t)unjudged));
     gs_stamp(page, has_passed ? GS_GOOD : GS_BAD, has_passed ? "PASS" : "FAIL",
-             gs_fleet_conclusion(fleet));
+             gs_text(&conclusion));
     write_form(page, acceptance);
     write_figures(page, fleet);
     gs_begin_panes(page);

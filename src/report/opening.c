@@ -171,11 +171,11 @@ static gs_tone add_grade(gs_string *text, const gs_report_model *model) {
     if (model->points.count == 1)
         gs_add(text, "the GEMM runs");
     else if (graded < model->points.count)
-        gs_add(text, "together, the %zu of %zu GEMMs that have a known peak run", graded,
+        gs_add(text, "weighted by time, the %zu of %zu GEMMs that have a known peak run", graded,
                model->points.count);
     else
-        gs_add(text, "together, the %zu GEMMs run", graded);
-    gs_add(text, " at %.0f%% of the speed that it allows. The limit is %s", 100 * share,
+        gs_add(text, "weighted by time, the %zu GEMMs run", graded);
+    gs_add(text, " at %.0f%% of the speed that the hardware allows. The limit is %s", 100 * share,
            most_us == memory_us   ? "the memory's bandwidth"
            : most_us == launch_us ? "the cost of a launch"
                                   : "the arithmetic peak");
@@ -189,7 +189,8 @@ static gs_tone add_grade(gs_string *text, const gs_report_model *model) {
 
 /* A memory-bound case is measured by its bandwidth: its share of the arithmetic peak says nothing.
  */
-static void write_rate(gs_page *page, const gs_report_model *model, const gs_result *r) {
+static void write_rate(gs_page *page, const gs_report_model *model, const gs_result *r,
+                       bool may_be_in_gbps) {
     bool by_memory = gs_is_memory_bound(r);
     double percent = by_memory ? 100 * gs_share_of_limit(r) : r->mfu_percent;
     GS_STRING(text);
@@ -197,8 +198,10 @@ static void write_rate(gs_page *page, const gs_report_model *model, const gs_res
     if (percent > 0)
         gs_add(&text, "%.*f%% of the %s, in ", percent < 9.95, percent,
                by_memory ? "bandwidth" : "peak");
-    gs_headline_figure(page, GS_NEUTRAL, gs_figure(by_memory ? r->gbps : r->tflops).text,
-                       by_memory ? "GB/s" : "TFLOPS", "%s%s", gs_text(&text), gs_case_name(r).text);
+    gs_headline_figure(page, GS_NEUTRAL,
+                       gs_figure(by_memory && may_be_in_gbps ? r->gbps : r->tflops).text,
+                       by_memory && may_be_in_gbps ? "GB/s" : "TFLOPS", "%s%s", gs_text(&text),
+                       gs_case_name(r).text);
 }
 
 static int fastest_first(const void *a, const void *b) {
@@ -220,12 +223,16 @@ static void write_rates(gs_page *page, const gs_report_model *model) {
         const gs_result *r = model->points.rows[i];
         if (gs_is_memory_bound(r) && (!streaming || r->gbps > streaming->gbps)) streaming = r;
     }
+    /* The figures of rival set-ups need one unit. */
+    bool are_memory_bound = true;
+    for (size_t i = 0; i < count; i++)
+        are_memory_bound &= gs_is_memory_bound(bests[i]);
     gs_begin_figures(page);
     for (size_t i = 0; i < count; i++) {
-        write_rate(page, model, bests[i]);
+        write_rate(page, model, bests[i], are_memory_bound || model->setup_count == 1);
         if (gs_is_memory_bound(bests[i])) streaming = NULL;
     }
-    if (streaming && model->setup_count == 1) write_rate(page, model, streaming);
+    if (streaming && model->setup_count == 1) write_rate(page, model, streaming, true);
     gs_end_figures(page);
 }
 

@@ -242,14 +242,17 @@ static double place_labels(gs_plot *plot) {
     qsort(labels, (size_t)plot->label_count, sizeof *labels, highest_first);
     const double highest = TOP - 8, lowest = BOTTOM + 6;
     double free_from = highest, free_to = lowest;
-    for (struct gs_line_label *l = labels; l < end; free_from = l->top + height_of(l), l++)
+    for (struct gs_line_label *l = labels; l < end; l++) {
         l->top = fmax(free_from, l->end.y - GS_LINE_HEIGHT / 2.0);
-    for (struct gs_line_label *l = end; l-- > labels; free_to = l->top)
-        l->top = fmin(l->top, free_to - height_of(l));
+        free_from = l->top + height_of(l);
+    }
+    for (struct gs_line_label *l = end; l-- > labels;)
+        free_to = l->top = fmin(l->top, free_to - height_of(l));
     free_from = highest;
-    for (struct gs_line_label *l = labels; l < end; free_from = l->top + height_of(l), l++) {
+    for (struct gs_line_label *l = labels; l < end; l++) {
         l->top = fmax(l->top, free_from);
         if (l->top + height_of(l) > lowest + 0.5) l->top = fmax(l->top, BOTTOM + 26);
+        free_from = l->top + height_of(l);
     }
     return fmax(HEIGHT, free_from + 2);
 }

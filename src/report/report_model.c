@@ -107,6 +107,7 @@ static gs_status find_setups(gs_report_model *model, gs_error *err) {
     for (size_t i = 0; i < model->all->count; i++) {
         gs_setup *setup = &model->setups[model->setup_numbers[i]];
         if (setup->rows++ == 0) setup->first = &model->all->rows[i];
+        setup->failed_rows += model->all->rows[i].status == GS_OUTCOME_FAILED;
         setup->wrong_rows += model->all->rows[i].status == GS_OUTCOME_WRONG;
     }
     gs_name_setups(model->setups, model->setup_count);

@@ -15,7 +15,7 @@ typedef struct gs_setup {
     gs_string title;  /* For a chart: the name, or for a lone set-up its machine and handicap. */
     gs_string suffix; /* " (NAME)", to follow a case; empty for a lone set-up with no handicap. */
     uint32_t machine; /* Set-ups with the same machine_name have the same number. */
-    size_t rows, wrong_rows;
+    size_t rows, wrong_rows, failed_rows;
     double time_us; /* Of all its cases, each multiplied by its calls. */
 } gs_setup;
 

@@ -1,5 +1,6 @@
 /* The cases that several set-ups ran, set side by side. */
 #include "report/report.h"
+#include "report/standings.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -14,8 +15,12 @@ typedef struct case_bars {
     size_t count, setup_count;
 } case_bars;
 
+static double time_over(const gs_result *r, const gs_result *other) {
+    return gs_time_ratio(other, r).median;
+}
+
 static int by_time(const void *a, const void *b) {
-    int order = GS_ORDER(gs_result_at(a)->time_us, gs_result_at(b)->time_us);
+    int order = GS_ORDER(time_over(gs_result_at(a), gs_result_at(b)), 1);
     return order ? order : GS_ORDER(gs_result_at(a), gs_result_at(b));
 }
 
@@ -86,7 +91,7 @@ static void draw_case(gs_gallery *gallery, const gs_report_model *model, const c
                       .low = r->ci_low_us / longest_us, .high = r->ci_high_us / longest_us,
                       .tooltip = gs_text(&tooltip)};
         gs_bar_line(gallery, gs_text(&name), &bar, 1, "%s µs%s%s", gs_figure(r->time_us).text,
-                    i ? ", " : "", i ? gs_times_text(r->time_us / c->rows[0]->time_us).text : "");
+                    i ? ", " : "", i ? gs_times_text(time_over(r, c->rows[0])).text : "");
     }
 }
 
@@ -133,7 +138,7 @@ void gs_write_side_by_side(gs_page *page, const gs_report_model *model) {
                 gs_cell(page, "%s", gs_setup_name(model, c.rows[i]));
                 gs_cell(page, "%s", gs_figure(c.rows[i]->time_us).text);
                 gs_cell(page, "%s", gs_percent(100 * gs_spread_of(c.rows[i])).text);
-                gs_cell(page, "%.2f", c.rows[i]->time_us / c.rows[0]->time_us);
+                gs_cell(page, "%.2f", time_over(c.rows[i], c.rows[0]));
             }
         }
     if (s.count) gs_end_table(page);
@@ -146,8 +151,9 @@ void gs_write_side_by_side(gs_page *page, const gs_report_model *model) {
 static void draw_relative_case(gs_gallery *gallery, const gs_report_model *model,
                                gs_result_list rivals) {
     case_bars c = select_bars(rivals);
+    if (c.count < 2) return;
     const gs_result *fastest = c.rows[0];
-    double lead = c.rows[1]->time_us / fastest->time_us;
+    double lead = time_over(c.rows[1], fastest);
     gs_result_list shown =
         gs_sorted_by(model, (gs_result_list){c.rows, c.count}, (const unsigned[]){GS_BY_SETUP, 0});
     gs_string tooltips[MOST_BARS] = {0};
@@ -155,7 +161,7 @@ static void draw_relative_case(gs_gallery *gallery, const gs_report_model *model
     for (size_t i = 0; i < c.count; i++) {
         const gs_result *r = shown.rows[i];
         gs_add_tooltip(&tooltips[i], model, r);
-        bars[i] = (gs_bar){gs_colour_of(model, r), .to = fastest->time_us / r->time_us,
+        bars[i] = (gs_bar){gs_colour_of(model, r), .to = time_over(fastest, r),
                            .tooltip = gs_text(&tooltips[i])};
     }
     GS_STRING(name);

@@ -204,10 +204,15 @@ static void add_basis(gs_string *text, const gs_standings *s) {
 void gs_add_standings(gs_string *text, const gs_standings *s) {
     if (!s->winner && !s->wrong) return;
     if (s->winner) {
-        gs_add(text, gs_has_clear_winner(s) ? "%s is fastest: " : "No clear winner: %s is ",
+        size_t failed = s->winner->failed_rows;
+        gs_add(text,
+               !gs_has_clear_winner(s) ? "No clear winner: %s is "
+               : failed                ? "%s is fastest where it ran: "
+                                       : "%s is fastest: ",
                gs_text(&s->winner->name));
         add_margins(text, s);
         add_basis(text, s);
+        if (failed) gs_add(text, "; it failed in %zu case%s", failed, gs_plural((int64_t)failed));
     }
     if (s->wrong) {
         gs_add(text, "%s%s", s->winner ? "; " : "No winner: ", gs_text(&s->wrong->name));

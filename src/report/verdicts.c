@@ -116,7 +116,8 @@ static void draw_ratios(gs_gallery *gallery, const void *comparison) {
     if (shown < count)
         GS_FORMAT(subtitle.text, "the %zu of %zu cases whose time changes most", shown, count);
     gallery->caption = "Right of the upright line is slower, and left is faster. A thin line is "
-                       "the interval of the ratio.";
+                       "the interval of the ratio. Between separate runs, a ratio may allow for a "
+                       "change in the machine's own speed.";
     if (count > 0 && gs_begin_chart(gallery, "The new time over the old", subtitle.text)) {
         gs_begin_bars(gallery);
         for (size_t i = 0; i < shown; i++)

@@ -79,7 +79,8 @@ static gs_status add_device(row_list list, gs_catalog *catalog, const gs_device_
                             gs_error *err) {
     const gs_result *first = list.rows[0];
     if (!first->spec && catalog->count == GS_MOST_DEVICE_SPECS)
-        return gs_fail(err, GS_INVALID, "the table of devices has no room for its device");
+        return gs_fail(err, GS_INVALID,
+                       "the table of devices is full, so its device cannot be added");
     gs_device_spec *spec =
         &catalog->parts[first->spec ? first->spec - catalog->parts : (ptrdiff_t)catalog->count++];
     if (!first->spec)

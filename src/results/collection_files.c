@@ -17,7 +17,7 @@ static gs_status check_header(const json_t *present, gs_error *err) {
                                        "cache",   "settings",  "op",       "batch", "layout",
                                        "b_dtype", "out_dtype", "scaling"};
     if (json_object_get(present, "kind") && !json_object_get(present, "time_us"))
-        return gs_fail(err, GS_INVALID, "these are predictions, and no measurements");
+        return gs_fail(err, GS_INVALID, "these are predictions, not measurements");
     for (size_t i = 0; i < GS_COUNT(old); i++)
         if (!json_object_get(present, old[i]))
             return gs_fail(err, GS_INVALID, "expected a column `%s`", old[i]);
@@ -32,9 +32,9 @@ static gs_status check_header(const json_t *present, gs_error *err) {
 
 static gs_status check_row(const json_t *row, gs_error *err) {
     if (is_of_kind(row, "prediction"))
-        return gs_fail(err, GS_INVALID, "this is a prediction, and no measurement");
+        return gs_fail(err, GS_INVALID, "this is a prediction, not a measurement");
     if (is_of_kind(row, "fleet"))
-        return gs_fail(err, GS_INVALID, "this is a verdict of `fleet`, and no measurement");
+        return gs_fail(err, GS_INVALID, "this is a verdict of `fleet`, not a measurement");
     bool ours = json_object_get(row, "schema") || json_object_get(row, "status") ||
                 json_object_get(row, "provider");
     if (!ours && !json_object_get(row, "device"))

@@ -40,9 +40,11 @@ LAYOUT_FAULTS = """(() => {
       {text: text.textContent, box: text.getBoundingClientRect()}));
     check(labels.filter(({box}) => box.width > 0), chart.getBoundingClientRect());
   }
-  const boxes = "figure, .table, .figures > *, .heat > *, .hosts i, .bars > * > :not(.track), li, pre";
+  const boxes = "figure, .table, .figures > *, .heat > *, .hosts i, li, pre," +
+    ".bars > * > :not(.track)";
   for (const box of document.querySelectorAll(boxes))
-    if (box.scrollWidth > box.clientWidth + 1) faults.push(`clipped: ${box.textContent.slice(0, 60)}`);
+    if (box.scrollWidth > box.clientWidth + 1)
+      faults.push(`clipped: ${box.textContent.slice(0, 60)}`);
   if (document.body && root.scrollWidth > root.clientWidth) faults.push("too wide");
   return faults;
 })()"""

@@ -18,10 +18,10 @@ EXTENDED_FIXTURES = {"browser", "cpu_plugin", "cuda_libraries", "offline", "peer
 
 SANITIZED_FILES = """accelerator axes_in_results commands compare configs contenders device_table
     expected faults faulty_workloads fit fleet fleet_devices fleet_files fleet_output fleet_soaks
-    golden inference input_limits inspect inspect_corpus inspect_cpu libraries lists log_files log_ranks logs
-    lost_files lost_time model_headers models onnx pjrt pjrt_inference plan quantised_models
-    recorded released report result_files roofline steps timers_profiler torch_profiles trace
-    trace_real xla_graphs"""
+    golden inference input_limits inspect inspect_corpus inspect_cpu libraries lists log_files
+    log_ranks logs lost_files lost_time model_headers models onnx pjrt pjrt_inference plan
+    quantised_models recorded released report result_files roofline steps terminal timers_profiler
+    torch_profiles trace trace_real xla_graphs"""
 
 UNAVOIDABLE = "cannot run here: "
 

@@ -59,7 +59,7 @@ def test_beating_the_memory_roof_is_a_warning_only_when_cold(standin):
 def test_a_capped_rotation_is_a_warning(standin):
     row = standin.measure("--shape", "4x4x4", "--cache", "cold").row
     assert row["rotated_bytes"] == 64 * 3 * 64
-    assert "the cache may hold them" in row["warnings"]
+    assert "may have come from the cache" in row["warnings"]
 
 
 def test_a_device_without_a_cache_says_null(standin):

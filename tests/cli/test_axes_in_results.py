@@ -137,7 +137,7 @@ def test_reaching_more_groups_is_no_cliff(gemmscope, report):
     rows = [row(one["floor_us"] * 1.1, one["m"], spread=0, **own) for one in floors.rows]
     assert "Cliff" not in findings_in(report(*rows)[0])
     rows[20]["time_us"] = rows[20]["ci_low_us"] = rows[20]["ci_high_us"] = rows[20]["time_us"] * 2
-    assert "from M=21" in findings_in(report(*rows)[0])["Cliff"]
+    assert "at M=21." in findings_in(report(*rows)[0])["Cliff"]
 
 
 def test_what_the_provider_really_did_is_said(gemmscope, report, tmp_path):

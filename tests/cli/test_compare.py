@@ -100,7 +100,7 @@ def test_slower_memory_explains_only_the_time_spent_reading(compare):
     [
         ("its threads often waited for a core, so other work shares them", "unclear"),
         ("a CPU quota held the run back in 7 periods", "unclear"),
-        ("the kernel may split K, and add the parts in 16 bits", "slower"),
+        ("the kernel may split K, and add the parts in 16 bits, which loses precision", "slower"),
     ],
 )
 def test_warnings_carry_over_and_a_disturbed_run_proves_nothing(compare, warning, verdict):

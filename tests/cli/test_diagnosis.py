@@ -12,11 +12,13 @@ from suites import cannot_run_here
     [
         (
             "breaks_edges",
-            "120 of 1720 elements are wrong, in the last 3 columns; a second launch gives the same output; the smallest failing shape found is 1x1x1 NN",
+            "120 of 1720 elements are wrong, in the last 3 columns; a second launch gives the "
+            "same output; the smallest failing shape found is 1x1x1 NN",
         ),
         (
             "every_16th_row",
-            "in every 16th row (from row 15); a second launch gives the same output; the smallest failing shape found is 16x1x1 NN",
+            "in every 16th row (from row 15); a second launch gives the "
+            "same output; the smallest failing shape found is 16x1x1 NN",
         ),
         ("races", "a second launch gives another output, which suggests a race"),
         ("overruns", "wrote outside C: up to 4 bytes past the end"),

@@ -129,7 +129,7 @@ class TestPeers:
     def test_a_slow_majority_is_a_caution(self, judge):
         said = judge(*others(tflops=500), case("a"), case("b", tflops=690)).err
         assert "median may be slow. a cuda:0, GPU-a-0 is 40.0% faster than the median" in said
-        assert "below 2 of the 6 devices" in said
+        assert "2 of the 6 devices compared beat" in said
 
     def test_peaks_are_grouped_without_their_shape_on_the_sustained_rate(self, judge):
         rows = [peak(f"n{i}", 780 - 30 * i, 650, 1024 << i) for i in range(4)]

@@ -18,7 +18,7 @@ def spaces():
     [
         ("shapes", b'{"cases": [', "at most 16 MiB"),
         ("shapes", b'{"model_type": "llama"', "at most 16 MiB"),
-        ("shapes", b"M,N,K\n", "line 2: a line passes the limit of 1 MiB"),
+        ("shapes", b"M,N,K\n", "line 2: a line exceeds the limit of 1 MiB"),
         ("shapes", b"loading\n", "gzip bomb"),
         ("shapes", b"HloModule m\n", "gzip bomb"),
         ("shapes", b"\x08\x09\x12", "gzip bomb"),

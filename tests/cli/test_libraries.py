@@ -158,7 +158,7 @@ def test_the_fastest_candidate_is_taken_unless_one_is_named(gemmscope, mine):
     assert (pinned["candidate"], pinned["settings"]["candidate"]) == (3, 3)
     assert pinned["math"] == "tfloat32"
     beyond = gemmscope.measure(*args, "--candidate", 4, code=4).row
-    assert beyond["reason"] == "its last candidate for this case is 3"
+    assert beyond["reason"] == "the highest --candidate for this case is 3"
     assert "case is 0" in gemmscope.measure(*CASE, "--candidate", 1, code=4).row["reason"]
     both = gemmscope.measure(*args, "--provider", "native", "--candidate", 0, code=2)
     assert "--candidate needs one --provider" in both.err

@@ -41,7 +41,9 @@ def opening(gemmscope, tmp_path):
 def test_healthy_rows_give_a_verdict_and_no_finding(find, opening):
     rows = [at_rate(rate, m) for rate, m in ((300, 128), (700, 512), (850, 4096))]
     assert find(*rows) == {}
-    assert "**Near the hardware's limit:** together, the 3 GEMMs run at 83%" in opening(*rows)
+    assert "**Near the hardware's limit:** weighted by time, the 3 GEMMs run at 83%" in opening(
+        *rows
+    )
     assert "- **850.0 TFLOPS** 86% of the peak, in bfloat16 4096x4096x4096" in opening(*rows)
 
 
@@ -61,6 +63,30 @@ def test_the_verdict_names_the_winner_unless_the_timers_differ(opening):
     assert text.index("**Wrong results:**") < text.index("mine gave a wrong result")
 
 
+def test_a_winner_that_failed_somewhere_is_qualified(opening):
+    text = opening(row(), row(500, provider="mine"), row(m=7, provider="mine", status="failed"))
+    assert "**mine is fastest where it ran:**" in text and "; it failed in 1 case." in text
+
+
+def test_a_page_has_one_ratio_for_providers_that_took_turns(gemmscope, tmp_path):
+    paired = {"baseline": "cublaslt", "speedup": 0.8, "speedup_low": 0.79, "speedup_high": 0.81}
+    rows = row(run_id="r"), row(1500, provider="mine", run_id="r", **paired)
+    gemmscope("report", save(tmp_path / "r.jsonl", *rows), "--output=r.html")
+    assert set(
+        re.findall(
+            r"([\d.]+)(?:x\b| times as long as c)",
+            re.sub(
+                r"\d+x\d+x\d+|<style.*?</style>", "", (tmp_path / "r.html").read_text(), flags=re.S
+            ),
+        )
+    ) == {"1.25"}
+
+
+def test_a_bandwidth_that_changed_is_a_caution(find):
+    found = find(row(20, m=1, peak_gbps=2000), row(20, m=2, peak_gbps=3000))
+    assert "from 2000 to 3000 GB/s" in found["The memory's bandwidth changed"]
+
+
 def test_findings_are_ranked_by_the_time_at_stake_in_the_workload(gemmscope, tmp_path):
     def findings(small_calls):
         about = {"workload": {"name": "net", "cases": 2}}
@@ -72,8 +98,8 @@ def test_findings_are_ranked_by_the_time_at_stake_in_the_workload(gemmscope, tmp
         main = page.split("## Findings\n")[1].split("\n## ")[0]
         return re.findall(r"limit\.\*\* (\w+) .*\((.*) at stake\)", main)
 
-    assert findings(1) == [("bfloat16", "861.1 us")]
-    assert findings(1000) == [("float16", "2.700 ms"), ("bfloat16", "861.1 us")]
+    assert findings(1) == [("bfloat16", "861.1 µs")]
+    assert findings(1000) == [("float16", "2.700 ms"), ("bfloat16", "861.1 µs")]
 
 
 @pytest.mark.parametrize(
@@ -100,7 +126,7 @@ def test_a_cliff_is_what_noise_and_drift_do_not_explain(find):
         return at_rate(600, 1024, reference_us=500, kernel="a"), low, at_rate(650, 4096)
 
     cliff = find(*curve())["Cliff"]
-    for part in ["drops from M=2048", "by 30%", "back to 650.0 at M=4096", "from a to b"]:
+    for part in ["to 420.0 at M=2048", "by 30%", "back to 650.0 at M=4096", "from a to b"]:
         assert part in cliff
     noisy, drifted = find(*curve(spread=0.3)), find(*curve(reference_us=700))
     assert "Cliff" not in noisy and "±30.0%" in noisy["Noise"]
@@ -170,7 +196,7 @@ def test_another_math_is_neither_a_repeat_nor_held_to_the_published_best(gemmsco
 def test_each_layout_has_its_cubes_and_two_repeats_give_the_slower(find, opening):
     rates = (("NN", 512, 100), ("NN", 1024, 200), ("NT", 512, 100), ("NT", 1024, 50))
     cubes = [at_rate(rate, m, m, m, layout=layout) for layout, m, rate in rates]
-    assert "for cubes NT it falls by 50%" in find(*cubes)["Cliff"]
+    assert "falls by 50% for cubes NT" in find(*cubes)["Cliff"]
     repeats = at_rate(600, 4096), at_rate(300, 4096)
     assert "300.0 TFLOPS" in opening(*repeats) and "Repeats disagree" in find(*repeats)
 
@@ -215,7 +241,7 @@ def test_a_users_table_gives_the_peaks_that_rows_lack(gemmscope, tmp_path):
 def test_the_old_tools_files(gemmscope, legacy):
     v6e = findings_in(gemmscope("report", legacy / "results_v6e.csv").out)
     assert "bfloat16 at N=8192 K=8192 takes about 210 µs" in v6e["Flat time at small M"]
-    assert v6e["Cliff"].startswith("float32 drops from M=4096") and v6e["Cliff"].count("\n") == 1
+    assert re.match("float32 falls .* at M=4096\\.", v6e["Cliff"]) and v6e["Cliff"].count("\n") == 1
     gap = findings_in(gemmscope("report", *legacy.glob("results_v7*.csv")).out)["Gap"]
     assert "8192x8192x8192 NN: 1450 against 1017 µs" in gap
     assert "record no compiler flags, so the timer alone cannot be blamed" in gap

@@ -142,7 +142,7 @@ def test_only_rows_of_the_same_measurement_count(gemmscope, tmp_path, name):
         "--out-dtype bf16",
     ]:
         result = gemmscope.measure(*case, *change.split())
-        assert len(result.rows) == 1 and "will stay but not count" in result.err
+        assert len(result.rows) == 1 and "will stay in the file" in result.err
     assert len(read_rows(tmp_path / name)) == 7
 
 

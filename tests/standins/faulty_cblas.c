@@ -132,7 +132,7 @@ static void spoil_pattern(int m, int n, float *c, int ldc) {
     if (is("races")) c[launches++ % n] += 1;
     for (long i = 0; i < m && (is("breaks_edges") || is("every_16th_row")); i++)
         for (long j = 0; j < n; j++)
-            c[i * ldc + j] += is("breaks_edges") ? j >= n - n % 8 : i % 16 == 15;
+            c[i * ldc + j] += (float)(is("breaks_edges") ? j >= n - n % 8 : i % 16 == 15);
 }
 
 void cblas_sgemm(int order, int transpose_a, int transpose_b, int m, int n, int k, float alpha,

@@ -256,7 +256,9 @@ static gs_status match_sorted(matcher *m, const gs_result **rows, size_t count, 
             end++;
         int side = side_of(m, rows[first]);
         if (m->counts[side] == MOST_VARIANTS)
-            return gs_fail(err, GS_INVALID, "the limit is %d set-ups for one case", MOST_VARIANTS);
+            return gs_fail(err, GS_INVALID,
+                           "the limit is %d set-ups (devices, providers, settings) for one case",
+                           MOST_VARIANTS);
         variant *v = &m->sides[side][m->counts[side]++];
         *v = (variant){.row = rows[first], .repeats = end - first};
         if (v->repeats > 1) {

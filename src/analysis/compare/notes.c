@@ -138,7 +138,7 @@ void gs_add_conclusion(gs_string *text, const gs_run_comparison *c) {
 typedef struct extreme {
     const gs_match *match;
     bool is_step;
-    double ratio;
+    double ratio, time_ratio;
 } extreme;
 
 static void offer(extreme *found, gs_verdict_kind wanted, const gs_ratio_verdict *j, extreme e) {
@@ -150,15 +150,18 @@ static void offer(extreme *found, gs_verdict_kind wanted, const gs_ratio_verdict
 static extreme find_extreme(const gs_run_comparison *c, gs_verdict_kind verdict) {
     extreme found = {0};
     for (const gs_compared_step *step = c->steps; step < c->steps + c->step_count; step++)
-        offer(&found, verdict, &step->result, (extreme){step->first, true, NAN});
+        offer(&found, verdict, &step->result,
+              (extreme){step->first, true, NAN, step->new_us / step->old_us});
     for (const gs_compared_case *entry = c->cases; entry < c->cases + c->case_count; entry++)
         if (gs_decides_alone(entry))
-            offer(&found, verdict, &entry->result, (extreme){&entry->match, false, NAN});
+            offer(&found, verdict, &entry->result,
+                  (extreme){&entry->match, false, NAN, entry->result.time_ratio});
     return found;
 }
 
 static void add_extreme(gs_string *text, const gs_run_comparison *c, gs_verdict_kind verdict) {
     extreme e = find_extreme(c, verdict);
+    if (!e.match) return;
     const gs_result *r = gs_new_or_old(e.match);
     bool is_faster = e.ratio < 1;
     gs_add(text, "%s %s %s %s", c->paired ? gs_text_or(r->contender, "it") : "the new run",
@@ -173,6 +176,9 @@ static void add_extreme(gs_string *text, const gs_run_comparison *c, gs_verdict_
         gs_add(text, " on %s %s", gs_case_types_text(&r->problem).text,
                gs_shape_text(&r->problem).text);
     }
+    if (!c->paired && fabs(e.time_ratio / e.ratio - 1) > 0.005)
+        gs_add(text, " after allowing for the machine's own speed (the times alone give %s)",
+               gs_times_text(is_faster ? 1 / e.time_ratio : e.time_ratio).text);
     if (c->deciding[verdict] > 1)
         gs_add(text, ", the largest change of %zu that are %s", c->deciding[verdict],
                gs_verdict_names[verdict]);
@@ -191,7 +197,9 @@ gs_comparison_answer gs_add_answer(gs_string *text, const gs_run_comparison *c) 
         add_extreme(&why, c, GS_SLOWER);
     } else if (c->deciding[GS_MISSING]) {
         answer = (gs_comparison_answer){"Incomplete", GS_BAD};
-        gs_add(&why, "%zu of the %zu cases could not be compared, as one side has no time",
+        gs_add(&why,
+               "%zu of the %zu lines could not be compared, as one side has no time for that case "
+               "with the same settings",
                c->counts[GS_MISSING], c->case_count);
     } else if (c->deciding[GS_UNCLEAR]) {
         answer = (gs_comparison_answer){"Too noisy to decide", GS_DOUBTFUL};

@@ -291,8 +291,8 @@ json_t *gs_list_cautions(const gs_fleet *fleet) {
                  paired, paired == 1 ? " has" : "s have");
     if (fastest && above_median > 0 && 10 * above_median >= compared)
         ADD_ITEM("The median may be slow",
-                 "%s is %.1f%% faster than the median of its peers. In all, the median is more "
-                 "than the threshold below %zu of the %zu devices compared. If the faster devices "
+                 "%s is %.1f%% faster than the median of its peers. In all, %zu of the %zu devices "
+                 "compared beat the median by more than the threshold. If the faster devices "
                  "are the healthy ones, the rest are slow: set --min-tflops.",
                  gs_entry_name(fleet, fastest), 100 * (gs_ratio_of(fastest->shown) - 1),
                  above_median, compared);

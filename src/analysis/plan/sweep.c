@@ -348,7 +348,7 @@ gs_status gs_make_plan(const gs_plan_question *question, gs_serving_plan *out, g
     gs_status status = gs_fits_any("*.gguf *.safetensors *.index.json", s.file)
                            ? gs_fail(err, GS_INVALID,
                                      "a plan needs the model's config.json, since its weights do "
-                                     "not show what attention keeps")
+                                     "not give the size of the KV cache")
                            : sweep_targets(&s, err);
     if (status != GS_OK) gs_add_context(err, "%.200s", s.file);
     GS_FORMAT(out->qualifiers, "%s", s.variants[0].model.qualifiers);

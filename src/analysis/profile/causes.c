@@ -59,7 +59,8 @@ static double misaligned(const gs_lost_time *lost, const gs_case_loss *loss, gs_
         const char *name = c->padding[i] ? gs_case_axes[axis].key : (char[]){sizes[i], '\0'};
         if (out) {
             gs_add(&out->evidence,
-                   "has %s = %" PRId64 ", which is no multiple of %" PRId64 ", so the rows of %c "
+                   "has %s = %" PRId64 ", which is not a multiple of %" PRId64
+                   ", so the rows of %c "
                    "are not aligned to 16 bytes and the fastest kernels cannot run",
                    name, ld, unit, "ABC"[i]);
             gs_add(&out->action, "padding %s to %" PRId64, name, gs_round_up(ld, unit));

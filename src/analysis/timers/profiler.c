@@ -189,8 +189,8 @@ static gs_status match(matcher *m, gs_error *err) {
             at++;
         if (at == m->timeline.repetition_count)
             return gs_fail(err, GS_INVALID,
-                           "the %.0f launches in a row of \"%s\" are not in it, so it is from "
-                           "another run, or the profiler dropped events",
+                           "the %.0f launches in a row of \"%s\" are not in it. Either the profile "
+                           "is from another run, or the profiler dropped events",
                            c->launches, gs_row_shape_text(c->row).text);
         c->earliest = at++;
     }

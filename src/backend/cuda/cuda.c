@@ -252,10 +252,11 @@ static gs_status locate_library(const gs_provider_entry *entry, const char *path
     if (entry->provider == &gs_cublaslt_provider || entry->provider == &gs_cublaslt_tuned_provider)
         return GS_OK;
     if (entry->provider != &gs_cublas_provider) return gs_refuse_library_path(entry, err);
-    return gs_fail(err, GS_INVALID,
-                   "every cuBLAS in a process runs on the first cuBLASLt of its major version that "
-                   "was loaded, so two versions would share their kernels. Use cublaslt@PATH, or "
-                   "choose one cuBLAS with --cuda-lib-dir");
+    return gs_fail(
+        err, GS_INVALID,
+        "two versions of cuBLAS cannot be compared in one process: they would share their kernels, "
+        "as both use the cuBLASLt that was loaded first. Use cublaslt@PATH, or "
+        "choose one cuBLAS with --cuda-lib-dir");
 }
 
 /* clang-format off */

@@ -16,7 +16,7 @@ struct gs_cuda_sensors {
 };
 
 gs_status gs_sensors_open(gs_cuda *cuda, gs_device_info *info, gs_error *err) {
-    struct gs_cuda_sensors found = {0};
+    struct gs_cuda_sensors found = {.xid_errors = NAN, .first_xid = NAN};
     const gs_nvml_api *api = &found.api;
     GS_TRY(gs_open_cuda_library(&cuda->search, GS_LIB_NVML, &found.api, err));
     if (api->nvmlInit_v2() != 0) return gs_fail(err, GS_ABSENT, "NVML does not start");
@@ -121,14 +121,14 @@ static double remapped_rows(const struct gs_cuda_sensors *s) {
 static void count_xid_errors(struct gs_cuda_sensors *s) {
     enum { MOST_EVENTS = 10000 }; /* A failing GPU can report them without end. */
     const gs_nvml_api *api = &s->api;
+    if (!api->nvmlEventSetCreate || !api->nvmlDeviceRegisterEvents || !api->nvmlEventSetWait_v2 ||
+        !api->nvmlEventSetFree)
+        return;
     if (!s->xid_events) {
-        bool listens = api->nvmlEventSetCreate && api->nvmlDeviceRegisterEvents &&
-                       api->nvmlEventSetWait_v2 && api->nvmlEventSetFree &&
-                       api->nvmlEventSetCreate(&s->xid_events) == 0 &&
+        bool listens = api->nvmlEventSetCreate(&s->xid_events) == 0 &&
                        api->nvmlDeviceRegisterEvents(s->gpu, GS_nvmlEventTypeXidCriticalError,
                                                      s->xid_events) == 0;
-        s->xid_errors = listens ? 0 : NAN;
-        s->first_xid = NAN;
+        if (listens) s->xid_errors = 0;
     }
     gs_nvml_event event;
     int status = GS_NVML_ERROR_TIMEOUT;

@@ -108,6 +108,6 @@ gs_status gs_unblock_stream(gs_stream_blocker *blocker, gs_error *err) {
     set_watchdog(blocker, 0);
     if (!atomic_load(&blocker->timed_out)) return GS_OK;
     return gs_fail(err, GS_UNSUPPORTED,
-                   "a launch waits for the device, or has more kernels than the queue holds, so it "
-                   "cannot be queued on a blocked stream");
+                   "a launch cannot be queued on a blocked stream, as this timer needs: it waits "
+                   "for the device, or has more kernels than the queue holds");
 }

@@ -145,8 +145,8 @@ static gs_status read_claims(const json_t *answer, const gs_gemm *gemm, gs_plan_
         gs_dtypes[gemm->c_type].bits == 16)
         info->narrow_partial_sums = (int32_t)gs_min(gemm->k, GS_ASSUMED_SPLITS);
     if (math[0] && !gs_parse_dtype(math, &info->math))
-        return gs_fail(err, GS_INVALID, "the function's `math` is \"%.60s\", which is no type",
-                       math);
+        return gs_fail(err, GS_INVALID,
+                       "the function's `math` is \"%.60s\", which is not the name of a type", math);
     if (math[0] && info->math == GS_TFLOAT32) info->accumulator = GS_SUM_TRUNCATED;
     return gs_check_claims(gemm, info, err);
 }

@@ -273,7 +273,7 @@ gs_status gs_soak_worker_begin(gs_soak_worker *soak, gs_benchmark *bench, gs_err
     if (second == soak->digest && third == soak->digest) return GS_OK;
     if (second == soak->digest || third == soak->digest || second == third)
         return gs_fail(err, GS_WRONG,
-                       "of three launches on the same operands, one gave other bits");
+                       "of three launches on the same operands, one gave a different output");
     return gs_fail(
         err, GS_DEVICE,
         "three launches on the same operands all differed: either this kernel sums in "

@@ -29,7 +29,7 @@ static gs_status choose(gs_benchmark *bench, int number, gs_error *err) {
 gs_status gs_pin_candidate(gs_benchmark *bench, int number, gs_error *err) {
     int count = bench->details.plan.candidates;
     if (number > 0 && number >= count)
-        return gs_fail(err, GS_UNSUPPORTED, "its last candidate for this case is %d",
+        return gs_fail(err, GS_UNSUPPORTED, "the highest --candidate for this case is %d",
                        count ? count - 1 : 0);
     if (count < 2) return GS_OK;
     bench->details.candidate = 0;

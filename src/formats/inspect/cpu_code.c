@@ -148,7 +148,7 @@ void gs_describe_cpu_code(gs_findings_text *findings, const gs_kernel_facts *fac
     else if (facts->vector_bits == 0)
         gs_add(&text, "scalar code only, with no vectors");
     if (facts->vector_bits != 0 && facts->traits & GS_MOSTLY_SCALAR)
-        gs_add_item(&text, "; ", "most multiplications are scalar");
+        gs_add_item(&text, "; ", "most of its multiply instructions are scalar");
     for (family is = FMA; is < FAMILIES; is++)
         if (strstr(facts->multiply_family, family_names[is]))
             gs_add_item(&text, "; ", "%s", meanings[is]);

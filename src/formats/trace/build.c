@@ -46,7 +46,7 @@ gs_text_id gs_add_text(gs_trace *trace, const char *text) {
 
 gs_status gs_add_device(gs_trace *trace, uint32_t *device, gs_error *err) {
     if (trace->device_count == MOST_LINES)
-        return gs_fail(err, GS_INVALID, "it passes the limit of %d devices", MOST_LINES);
+        return gs_fail(err, GS_INVALID, "it exceeds the limit of %d devices", MOST_LINES);
     GS_RESERVE(trace->devices, trace->device_capacity, trace->device_count + 1);
     *device = (uint32_t)trace->device_count++;
     trace->devices[*device] = (gs_trace_device){0};
@@ -55,7 +55,7 @@ gs_status gs_add_device(gs_trace *trace, uint32_t *device, gs_error *err) {
 
 gs_status gs_add_line(gs_trace *trace, uint32_t device, uint32_t *line, gs_error *err) {
     if (trace->line_count == MOST_LINES)
-        return gs_fail(err, GS_INVALID, "it passes the limit of %d lines", MOST_LINES);
+        return gs_fail(err, GS_INVALID, "it exceeds the limit of %d lines", MOST_LINES);
     GS_RESERVE(trace->lines, trace->line_capacity, trace->line_count + 1);
     *line = (uint32_t)trace->line_count++;
     trace->lines[*line] = (gs_trace_line){.device = device};
@@ -179,7 +179,7 @@ static uint64_t launch_of(const gs_partial_event *partial) {
 gs_status gs_add_event(gs_trace *trace, const gs_partial_event *partial, double start_ps,
                        double duration_ps, gs_error *err) {
     if (trace->event_count == MOST_EVENTS)
-        return gs_fail(err, GS_INVALID, "it passes the limit of %d events", MOST_EVENTS);
+        return gs_fail(err, GS_INVALID, "it exceeds the limit of %d events", MOST_EVENTS);
     if (duration_ps < 0 || partial->device_ps < 0 || partial->device_ps >= 0x1p63)
         return gs_fail(err, GS_INVALID, "an event has a negative duration");
     gs_trace_op op = partial->op;

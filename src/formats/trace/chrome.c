@@ -293,7 +293,7 @@ static gs_status convert_event(void *context, json_t *event, gs_error *err) {
         return add_event(c, &begun, duration_us, err);
     }
     if (c->open_count++ == MOST_OPEN_EVENTS)
-        return gs_fail(err, GS_INVALID, "it passes the limit of %d events begun and not ended",
+        return gs_fail(err, GS_INVALID, "it exceeds the limit of %d events begun and not ended",
                        MOST_OPEN_EVENTS);
     GS_PUSH(on->open, on->capacity, on->depth, begun);
     return GS_OK;

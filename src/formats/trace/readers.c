@@ -36,7 +36,7 @@ static gs_status read_source(gs_trace *trace, gs_source *source, const char *pat
     }
     struct stat info;
     if (stat(path, &info) == 0 && info.st_size > INT32_MAX)
-        return gs_fail(err, GS_INVALID, "it is not JSON, and passes protobuf's limit of 2 GiB");
+        return gs_fail(err, GS_INVALID, "it is not JSON, and exceeds protobuf's limit of 2 GiB");
     return read_binary(trace, source, err);
 }
 

@@ -45,7 +45,8 @@ static gs_status check_choice(const token *t, gs_error *err) {
     for (int64_t i = 0; i < t->topk; i++) {
         int32_t expert = t->indices[i];
         if (expert < 0 || expert >= t->experts)
-            return gs_fail(err, GS_WRONG, "index %" PRId64 " is %d, which is no expert", i, expert);
+            return gs_fail(err, GS_WRONG,
+                           "index %" PRId64 " is %d, which is not an expert's number", i, expert);
         if (t->chosen[expert]) return gs_fail(err, GS_WRONG, "expert %d is chosen twice", expert);
         if (i > 0 && t->logits[expert] > t->logits[last])
             return gs_fail(err, GS_WRONG, "expert %d (logit %.9g) comes after expert %d (%.9g)",

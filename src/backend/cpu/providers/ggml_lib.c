@@ -115,7 +115,8 @@ static gs_status find_data_member(gs_ggml *ggml, gs_error *err) {
     bool is_found = ggml->get_data(tensor) == ggml;
     ggml->free(context);
     return is_found ? GS_OK
-                    : gs_fail(err, GS_ABSENT, "this ggml's tensors cannot be given our memory");
+                    : gs_fail(err, GS_ABSENT,
+                              "this ggml cannot use memory that gemmscope has allocated");
 }
 
 /* Only ggml's log names a repacked layout: "repack tensor NAME with q4_0_8x8". This also keeps the

@@ -255,7 +255,8 @@ static gs_status plan_part(onednn_plan *plan, part *p, gs_error *err) {
 static gs_status check_stored_b(const onednn_plan *plan, gs_error *err) {
     const gs_matrix *b = &plan->shapes.b;
     if (b->scales_offset && plan->part_count > 1)
-        return gs_fail(err, GS_UNSUPPORTED, "under swiglu, each half of B needs its scales apart");
+        return gs_fail(err, GS_UNSUPPORTED,
+                       "under swiglu, oneDNN needs separate scales for each half of B");
     if (b->batch > 1 && b->scales_offset && gs_scale_count(b) != b->batch * gs_scale_slots(b))
         return gs_fail(err, GS_UNSUPPORTED, "oneDNN takes no gap between batch items' scales");
     if (splits_bytes(plan))

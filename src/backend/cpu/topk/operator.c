@@ -57,7 +57,7 @@ static gs_status topk_plan_for(void *state, const gs_case *problem, gs_plan_info
     if (type != GS_FLOAT32 && type != GS_BFLOAT16 && type != GS_FLOAT16)
         return gs_fail(err, GS_UNSUPPORTED, "no top-k kernel for %s logits", gs_dtype_name(type));
     if (problem->n > INT32_MAX)
-        return gs_fail(err, GS_UNSUPPORTED, "an int32 cannot number so many experts");
+        return gs_fail(err, GS_UNSUPPORTED, "the experts are too many for an int32 index");
     const variant *best = variants;
     while ((cpu->features & cpu->isa->allows & best->needs) != best->needs)
         best++;

@@ -46,7 +46,8 @@ static result result_of(const reader *r, gs_word name) {
 
 static gs_status take_loop(reader *r, const gs_instruction *in) {
     const char *condition = gs_hlo_attribute(in, "condition"), *body = gs_hlo_attribute(in, "body");
-    if (!condition || !body) return gs_fail(r->err, GS_INVALID, "a while without its computations");
+    if (!condition || !body)
+        return gs_fail(r->err, GS_INVALID, "a `while` instruction lacks its condition or its body");
     gs_value first = {0};
     const char *cursor = in->operands;
     gs_next_operand(&cursor, &r->values, &first);

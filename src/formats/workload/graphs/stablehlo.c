@@ -301,7 +301,7 @@ static void take_op(reader *r, const char *line) {
 static gs_status continue_dot(reader *r, const char *line) {
     char whole[LONGEST_DOT];
     if (*line == '%' || strlen(r->unfinished) + strlen(line) + 2 > sizeof whole)
-        return gs_fail(r->err, GS_INVALID, "the dot before it has no types");
+        return gs_fail(r->err, GS_INVALID, "the dot operation before this line has no types");
     GS_FORMAT(whole, "%s %s", r->unfinished, line);
     r->unfinished[0] = '\0';
     take_op(r, whole);

@@ -58,7 +58,7 @@ static gs_status assign(gs_quantisation *quantisation, gs_naming naming, const g
         if (expert > 0 && !gs_is_same_scheme(&scheme, &linear->scheme))
             return gs_fail(err, GS_INVALID,
                            "experts 0 and %" PRId64 " of layer %" PRId64 " are quantised "
-                           "differently, which one grouped GEMM cannot be" GS_GIVE_DTYPE,
+                           "differently, so they cannot run as one grouped GEMM" GS_GIVE_DTYPE,
                            expert, linear->layer);
         linear->scheme = scheme;
     }
@@ -89,7 +89,7 @@ static gs_status check_unused(const gs_module_rules *rules, const gs_model *mode
         if (rule->scheme.is_quantised)
             return gs_fail(
                 err, GS_INVALID,
-                "it quantises \"%.100s\", which is none of the model's matrices" GS_GIVE_DTYPE,
+                "it quantises \"%.100s\", which is not one of the model's matrices" GS_GIVE_DTYPE,
                 rule->text);
         if (count++ == 0) example = rule->text;
     }

@@ -49,7 +49,7 @@ static gs_status check_groups(const gs_workload_request *request, const gs_linea
         return GS_OK;
     return gs_fail(err, GS_INVALID,
                    "at --tp %" PRId64 " its %.100s has a K of %" PRId64
-                   ", which is no multiple of its %s size, %" PRId64 "%s",
+                   ", which is not a multiple of its %s size, %" PRId64 "%s",
                    tp, gs_label_of(l), k, block ? "block" : "group", unit,
                    block ? "" : " (see --group-size)");
 }

@@ -224,7 +224,7 @@ static gs_status add_expert(const gs_stored_tensor *t, gs_linear *all, gs_error 
         return GS_OK;
     return gs_fail(err, GS_INVALID,
                    "\"%s\" differs in size or type from the other experts of its "
-                   "layer, which one grouped GEMM cannot",
+                   "layer, so they cannot run as one grouped GEMM",
                    t->name);
 }
 

@@ -150,7 +150,7 @@ static gs_status read_tensor(reading *r, gs_checkpoint *out) {
                        name.text, type);
     if (rank > 0 && shape[rank - 1] % tensor_types[type].block_size != 0)
         return gs_fail(r->err, GS_INVALID,
-                       "its header is damaged: the rows of \"%s\" are no whole blocks of %s",
+                       "its header is damaged: the rows of \"%s\" are not whole blocks of %s",
                        name.text, tensor_types[type].name);
     set_type(type, gs_add_tensor(out, name.text, (int)rank, shape));
     return gs_take_header_bytes(r->source, NULL, sizeof(uint64_t), r->err); /* Its offset. */
@@ -167,7 +167,7 @@ static gs_status read_header(reading *r, gs_checkpoint *out) {
         return gs_fail(r->err, GS_INVALID, "it is a big-endian GGUF file, which is not read");
     if (version < 2 || version > 3)
         return gs_fail(r->err, GS_INVALID,
-                       "it is of GGUF version %" PRIu64 ", and 2 and 3 are read", version);
+                       "it is of GGUF version %" PRIu64 ", and only 2 and 3 can be read", version);
     GS_TRY(read_count(r, "tensors", LEAST_TENSOR_BYTES, GS_MOST_TENSORS - out->count, &tensors));
     GS_TRY(read_count(r, "keys", LEAST_KEY_BYTES,
                       MOST_KEYS - gs_min(r->integers.keys.count, MOST_KEYS), &keys));
