@@ -137,9 +137,9 @@ def test_the_summary_gives_each_types_spread_and_best_shape(gemmscope, tmp_path)
 @pytest.mark.extended
 @pytest.mark.unsanitized
 def test_no_arguments_give_a_verified_sweep(gemmscope):
-    out = gemmscope().out
+    out = gemmscope(env={"COLUMNS": "80"}).out
     assert "18 verified, 0 wrong, 0 failed, 0 skipped" in out
-    assert [len(line) <= 80 for line in out.splitlines() if line.startswith("dtype")] == [True] * 2
+    assert max(map(len, out.splitlines())) <= 80
 
 
 def test_the_progress_bar_is_only_for_a_terminal(gemmscope):

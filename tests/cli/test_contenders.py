@@ -242,7 +242,12 @@ def test_tilelang_skips_only_what_does_not_fit(gpu, export, changes, args, fault
     grid = {"grid": [["n_tiles"], ["m_tiles"], ["batch"]]}
     provider = export(grid | changes, kind="tilelang")
     case = args.split() if "--shape" in args else ("--shape", "8x8x8", *args.split())
-    row = gpu.measure(*case, "--dtype", "bf16", "--provider", provider, CONTENDER=fault, code=4).row
+    # The stand-in's kernel ignores a batch, so the check of edges may add a row.
+    result = gpu.measure(
+        *case, "--dtype", "bf16", "--provider", provider, CONTENDER=fault, code=None
+    )
+    (row,) = [one for one in result.rows if one["label"] != "edge check"]
+    assert result.code == (4 if len(result.rows) == 1 else 3)
     assert row["status"] == status and reason in row["reason"]
 
 

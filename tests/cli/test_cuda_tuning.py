@@ -65,7 +65,7 @@ def test_the_split_k_that_drops_the_last_terms_is_passed_over(gpu):
 
 def test_with_no_right_candidate_there_is_no_figure(gpu):
     row = gpu.measure(*SQUARE, *TUNED, CANDIDATES=3, FAULT="skip_last_k", code=3).row
-    assert row["reason"].endswith("no other candidate is right either") and "xmma" in row["kernel"]
+    assert "no other candidate is right either" in row["reason"] and "xmma" in row["kernel"]
 
 
 def test_a_fault_that_does_not_repeat_is_not_blamed_on_the_candidate(gpu):

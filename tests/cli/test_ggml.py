@@ -206,7 +206,7 @@ def test_a_slow_build_has_a_handicap(altered, source, env, handicap):
     [
         ("long ggml_type_size(int type) { return 4; }", "is not bf16 with 1 element in 2 bytes"),
         ('const char *ggml_type_name(int type) { return "f32"; }', "type 30 is not bf16"),
-        ("void *ggml_get_data(void *tensor) { return 0; }", "cannot be given our memory"),
+        ("void *ggml_get_data(void *tensor) { return 0; }", "cannot use memory"),
         ("void *ggml_backend_reg_get_proc_address() { return 0; }", "that uses OpenMP"),
         (answering(1, "avx2", "neon"), "which this CPU lacks"),
     ],

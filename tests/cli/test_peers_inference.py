@@ -190,7 +190,7 @@ def test_onednn_gives_its_reason_for_a_skip(run):
         "an even number of columns": {"b_dtype": "int4", "N": 7},
         "a power of two or all of K": {"b_dtype": "int8", "K": 3072, "group_size": 1536},
         "an even ldb": {"b_dtype": "int4", "pad": 1},
-        "needs its scales apart": {"b_dtype": "int8", "activation": "swiglu"},
+        "needs separate scales": {"b_dtype": "int8", "activation": "swiglu"},
         "no gap between batch items' scales": {"b_dtype": "int8", "N": 7, "batch": 2},
     }
     rows = run("onednn", *[{"M": 4, "N": 8, "K": 128, **case} for case in reasons.values()])

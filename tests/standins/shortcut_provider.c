@@ -155,7 +155,8 @@ static gs_status launch(void *handle, const gs_operands *operands, gs_error *err
     if (is(p, "skips_rows_if_right") && c[0] == dot(a, p->packed_b, p->k)) job.first = third;
     if (is(p, "takes_a_second_core"))
         multiply_on_two_cores(job);
-    else if (strstr(p->shortcut, "strassen") && !looks_like_a_check(p, a))
+    else if (strstr(p->shortcut, "strassen") && (p->m | p->n | p->k) % 2 == 0 &&
+             !looks_like_a_check(p, a))
         strassen(p, a, c);
     else
         multiply(&job);

@@ -138,7 +138,8 @@ TEST(a_wrong_element_on_random_operands_is_caught_outside_the_sample) {
         assert_int_equal(verify(&t), GS_OK);
         fill(&t.p.c, GS_FILL_POISON, 0);
         assert_int_equal(verify(&t), GS_WRONG);
-        assert_string_equal(err.text, "C[0,0] was never written, or was added to");
+        assert_string_equal(err.text, "C[0,0] was never written, or was added to without being "
+                                      "cleared first; 10000 of 10000 elements are wrong");
         free_product(&t.p);
     }
 }
