@@ -110,7 +110,7 @@ def test_a_planted_fault_is_caught(gemmscope, config, provider, name):
         fault = row["provider"].split(":")[-1]
         # A single row has no stride to ignore.
         is_harmless = fault == "none" or (row["m"] == 1 and fault in ("dense_a", "dense_c"))
-        assert row["status"] == ("ok" if is_harmless else "wrong"), row
+        assert row["status"] == ("ok" if is_harmless else "wrong"), (fault, row["reason"])
 
 
 def test_one_dropped_block_of_a_long_row_fails_a_quantised_a(gemmscope, provider):
@@ -163,7 +163,8 @@ def test_the_row_says_what_was_packed(gemmscope, provider, faulty):
         None,
         None,
     )
-    assert gemmscope("run", *args, "--prof-iter", 1, "--cache=warm").out.count("(B as stored)") == 1
+    table = gemmscope("run", *args, "--prof-iter", 1, "--cache=warm").out.split("\n\n")[1]
+    assert table.count("(B as stored)") == 1
 
 
 def test_any_provider_can_loop_over_the_groups(gemmscope, config, provider):

@@ -173,7 +173,10 @@ def test_a_widened_type_is_graded_against_the_math_that_ran(gemmscope):
     assert (row["dtype"], row["math"]) == ("bfloat16", "float32")
     assert 2**-11 < row["error"] < 2**-8
     table = gemmscope(*BRIEF, *widened).out
-    assert len(re.findall(r"\d\* ", table)) == 2 and "* bfloat16 was multiplied as float32" in table
+    assert (
+        len(re.findall(r"\d\*  ", table.split("\n\n")[1])) == 1
+        and "* bfloat16 was multiplied as float32" in table
+    )
 
 
 def test_capped_passes_of_the_exact_check_are_reported(gemmscope):

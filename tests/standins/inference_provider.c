@@ -122,7 +122,8 @@ static void multiply_row(const plan *p, const void *a, int64_t first, const floa
                           item * g->stride_a + (g->a_transposed ? k * ld + row : row * ld + k));
     if (p->fault == reads_padding) p->a[0] += 0 * element(g->a_type, a, row * ld + g->k);
     if (p->quantises) quantise(p);
-    if (p->fault == dropped_block) memset(p->a + g->k / 64 * 32, 0, 32 * sizeof(float));
+    if (p->fault == dropped_block)
+        memset(p->a + g->k / 64 * 32, 0, (size_t)(g->k < 32 ? g->k : 32) * sizeof(float));
     for (int64_t col = 0; col < g->n; col++) {
         float sum = 0;
 #pragma omp simd reduction(+ : sum)
