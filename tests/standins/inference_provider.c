@@ -103,11 +103,12 @@ static void quantise(const plan *p) {
     float levels = p->fault == coarse_a ? 7 : 127, last_step = 0;
     for (float *block = p->a; block < p->a + p->g->k; block += 32) {
         float most = 0;
-        for (int i = 0; i < 32; i++)
+        int64_t left = p->a + p->g->k - block, length = left < 32 ? left : 32;
+        for (int i = 0; i < length; i++)
             most = fmaxf(most, fabsf(block[i]));
         float step = most / levels;
         float scale = p->fault == next_a_scale && last_step > 0 ? last_step : step;
-        for (int i = 0; i < 32 && most > 0; i++)
+        for (int i = 0; i < length && most > 0; i++)
             block[i] = rintf(block[i] / step) * scale;
         last_step = step;
     }
