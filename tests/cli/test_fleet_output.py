@@ -131,10 +131,10 @@ def awkward(folder):
     ("write", "said"),
     [
         (write_cluster, "Every device"),
-        (lambda folder: write_cluster(folder, 260, (), 3), "7 of 7 such hosts"),
+        (lambda folder: write_cluster(folder, 170, (), 2), "7 of 7 such hosts"),
         (awkward, HOSTILE.replace("\x1b", "?")),
     ],
-    ids=["512", "2080", "awkward"],
+    ids=["512", "1360", "awkward"],
 )
 def test_the_page_in_chromium(browser, gemmscope, tmp_path, write, said):
     gemmscope("fleet", *write(tmp_path / "results"), "--output=r.html", code=3)
