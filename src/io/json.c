@@ -31,6 +31,10 @@ void gs_set_text(json_t *row, const char *key, const char *text) {
     json_object_set_new(row, key, gs_text_json(text));
 }
 
+void gs_set_count(json_t *object, const char *key, double count) {
+    json_object_set_new(object, key, isnan(count) ? json_null() : json_integer((json_int_t)count));
+}
+
 void gs_set_number(json_t *row, const char *key, double number) {
     json_object_set_new(row, key, isfinite(number) ? json_real(number) : json_null());
 }

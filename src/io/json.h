@@ -22,6 +22,7 @@ json_t *gs_keys_of(json_t *row);
 json_t *gs_text_json(const char *text);
 void gs_set_text(json_t *row, const char *key, const char *text);
 void gs_set_number(json_t *row, const char *key, double number);
+void gs_set_count(json_t *object, const char *key, double count); /* As an integer. */
 void gs_set_integer(json_t *row, const char *key, int64_t number);
 
 /* "" and NaN stand for null. */

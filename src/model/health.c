@@ -23,16 +23,12 @@ bool gs_is_health_known(const gs_health *health) {
     return is_known;
 }
 
-static void set_count(json_t *object, const char *key, double count) {
-    json_object_set_new(object, key, isnan(count) ? json_null() : json_integer((json_int_t)count));
-}
-
 json_t *gs_health_json(const gs_health *health) {
     if (!gs_is_health_known(health)) return json_null();
     json_t *object = json_object();
     for (int i = 0; i < GS_HEALTH_COUNTERS; i++)
-        set_count(object, gs_health_names[i].key, health->counts[i]);
-    set_count(object, "first_xid", health->first_xid);
+        gs_set_count(object, gs_health_names[i].key, health->counts[i]);
+    gs_set_count(object, "first_xid", health->first_xid);
     return object;
 }
 

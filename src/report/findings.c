@@ -110,58 +110,62 @@ static void find_throttling(const gs_report_model *model, gs_finding_list *list)
                         t.worst->sm_clock_mhz, highest_mhz);
 }
 
-static void find_drift(const gs_report_model *model, gs_finding_list *list) {
-    row_count(*ends)[2] = gs_allocate(model->setup_count, sizeof *ends);
-    row_count widest = {0};
+/* The rows of one set-up that have the least and the most of some figure. */
+typedef struct figure_range {
+    const gs_result *least, *most;
+    double low, high;
+} figure_range;
 
-    for (const gs_result *r = model->all->rows; r < model->all->rows + model->all->count; r++) {
-        if (!(r->reference_us > 0)) continue;
-        row_count *own = ends[gs_setup_number(model, r)];
-        count_row(&own[0], r, -r->reference_us);
-        count_row(&own[1], r, r->reference_us);
-        count_row(&widest, own[1].worst, own[1].score / -own[0].score);
-    }
-    free(ends);
-    gs_string *f = widest.worst && widest.score > drift_ratio
-                       ? gs_new_finding(list, INFINITY, widest.worst)
-                       : NULL;
+/* Extends a set-up's range by one row, and keeps in *widest the widest range of any set-up. */
+static void extend_range(figure_range *own, figure_range *widest, const gs_result *r,
+                         double figure) {
+    if (!own->least || figure < own->low) own->least = r, own->low = figure;
+    if (!own->most || figure > own->high) own->most = r, own->high = figure;
+    if (!widest->least || own->high / own->low > widest->high / widest->low) *widest = *own;
+}
+
+static bool has_drifted(figure_range range) {
+    return range.least && range.high / range.low > drift_ratio;
+}
+
+static void find_drift(const gs_report_model *model, gs_finding_list *list) {
+    figure_range *ranges = gs_allocate(model->setup_count, sizeof *ranges), widest = {0};
+    for (const gs_result *r = model->all->rows; r < model->all->rows + model->all->count; r++)
+        if (r->reference_us > 0)
+            extend_range(&ranges[gs_setup_number(model, r)], &widest, r, r->reference_us);
+    free(ranges);
+    gs_string *f = has_drifted(widest) ? gs_new_finding(list, INFINITY, widest.most) : NULL;
     if (f)
         GS_ADD_SENTENCE(f,
                         "A fixed loop, which is timed beside every case, took from %s to %s µs, "
                         "the longest during %s%s. Either other work "
                         "shared the cores, or their clock fell. "
                         "Rows measured at different moments may differ by that factor of %.2f.",
-                        gs_figure(widest.worst->reference_us / widest.score).text,
-                        gs_figure(widest.worst->reference_us).text, gs_case_name(widest.worst).text,
-                        gs_setup_suffix(model, widest.worst), widest.score);
+                        gs_figure(widest.low).text, gs_figure(widest.high).text,
+                        gs_case_name(widest.most).text, gs_setup_suffix(model, widest.most),
+                        widest.high / widest.low);
 }
 
 /* On a CPU the bandwidth is measured beside each case, and each row is graded against its own. */
 static void find_varied_bandwidth(const gs_report_model *model, gs_finding_list *list) {
-    row_count(*ends)[2] = gs_allocate(model->setup_count, sizeof *ends);
-    row_count widest = {0};
+    figure_range *ranges = gs_allocate(model->setup_count, sizeof *ranges), widest = {0};
+    double stake_us = 0;
     for (size_t i = 0; i < model->by_case.count; i++) {
         const gs_result *r = model->by_case.rows[i];
         if (!gs_is_memory_bound(r)) continue;
-        row_count *own = ends[gs_setup_number(model, r)];
-        count_row(&own[0], r, -r->peak_gbps);
-        count_row(&own[1], r, r->peak_gbps);
-        count_row(&widest, own[0].worst, own[1].score / -own[0].score);
-        widest.stake_us += gs_weighted_us(model, r);
+        extend_range(&ranges[gs_setup_number(model, r)], &widest, r, r->peak_gbps);
+        stake_us += gs_weighted_us(model, r);
     }
-    free(ends);
-    gs_string *f = widest.worst && widest.score > drift_ratio
-                       ? gs_new_finding(list, widest.stake_us, widest.worst)
-                       : NULL;
+    free(ranges);
+    gs_string *f = has_drifted(widest) ? gs_new_finding(list, stake_us, widest.least) : NULL;
     if (f)
         GS_ADD_SENTENCE(
             f,
             "It was measured beside each case, and gave from %s to %s GB/s, the least beside %s%s. "
             "Each share of the bandwidth is of the case's own measurement, so those shares do not "
             "compare well.",
-            gs_figure(widest.worst->peak_gbps).text,
-            gs_figure(widest.worst->peak_gbps * widest.score).text, gs_case_name(widest.worst).text,
-            gs_setup_suffix(model, widest.worst));
+            gs_figure(widest.low).text, gs_figure(widest.high).text,
+            gs_case_name(widest.least).text, gs_setup_suffix(model, widest.least));
 }
 
 static void find_noise(const gs_report_model *model, gs_finding_list *list) {

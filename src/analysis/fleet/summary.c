@@ -105,10 +105,6 @@ const char *gs_fleet_conclusion(const gs_fleet *fleet) {
                          devices, gs_plural(devices), hosts, gs_plural(hosts));
 }
 
-static void set_count(json_t *row, const char *key, double count) {
-    json_object_set_new(row, key, isnan(count) ? json_null() : json_integer((json_int_t)count));
-}
-
 const char *gs_entry_serial(const gs_fleet_entry *entry) {
     for (const gs_test_result *r = entry->results; r && r < entry->results + entry->result_count;
          r++)
@@ -125,18 +121,18 @@ json_t *gs_entry_row(const gs_fleet *fleet, const gs_fleet_entry *entry) {
     gs_set_number(row, "ratio", gs_ratio_of(result));
     gs_set_number(row, "tflops", gs_entry_tflops(entry));
     gs_set_number(row, "fleet_tflops", gs_entry_peer_tflops(entry));
-    set_count(row, "peers", result ? (double)result->peers->devices - 1 : NAN);
+    gs_set_count(row, "peers", result ? (double)result->peers->devices - 1 : NAN);
     gs_set_text(row, "reason", entry->reason);
     gs_set_text(row, "differences", entry->differences);
     gs_set_text(row, "note", entry->note);
     gs_set_text(row, "device", entry->model);
     gs_set_text(row, "device_uuid", entry->uuid);
-    set_count(row, "rank", entry->rank);
+    gs_set_count(row, "rank", entry->rank);
     gs_set_text(row, "test", result ? gs_test_names[result->task->test] : NULL);
     gs_set_text(row, "case", result ? result->task->name : NULL);
     gs_set_text(row, "method", result ? result->task->method : NULL);
     gs_set_number(row, "duration_s", result ? result->duration_s : NAN);
-    set_count(row, "tests", (double)entry->rate_count);
+    gs_set_count(row, "tests", (double)entry->rate_count);
     gs_set_number(row, "worst_ratio", result ? entry->worst_ratio : NAN);
     gs_set_number(row, "threshold_percent", 100 * fleet->criteria.threshold);
     gs_set_number(row, "min_tflops",
