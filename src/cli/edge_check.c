@@ -42,8 +42,8 @@ static gs_status on_result(void *context, const gs_case *problem, const gs_devic
     gs_advise_on_crash(state->check->io, &run, slot, problem, result, state->check->advised);
     /* An error that the provider reports itself misleads nobody, and may be a refusal. */
     if (status != GS_WRONG && !gs_is_crash_or_hang(&result->outcome)) return GS_OK;
-    gs_tell("A kernel that is not meant for such sizes should decline them, and is then not "
-            "blamed: %s.",
+    gs_tell("A kernel that is not meant for such sizes should decline them, so that they are "
+            "skipped: %s.",
             dev->workers.providers[slot].is_python ? "raise NotImplementedError"
                                                    : "its plan returns GS_UNSUPPORTED");
     state->check->faults[slot] =

@@ -19,10 +19,11 @@ typedef struct row_count {
     size_t count;
     const gs_result *worst;
     double score, stake_us;
+    bool is_score_share_at_stake; /* Otherwise all of a row's time is. */
 } row_count;
 
 static void count_row(row_count *t, const gs_result *r, double score) {
-    if (t->count++ == 0 || score > t->score) *t = (row_count){t->count, r, score, t->stake_us};
+    if (t->count++ == 0 || score > t->score) t->worst = r, t->score = score;
 }
 
 static void group_by_reason(const gs_report_model *model, gs_outcome status,
@@ -63,7 +64,8 @@ static gs_string *count_rows(const gs_report_model *model, gs_finding_list *list
     for (const gs_result *r = model->all->rows; r < model->all->rows + model->all->count; r++) {
         if (!(r->time_us > 0 && score_of(r) > least)) continue;
         count_row(t, r, score_of(r));
-        t->stake_us += r->time_us * (double)r->problem.count;
+        t->stake_us += r->time_us * (double)r->problem.count *
+                       (t->is_score_share_at_stake ? fmin(1, score_of(r)) : 1);
     }
     gs_string *f = t->count ? gs_new_finding(list, t->stake_us, t->worst) : NULL;
     if (f) GS_ADD_SENTENCE(f, "In %zu of %zu timed rows", t->count, model->counts[GS_OUTCOME_OK]);
@@ -75,7 +77,7 @@ static double launch_share_of(const gs_result *r) {
 }
 
 static void find_launch_floor(const gs_report_model *model, gs_finding_list *list) {
-    row_count t = {0};
+    row_count t = {.is_score_share_at_stake = true};
     gs_string *f = count_rows(model, list, launch_share_of, launch_share, &t);
     if (f)
         GS_ADD_SENTENCE(

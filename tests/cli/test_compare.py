@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from xml.etree import ElementTree
 
 import pytest
@@ -187,7 +188,8 @@ def test_a_workload_passes_or_fails_by_its_total(compare, times_us, verdict, cod
 def test_the_total_leads_every_output(gemmscope, compare, tmp_path):
     compare(step(1000, 1000, 1000), step(600, 1500, 1100), "--output=c.md", "--output=c.xml")
     for text in gemmscope("compare", "old.jsonl", "new.jsonl").out, (tmp_path / "c.md").read_text():
-        assert text.index("toy, 8 tokens") < text.index("0.717") < text.rindex("slower")
+        tables = text[text.index("verdict") :]  # A page's answer comes before them.
+        assert tables.index("toy, 8 tokens") < tables.index("0.717") < tables.index("slower")
     suite = ElementTree.parse(tmp_path / "c.xml").find("testsuite")
     assert [suite.get(key) for key in ("tests", "failures", "skipped")] == ["4", "0", "0"]
     assert suite[0].get("name").startswith("step of toy") and not suite.findall("*/failure")
@@ -367,7 +369,11 @@ def test_long_texts_are_never_cut(gemmscope, compare, tmp_path):
     )
     pages = [(tmp_path / f"c.{end}").read_text().replace("\\", "") for end in ("md", "html", "xml")]
     for text in gemmscope("compare", "old.jsonl", "new.jsonl").out, *pages:
-        assert f"({label})" in text and note in text and text.count(providers[1]) >= 2
+        assert (
+            f"({label})" in text
+            and note in text
+            and re.sub('title="[^"]*"', "", text).count(providers[1]) == 2
+        )
         assert f"The host was {hosts[0]} and is {hosts[1]}." in text
 
 

@@ -178,7 +178,7 @@ def test_the_table_gives_each_loss_with_its_interval(gemmscope, mine):
     result = gemmscope("run", *CASE, "--cache", "warm", *args, "--output", "rows.jsonl")
     found = re.findall(r"([\d.]+)x slower \(([\d.]+)-([\d.]+)\)", result.out)[-1]
     ratio, low, high = map(float, found)
-    assert 1 < low <= ratio <= high and " is fastest: " in result.out.splitlines()[-1]
+    assert 2 < low <= ratio <= high and " is fastest: " in result.out.splitlines()[-1]
 
 
 def test_single_launch_launches_once_and_still_checks(gemmscope, mine, tmp_path):

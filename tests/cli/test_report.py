@@ -132,6 +132,12 @@ def test_a_cliff_is_what_noise_and_drift_do_not_explain(find):
     assert "Cliff" not in drifted and "factor of 1.40" in drifted["The machine's speed changed"]
 
 
+def test_only_the_launch_is_at_stake_in_a_launch_floor(find):
+    assert (
+        "(700.0 µs at stake)" in find(row(100, m=1, count=10, launch_floor_us=70))["Launch floor"]
+    )
+
+
 def test_throttling(find):
     cool = row(throttle_reasons="idle", sm_clock_mhz=1980)
     assert "Throttling" not in find(cool, row(m=8, throttle_reasons="none"))
