@@ -174,7 +174,7 @@ def test_a_widened_type_is_graded_against_the_math_that_ran(gemmscope):
     assert 2**-11 < row["error"] < 2**-8
     table = gemmscope(*BRIEF, *widened).out
     assert (
-        len(re.findall(r"\d\*  ", table.split("\n\n")[1])) == 1
+        len(re.findall(r"\d\* ", table.split("\n\n")[1])) == 1
         and "* bfloat16 was multiplied as float32" in table
     )
 
